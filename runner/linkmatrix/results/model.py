@@ -1,0 +1,116 @@
+"""The results of a run, as frozen values. Their fields are the fields of report.json."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Literal
+
+Kind = Literal["image", "build", "check", "test"]
+Outcome = Literal["passed", "failed", "error", "skipped"]
+Severity = Literal["error", "warning"]
+
+
+class Status(StrEnum):
+    """How a job, a cell or a run ended, worst first."""
+
+    FAILED = "failed"
+    ERROR = "error"
+    BLOCKED = "blocked"
+    KNOWN = "known"
+    SKIPPED = "skipped"
+    PASSED = "passed"
+
+
+def worst(statuses: Iterable[Status]) -> Status:
+    """The worst of the statuses. None at all is `skipped`: nothing passes empty."""
+    return min(statuses, key=list(Status).index, default=Status.SKIPPED)
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """One JUnit test case."""
+
+    classname: str
+    name: str
+    outcome: Outcome
+    message: str = ""
+    detail: str = ""
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """What one link-check rule says of one file."""
+
+    rule: str
+    severity: Severity
+    file: str
+    message: str
+    ignored: str | None = None  # the reason of the policy's `ignore` entry that excuses it
+
+
+@dataclass(frozen=True, slots=True)
+class Point:
+    x: float | None
+    value: float
+
+
+@dataclass(frozen=True, slots=True)
+class Metric:
+    name: str
+    unit: str
+    better: Literal["lower", "higher"] | None
+    points: tuple[Point, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class JobResult:
+    id: str
+    kind: Kind
+    name: str
+    values: Mapping[str, str]
+    status: Status
+    reason: str = ""
+    cached: bool = False
+    seconds: float = 0.0
+    log: str | None = None  # relative to the run's folder
+    excerpt: tuple[str, ...] = ()  # the telling lines of the log of a job that did not pass
+    findings: tuple[Finding, ...] = ()
+    metrics: tuple[Metric, ...] = ()
+    cases: tuple[Case, ...] = ()  # what the job itself reported; none for a build or an image
+    requires: tuple[str, ...] = ()
+    needs: tuple[str, ...] = ()  # job ids
+    output: str | None = None  # the digest of a build's output, or of an image
+
+
+@dataclass(frozen=True, slots=True)
+class CellResult:
+    id: str
+    values: Mapping[str, str]
+    status: Status
+    jobs: tuple[str, ...]
+    rerun: str = ""  # the shell command that runs this cell again
+
+
+@dataclass(frozen=True, slots=True)
+class Exclusion:
+    """A cell that was left out, and why."""
+
+    values: Mapping[str, str]
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    id: str
+    status: Status
+    started: str  # ISO 8601, UTC
+    seconds: float
+    cells: tuple[CellResult, ...]
+    jobs: tuple[JobResult, ...]
+    axes: tuple[str, ...] = ()  # the variables that tell cells apart, in the matrix's order
+    excluded: tuple[Exclusion, ...] = ()
+    errors: tuple[str, ...] = ()  # faults of the run as a whole, such as an unmet --require
+    notes: tuple[str, ...] = ()  # what a reader must know, such as that no container was used
+    interrupted: bool = False
+    context: Mapping[str, str] = field(default_factory=dict)  # engine, profile, GPU and the like

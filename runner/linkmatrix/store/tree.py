@@ -1,0 +1,95 @@
+"""Digests, copies and removal of folder trees."""
+
+import hashlib
+import os
+import shutil
+import stat
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+# The mtime of everything in $SRC. Not 0, which some tools read as "unset" and zip cannot hold.
+SOURCE_DATE_EPOCH = 1_700_000_000
+
+
+class Entry(NamedTuple):
+    """One path of a tree. `content` is a file's SHA-256, a link's target, or empty."""
+
+    path: str
+    kind: Literal["file", "executable", "link", "folder"]
+    content: str
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def entries_digest(entries: Iterable[Entry]) -> str:
+    digest = hashlib.sha256()
+    for entry in sorted(entries):
+        digest.update(os.fsencode("\0".join(entry)) + b"\0")
+    return digest.hexdigest()
+
+
+def walk(folder: Path, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Everything below the folder with its relative path, parents first, following no link."""
+    with os.scandir(folder) as listing:
+        items = sorted(listing, key=lambda item: item.name)
+    for item in items:
+        yield prefix + item.name, item
+        if item.is_dir(follow_symlinks=False):
+            yield from walk(Path(item), f"{prefix}{item.name}/")
+
+
+def entries(folder: Path) -> Iterator[Entry]:
+    """The tree's files, links and folders. Sockets, pipes and devices are not part of a tree."""
+    for path, item in walk(folder):
+        mode = item.stat(follow_symlinks=False).st_mode
+        if stat.S_ISLNK(mode):
+            yield Entry(path, "link", os.readlink(item))  # noqa: PTH115 - Path would normalize it
+        elif stat.S_ISDIR(mode):
+            yield Entry(path, "folder", "")
+        elif stat.S_ISREG(mode):
+            digest = file_digest(Path(item))
+            yield Entry(path, "executable" if mode & stat.S_IXUSR else "file", digest)
+
+
+def tree_digest(folder: Path) -> str:
+    """Covers paths, bytes, executable bits and link targets; not times or owners."""
+    return entries_digest(entries(folder))
+
+
+def normalize(folder: Path) -> None:
+    """Make all that the digest leaves out the same in every tree: modes, times, special files."""
+    folder.chmod(0o755)
+    for _, item in walk(folder):
+        path, mode = Path(item), item.stat(follow_symlinks=False).st_mode
+        if stat.S_ISDIR(mode):
+            path.chmod(0o755)
+        elif stat.S_ISREG(mode):
+            path.chmod(0o755 if mode & stat.S_IXUSR else 0o644)
+        elif not stat.S_ISLNK(mode):
+            path.unlink()
+    for path in [folder, *(Path(item) for _, item in walk(folder))]:
+        os.utime(path, (SOURCE_DATE_EPOCH, SOURCE_DATE_EPOCH), follow_symlinks=False)
+
+
+def copy(source: Path, target: Path) -> None:
+    """Copy a tree with its links, modes and times."""
+    shutil.copytree(source, target, symlinks=True, dirs_exist_ok=True)
+
+
+def remove(folder: Path) -> None:
+    """Remove a tree, even one whose folders a job made read-only."""
+    if not folder.exists():
+        return
+    folder.chmod(0o700)
+    for _, item in walk(folder):
+        if item.is_dir(follow_symlinks=False):
+            Path(item).chmod(0o700)
+    shutil.rmtree(folder)
+
+
+def size(folder: Path) -> int:
+    return sum(item.stat(follow_symlinks=False).st_size for _, item in walk(folder))
