@@ -1,0 +1,1 @@
+"""CUDA and SYCL device code: what a binary holds, and the rules over it."""
