@@ -1,0 +1,16 @@
+# A customer's machine: mpirun, and the libraries of Open MPI and UCX. No compiler and no CUDA.
+ARG BASE=debian:trixie
+FROM ${BASE}
+
+# An empty package stands in for dependencies that programs on one host never load: ROCm with its
+# LLVM, hwloc's X11 plugins and ssh. They are most of the download.
+RUN export DEBIAN_FRONTEND=noninteractive \
+ && mkdir -p /tmp/stand-in/DEBIAN && chmod 755 /tmp/stand-in/DEBIAN \
+ && printf '%s\n' 'Package: linkmatrix-stand-in' 'Version: 1' 'Architecture: all' \
+      'Maintainer: linkmatrix' 'Description: stands in for unused dependencies of Open MPI' \
+      'Provides: libamdhip64-5 (= 99), libhsa-runtime64-1 (= 99), libhwloc-plugins, ssh-client' \
+      > /tmp/stand-in/DEBIAN/control \
+ && dpkg-deb --build /tmp/stand-in && dpkg --install /tmp/stand-in.deb \
+ && apt-get update \
+ && apt-get install -y --no-install-recommends libucx0 openmpi-bin \
+ && apt-get clean && rm -rf /var/lib/apt/lists/* /tmp/stand-in* /usr/lib/*/ucx/*rocm*
