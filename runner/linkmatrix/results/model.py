@@ -64,6 +64,18 @@ class Metric:
 
 
 @dataclass(frozen=True, slots=True)
+class Library:
+    """What a shared library offers and asks for, so that two reports can be compared."""
+
+    file: str  # relative to the build's output
+    soname: str | None
+    needed: tuple[str, ...]
+    exports: tuple[str, ...]
+    needed_versions: tuple[str, ...]  # such as GLIBC_2.34
+    device_code: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class JobResult:
     id: str
     kind: Kind
@@ -81,6 +93,8 @@ class JobResult:
     requires: tuple[str, ...] = ()
     needs: tuple[str, ...] = ()  # job ids
     output: str | None = None  # the digest of a build's output, or of an image
+    libraries: tuple[Library, ...] = ()  # in a build's output
+    abi_ignore: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
