@@ -1,0 +1,140 @@
+"""The entries of matrix.yaml, once their `${name}`s are filled in. Fields are the YAML keys.
+
+Paths stay as they were typed: they are relative to the matrix file's folder.
+"""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from linkmatrix.linkcheck.policy import Policy
+from linkmatrix.spec.fields import (
+    Bytes,
+    Cores,
+    Identifier,
+    Many,
+    MetricPattern,
+    Name,
+    ResultsGlob,
+    Seconds,
+    Sha256,
+    Text,
+)
+
+
+class Entry(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+def _exactly_one(entry: Entry, *keys: str) -> None:
+    if sum(getattr(entry, key) is not None for key in keys) != 1:
+        raise ValueError(f"give exactly one of {', '.join(keys)}")
+
+
+class Source(Entry):
+    dir: Text | None = None
+    git: Text | None = None
+    ref: Text | None = None
+    url: Text | None = None
+    sha256: Sha256 | None = None
+    debian: Text | None = None
+    patches: Many[Text] = ()
+    ignore: Many[Text] = ()
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        _exactly_one(self, "dir", "git", "url", "debian")
+        if (self.git is None) != (self.ref is None):
+            raise ValueError("git and ref go together")
+        if (self.url is None) != (self.sha256 is None):
+            raise ValueError("url and sha256 go together")
+        return self
+
+
+class Image(Entry):
+    debian: Text | None = None
+    ref: Text | None = None
+    build: Text | None = None
+    from_: Text | None = Field(default=None, alias="from")
+    args: dict[Identifier, str] = {}
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        _exactly_one(self, "debian", "ref", "build")
+        if self.build is None and (self.from_ or self.args):
+            raise ValueError("from and args go with build")
+        return self
+
+
+class Requirement(Entry):
+    name: str
+    when: Text | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_name(cls, value: object) -> object:
+        return {"name": value} if isinstance(value, str) else value
+
+
+class JobEntry(Entry):
+    """What builds, checks and tests have in common. `uses` of None means every variable."""
+
+    image: Text | None = None
+    when: Text | None = None
+    uses: Many[Text] | None = None
+    needs: Many[Text] = ()
+    optional_needs: Many[Text] = ()
+
+
+class Command(JobEntry):
+    """A job that runs a script."""
+
+    run: Text
+    source: Source | None = None
+    env: dict[Identifier, str] = {}
+    timeout: Seconds | None = None
+    network: bool = False
+    cpus: Cores | None = None
+    memory: Bytes | None = None
+    requires: Many[Requirement] = ()
+
+
+class Build(Command):
+    caches: Many[Name] = ()
+    keep_tree: bool = False
+    abi_ignore: Many[Text] = ()
+
+
+class MetricSpec(Entry):
+    pattern: MetricPattern
+    unit: str = ""
+    better: Literal["lower", "higher"] | None = None
+
+
+class Test(Command):
+    __test__ = False  # keeps pytest from collecting it
+
+    junit: Many[ResultsGlob] = ()
+    metrics: dict[Text, MetricSpec] = {}
+
+
+class Check(JobEntry, Policy):
+    build: Text
+    timeout: Seconds | None = None
+
+
+class KnownFailure(Entry):
+    job: Text
+    when: Text | None = None
+    match: Text
+    reason: Text
+    strict: bool = True
+
+
+class Profile(Entry):
+    matrices: Many[Text] | None = None
+    axes: dict[Text, Many[str]] = {}
+    where: Text | None = None
+    require: Many[Text] = ()
+    no_cache: bool = False
+    refresh: bool = False
