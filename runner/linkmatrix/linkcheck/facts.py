@@ -1,0 +1,55 @@
+"""What one binary says of itself."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from linkmatrix.linkcheck.device.facts import DeviceFacts
+
+Kind = Literal["program", "library", "archive", "object"]
+
+
+class Symbol(NamedTuple):
+    name: str
+    version: str | None = None
+    weak: bool = False
+    type: str = "other"  # function, object, tls or other
+    size: int = 0
+    default: bool = True  # false for name@VERSION, which only old binaries bind to
+
+    def __str__(self) -> str:
+        return f"{self.name}@{self.version}" if self.version else self.name
+
+
+class VersionNeed(NamedTuple):
+    library: str
+    version: str
+    weak: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Binary:
+    file: str  # as findings name it: lib/libx.so, app.jar!/libx.so, lib/libx.a(x.o)
+    kind: Kind
+    machine: str
+    device: DeviceFacts  # an archive's is empty: see `parts`
+    interpreter: str | None = None
+    soname: str | None = None
+    needed: tuple[str, ...] = ()
+    rpath: tuple[str, ...] = ()
+    runpath: tuple[str, ...] = ()
+    no_default_folders: bool = False  # linked with -z nodefaultlib
+    exec_stack: bool = False
+    exports: tuple[Symbol, ...] = field(default=(), repr=False)
+    imports: tuple[Symbol, ...] = field(default=(), repr=False)
+    versions: tuple[str, ...] = field(default=(), repr=False)  # those that it defines
+    version_needs: tuple[VersionNeed, ...] = field(default=(), repr=False)
+    members: tuple["Binary", ...] = field(default=(), repr=False)  # an archive's objects
+
+    @property
+    def parts(self) -> tuple["Binary", ...]:
+        """The ELF files that it consists of: an archive's objects, or else itself."""
+        return self.members if self.kind == "archive" else (self,)
+
+    @property
+    def is_linked(self) -> bool:
+        return self.kind in ("program", "library")

@@ -1,0 +1,92 @@
+"""A checked binary with all that the loader would put beside it, and the shape of a rule."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from linkmatrix.linkcheck.facts import Binary
+from linkmatrix.linkcheck.policy import Policy, Provided
+from linkmatrix.results.model import Severity
+
+
+@dataclass(frozen=True, eq=False)
+class Loaded:
+    binary: Binary
+    path: str  # in the root, as the loader spells it
+    real: str  # the same with no symlink
+    origin: str  # what $ORIGIN means in it
+    reason: str = ""  # why it was found there
+    parent: "Loaded | None" = None  # what needed it first, or opened it
+
+    @property
+    def chain(self) -> str:
+        """How it got into the process: `bin/app -> lib/liba.so -> /usr/lib/libb.so`."""
+        files: list[str] = []
+        link: Loaded | None = self
+        while link:
+            files.append(link.binary.file)
+            link = link.parent
+        return " -> ".join(reversed(files))
+
+
+@dataclass(frozen=True, eq=False)
+class Need:
+    """One needed name of one binary, and what became of it."""
+
+    name: str
+    by: Loaded
+    found: Loaded | None = None
+    provided: Provided | None = None  # the target machine supplies it; then nothing is `found`
+    searched: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # files of that name which were no use, and why
+
+    @property
+    def chain(self) -> str:
+        return f"{self.by.chain} -> {self.name}"
+
+
+@dataclass(frozen=True, eq=False)
+class Process:
+    subject: Loaded  # the checked file
+    closure: tuple[Loaded, ...]  # the subject, then what it needs, directly or not
+    needs: tuple[Need, ...] = ()  # of the closure
+    host: "Process | None" = None  # the `loaded_by` program
+
+    @property
+    def binary(self) -> Binary:
+        return self.subject.binary
+
+    @property
+    def loaded(self) -> tuple[Loaded, ...]:
+        """All that is in the process, in the order in which symbols are looked up."""
+        return tuple(dict.fromkeys((*(self.host.closure if self.host else ()), *self.closure)))
+
+    @property
+    def complete(self) -> bool:
+        """Whether every needed library could be read: none is missing or `provided`."""
+        return all(need.found for need in self.needs) and (not self.host or self.host.complete)
+
+
+class Problem(NamedTuple):
+    """A finding on a process's subject, less the rule's id and the file's name."""
+
+    message: str
+    severity: Severity = "error"
+
+
+def _anything(_: Process) -> bool:
+    return True
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A rule that a policy key switches on is called only where that key is set.
+
+    `find` sees the processes that the rule `concerns`. A key that concerns nothing in a file that
+    the user named (or in a whole folder, with no `files`) is an error: "FILE has no `lacking`".
+    """
+
+    id: str
+    find: Callable[[Process, Policy], Iterable[Problem]]
+    concerns: Callable[[Process], bool] = _anything
+    lacking: str = ""
