@@ -1,0 +1,74 @@
+"""report.json: a run as data, written and read back."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from linkmatrix.errors import InputError
+from linkmatrix.report.cases import totals
+from linkmatrix.report.verdict import exit_status, nothing_ran
+from linkmatrix.results.model import Run, Status
+
+FORMAT = 1
+
+
+def report_document(run: Run) -> dict[str, Any]:
+    """The content of report.json."""
+    status = _status(run).value
+    head = {"format": FORMAT, "status": status, "exit_status": exit_status(run)}
+    return {**head, "totals": totals(run), **as_data(run), "status": status}
+
+
+def report_json(run: Run) -> str:
+    return json.dumps(report_document(run), indent=1) + "\n"
+
+
+def load_run(folder: Path) -> Run:
+    """The run whose reports are in the folder."""
+    from pydantic import TypeAdapter, ValidationError
+
+    path = folder if folder.is_file() else folder / "report.json"
+    try:
+        document = json.loads(path.read_bytes())
+    except OSError as error:
+        hint = f"; did you mean {folder / 'latest'}?" if (folder / "latest").is_dir() else ""
+        raise InputError(f"{folder}: is not a report: {path}: {error.strerror}{hint}") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: is not valid JSON: {error}") from error
+    version = document.get("format") if isinstance(document, dict) else None
+    if not isinstance(version, int) or version < 1:
+        raise InputError(f"{path}: is not a linkmatrix report: it has no format number")
+    if version > FORMAT:
+        raise InputError(f"{path}: has format {version}, which needs a newer linkmatrix")
+    try:
+        return TypeAdapter(Run).validate_python(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        raise InputError(f"{path}: is damaged: {where}: {first['msg']}") from error
+
+
+def as_data(value: Any) -> Any:
+    """Like dataclasses.asdict, but it takes any mapping and gives only JSON's types."""
+    if isinstance(value, Status):
+        return value.value
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, tuple | list):
+        return [as_data(item) for item in value]
+    if isinstance(value, Mapping):
+        return {key: as_data(item) for key, item in value.items()}
+    return {field.name: as_data(getattr(value, field.name)) for field in fields(value)}
+
+
+def _status(run: Run) -> Status:
+    """The run's status, but never one that a script would take for success when it is none."""
+    code = exit_status(run)
+    if code == 1:
+        return Status.FAILED
+    if code == 0 or run.status in (Status.FAILED, Status.ERROR, Status.BLOCKED):
+        return run.status
+    idle = code == 3 and not run.errors and run.status == Status.SKIPPED and nothing_ran(run)
+    return Status.SKIPPED if idle else Status.ERROR

@@ -1,0 +1,151 @@
+"""summary.md: the run in a pull request's comment. What was not run comes first."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from linkmatrix.report import markdown
+from linkmatrix.report.cases import is_red, totals
+from linkmatrix.report.verdict import by_reason, counted, headline, skipped_cases, tally
+from linkmatrix.results.log import shorten
+from linkmatrix.results.model import CellResult, JobResult, Run, Status
+
+# The characters that each section may take. Together they stay under markdown.COMMENT_LENGTH.
+_LIST_ROOM, _FAILURES_ROOM, _TABLE_ROOM = 3_000, 22_000, 12_000
+_EXCERPT_LENGTH = 3_000
+_ITEMS_PER_JOB = 5
+_MARKS = {
+    Status.FAILED: "❌",
+    Status.ERROR: "⚠️",
+    Status.BLOCKED: "⛔",
+    Status.KNOWN: "🔶",
+    Status.SKIPPED: "⏭️",
+    Status.PASSED: "✅",
+}
+
+
+def summary_markdown(run: Run) -> str:
+    parts = [
+        *_section("Not run", _not_run(run)),
+        *_section(headline(run), _verdict(run)),
+        *_section("Failures", _failures(run)),
+        *_section("Known failures", _bullets(_reasons(run, Status.KNOWN), "reasons")),
+        *_section("Warnings", _bullets(_warnings(run), "warnings")),
+        *_section("Cells", _cell_tables(run)),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def _section(title: str, parts: list[str]) -> list[str]:
+    return [f"## {title}", *parts] if parts else []
+
+
+def _bullets(items: Sequence[str], noun: str) -> list[str]:
+    lines = [f"- {line}" for line in markdown.fitting(items, _LIST_ROOM, noun)]
+    return ["\n".join(lines)] if lines else []
+
+
+def _text(words: str) -> str:
+    return markdown.text(shorten(words, 500))
+
+
+def _code(words: str) -> str:
+    return markdown.code(shorten(words, 300))
+
+
+def _not_run(run: Run) -> list[str]:
+    items = _reasons(run, Status.SKIPPED) + _reasons(run, Status.BLOCKED)
+    items += [
+        f"**{counted(count, 'test case')}** skipped: {_text(reason)}"
+        for reason, count in skipped_cases(run).most_common()
+    ]
+    excluded = Counter(each.reason for each in run.excluded)
+    items += [
+        f"{counted(count, 'cell')} left out: {_text(reason)}"
+        for reason, count in excluded.most_common()
+    ]
+    return _bullets(items, "reasons")
+
+
+def _reasons(run: Run, status: Status) -> list[str]:
+    items = []
+    for reason, jobs in by_reason(run, status).items():
+        names = list(dict.fromkeys(job.name for job in jobs))
+        listed = ", ".join(map(_code, names[:3])) + (", …" if len(names) > 3 else "")
+        verb = "" if status == Status.KNOWN else f" {status}"
+        items.append(f"**{counted(len(jobs), 'job')}**{verb} ({listed}): {_text(reason)}")
+    return items
+
+
+def _verdict(run: Run) -> list[str]:
+    cases = ", ".join(f"{count:,} {outcome}" for outcome, count in totals(run).items() if count)
+    counts = {
+        "Cells": tally(cell.status for cell in run.cells),
+        "Jobs": tally(job.status for job in run.jobs),
+        "Test cases": cases or "none",
+    }
+    facts = [f"{_text(name)} {_code(value)}" for name, value in run.context.items()]
+    return [
+        " ".join(f"{name}: {count}." for name, count in counts.items() if count),
+        *_bullets([f"**Error:** {_text(error)}" for error in run.errors], "errors"),
+        *_bullets([_text(note) for note in run.notes], "notes"),
+        " · ".join(markdown.fitting([f"Run {_code(run.id)}", *facts], _LIST_ROOM, "facts")),
+    ]
+
+
+def _failures(run: Run) -> list[str]:
+    cells: dict[str, list[CellResult]] = {}
+    for cell in run.cells:
+        for job_id in cell.jobs:
+            cells.setdefault(job_id, []).append(cell)
+    failures = [
+        _failure(job, cells.get(job.id, []))
+        for status in (Status.FAILED, Status.ERROR)
+        for job in run.jobs
+        if job.status == status
+    ]
+    return markdown.fitting(failures, _FAILURES_ROOM, "jobs")
+
+
+def _failure(job: JobResult, cells: list[CellResult]) -> str:
+    shared = f" (in {len(cells):,} cells)" if len(cells) > 1 else ""
+    parts = [f"### {_MARKS[job.status]} {_code(job.id)}{shared}", _text(job.reason)]
+    items = [
+        f"{_code(finding.rule)} {_text(finding.message)}"
+        for finding in job.findings
+        if finding.severity == "error" and not finding.ignored
+    ] or [f"{_code(case.name)} {_text(case.message)}" for case in job.cases if is_red(case)]
+    if len(items) > _ITEMS_PER_JOB:
+        items[_ITEMS_PER_JOB:] = [f"… and {len(items) - _ITEMS_PER_JOB:,} more"]
+    parts.append("\n".join(f"- {item}" for item in items))
+    if job.excerpt:
+        parts.append(markdown.block(shorten("\n".join(job.excerpt), _EXCERPT_LENGTH)))
+    if cells and cells[0].rerun:
+        parts += ["Run it again:", markdown.block(cells[0].rerun, "sh")]
+    return "\n\n".join(filter(None, parts))
+
+
+def _warnings(run: Run) -> list[str]:
+    warnings = (
+        f"{_code(finding.rule)} {_text(finding.message)}"
+        for job in run.jobs
+        for finding in job.findings
+        if finding.severity == "warning" and not finding.ignored
+    )
+    return list(dict.fromkeys(warnings))
+
+
+def _cell_tables(run: Run) -> list[str]:
+    if not run.cells:
+        return []
+    names = run.axes or dict.fromkeys(name for cell in run.cells for name in cell.values)
+    axes = [name for name in names if any(name in cell.values for cell in run.cells)]
+    jobs = {job.id: job for job in run.jobs}
+    rows = []
+    for cell in sorted(run.cells, key=lambda cell: list(Status).index(cell.status)):
+        causes = [jobs[each].name for each in cell.jobs if jobs[each].status == cell.status]
+        because = "" if cell.status == Status.PASSED else ", ".join(causes)
+        values = [_text(cell.values.get(axis, "")) for axis in axes]
+        rows.append([f"{_MARKS[cell.status]} {cell.status}", *values, _text(because)])
+    lines = markdown.table(["status", *map(_text, axes), "jobs"], rows).split("\n")
+    kept = markdown.fitting(lines, _TABLE_ROOM, "cells")
+    return ["\n".join(kept)] if kept == lines else ["\n".join(kept[:-1]), kept[-1]]

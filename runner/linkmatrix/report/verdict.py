@@ -1,0 +1,75 @@
+"""What a run amounts to. Every report and the exit status take it from here."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from linkmatrix.results.model import JobResult, Run, Status
+
+_RAN = (Status.PASSED, Status.FAILED, Status.KNOWN)
+
+
+def exit_status(run: Run) -> int:
+    """130 interrupted, 1 something failed, 3 infrastructure error or nothing ran, 0 passed."""
+    statuses = {run.status, *(job.status for job in run.jobs)}
+    if run.interrupted:
+        return 130
+    if Status.FAILED in statuses:
+        return 1
+    if run.errors or statuses & {Status.ERROR, Status.BLOCKED} or nothing_ran(run):
+        return 3
+    return 0
+
+
+def nothing_ran(run: Run) -> bool:
+    """An image proves nothing about the software, so it does not count."""
+    return not any(job.kind != "image" and job.status in _RAN for job in run.jobs)
+
+
+def headline(run: Run) -> str:
+    """The verdict in a few words."""
+    match exit_status(run):
+        case 130:
+            return "Interrupted"
+        case 1:
+            return "Failed"
+        case 3:
+            idle = all(job.status in (Status.PASSED, Status.SKIPPED) for job in run.jobs)
+            return "Nothing ran" if idle and nothing_ran(run) else "Error"
+    statuses = {job.status for job in run.jobs}
+    gaps = {Status.SKIPPED: "jobs not run", Status.KNOWN: "known failures"}
+    found = " and ".join(words for status, words in gaps.items() if status in statuses)
+    return f"Passed, with {found}" if found else "Passed"
+
+
+def not_run(run: Run) -> dict[str, list[JobResult]]:
+    """The skipped jobs, by reason."""
+    return by_reason(run, Status.SKIPPED)
+
+
+def by_reason(run: Run, status: Status) -> dict[str, list[JobResult]]:
+    groups: dict[str, list[JobResult]] = {}
+    for job in run.jobs:
+        if job.status == status:
+            groups.setdefault(job.reason or status.value, []).append(job)
+    return groups
+
+
+def skipped_cases(run: Run) -> Counter[str]:
+    """How many cases were skipped inside the jobs that did run, by reason."""
+    return Counter(
+        case.message or "no reason given"
+        for job in run.jobs
+        if job.status != Status.SKIPPED
+        for case in job.cases
+        if case.outcome == "skipped"
+    )
+
+
+def tally(statuses: Iterable[Status]) -> str:
+    """Such as `2 failed, 10 passed`, worst first."""
+    counts = Counter(statuses)
+    return ", ".join(f"{counts[status]:,} {status}" for status in Status if counts[status])
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,54 @@
+"""Reads the measurements that a test printed."""
+
+import math
+import re
+from pathlib import Path
+from typing import Literal
+
+from linkmatrix.errors import InputError
+from linkmatrix.results.log import lines, shorten
+from linkmatrix.results.model import Metric, Point
+
+MAX_POINTS = 100_000
+
+
+def read_metric(
+    name: str,
+    pattern: str | re.Pattern[str],
+    unit: str,
+    better: Literal["lower", "higher"] | None,
+    log: Path,
+) -> Metric:
+    """A point for each line that matches. A metric with no points is missing."""
+    search = _compile(name, pattern).search
+    points: list[Point] = []
+    for number, line in enumerate(lines(log), start=1):
+        if not (match := search(line)):
+            continue
+        if len(points) == MAX_POINTS:
+            raise InputError(f"metric {name}: more than {MAX_POINTS:,} lines match its pattern")
+        where = f"metric {name}: line {number} of the log"
+        x = match.groupdict().get("x")
+        value = _number(match["value"] or "", where)
+        points.append(Point(None if x is None else _number(x, where), value))
+    return Metric(name, unit, better, tuple(points))
+
+
+def _compile(name: str, pattern: str | re.Pattern[str]) -> re.Pattern[str]:
+    try:
+        compiled = re.compile(pattern)
+    except re.error as error:
+        raise InputError(f"metric {name}: its pattern is not valid: {error}") from error
+    if "value" not in compiled.groupindex:
+        raise InputError(f"metric {name}: its pattern has no group (?P<value>...)")
+    return compiled
+
+
+def _number(text: str, where: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise InputError(f"{where} gives {shorten(text, 60)!r}, which is not a finite number")
+    return number
