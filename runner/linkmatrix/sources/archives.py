@@ -1,0 +1,111 @@
+"""Archives as sources: fetched once, verified, and unpacked below one folder."""
+
+import lzma
+import os
+import shutil
+import stat
+import tarfile
+import zipfile
+import zlib
+from pathlib import Path
+
+from linkmatrix.errors import InfrastructureError, InputError
+from linkmatrix.sources.recipe import Recipe, stored_tree
+from linkmatrix.sources.remotes import without_credentials
+from linkmatrix.sources.writer import Writer
+from linkmatrix.store import Store, key_of
+from linkmatrix.store.tree import file_digest
+
+_SILENCE_SECONDS = 60
+_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError, KeyError)
+
+
+def url_tree(url: str, sha256: str, recipe: Recipe, store: Store) -> str:
+    # With the URL left out, a new version beside a forgotten hash would build the old one.
+    identity = ["url", url, sha256]
+
+    def fill(root: Path) -> None:
+        archive = store.area("downloads", key_of(identity)) / "archive"
+        with store.lock(str(archive)), store.scratch() as scratch:
+            if not archive.exists():
+                _download(url, scratch / "archive")
+                if (found := file_digest(scratch / "archive")) != sha256:
+                    name = without_credentials(url)
+                    raise InputError(f"{name} has sha256 {found}, but the matrix says {sha256}")
+                (scratch / "archive").replace(archive)
+        unpack(archive, root, without_credentials(url))
+
+    return stored_tree(store, recipe, identity, fill)
+
+
+def debian_tree(name: str, version: str, recipe: Recipe, store: Store) -> str:
+    package = f"{name}={version}"
+
+    def fill(root: Path) -> None:
+        from linkmatrix.site.debian import fetch_source
+
+        archive = store.area("downloads", key_of(["debian", package])) / "archive"
+        with store.lock(str(archive)), store.scratch() as scratch:
+            if not archive.exists():
+                fetch_source(name, version, scratch).replace(archive)
+        unpack(archive, root, f"Debian's {package}")
+
+    return stored_tree(store, recipe, ["debian", package], fill)
+
+
+def _download(url: str, target: Path) -> None:
+    from http.client import HTTPException
+    from urllib.error import HTTPError
+    from urllib.request import urlopen
+
+    try:
+        with urlopen(url, timeout=_SILENCE_SECONDS) as response, target.open("wb") as file:
+            shutil.copyfileobj(response, file)
+            if getattr(response, "length", 0):
+                raise HTTPException("the connection closed before the end of the file")
+    except (OSError, HTTPException, ValueError) as error:
+        missing = isinstance(error, HTTPError) and error.code in (404, 410)
+        mistyped = isinstance(error, ValueError) or not url.lower().startswith(("http", "ftp"))
+        fault = InputError if missing or mistyped else InfrastructureError
+        raise fault(without_credentials(f"cannot download {url}: {error}")) from None
+
+
+def unpack(archive: Path, root: Path, origin: str) -> None:
+    """Unpack into the empty folder `root`, without the top folder if there is only one."""
+    writer = Writer(root, origin)
+    try:
+        if tarfile.is_tarfile(archive):
+            _unpack_tar(archive, writer)
+        elif zipfile.is_zipfile(archive):
+            _unpack_zip(archive, writer)
+        else:
+            raise InputError(f"{origin} is not a tar (plain, gzip, bzip2 or xz) or zip archive")
+    except _DAMAGE as error:
+        raise InputError(f"{origin} is damaged: {error}") from None
+    top = list(root.iterdir())
+    if len(top) == 1 and top[0].is_dir() and not top[0].is_symlink():
+        top[0].rename(root.with_name("top")).replace(root)
+
+
+def _unpack_tar(archive: Path, writer: Writer) -> None:
+    with tarfile.open(archive) as tar:
+        for member in tar:
+            if member.isdir():
+                writer.folder(member.name)
+            elif member.issym():
+                writer.link(member.name, member.linkname)
+            elif (member.isreg() or member.islnk()) and (content := tar.extractfile(member)):
+                writer.file(member.name, content, executable=bool(member.mode & stat.S_IXUSR))
+
+
+def _unpack_zip(archive: Path, writer: Writer) -> None:
+    with zipfile.ZipFile(archive) as zipped:
+        for member in zipped.infolist():
+            mode = member.external_attr >> 16
+            if member.is_dir():
+                writer.folder(member.filename)
+            elif stat.S_ISLNK(mode):
+                writer.link(member.filename, os.fsdecode(zipped.read(member)))
+            else:
+                with zipped.open(member) as content:
+                    writer.file(member.filename, content, executable=bool(mode & stat.S_IXUSR))

@@ -1,0 +1,117 @@
+"""Runs git, and reads repositories without ever writing to them."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from linkmatrix.errors import InfrastructureError, InputError
+
+# A hook or `git rebase --exec` sets these for its own repository, and they outrank `git -C`.
+_OF_ANOTHER_REPOSITORY = (
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_DIR",
+    "GIT_GRAFT_FILE",
+    "GIT_INDEX_FILE",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+)
+_SETTINGS = (f"core.hooksPath={os.devnull}", "core.fsmonitor=false", "maintenance.auto=false")
+
+# For work whose result must not depend on the user's own settings.
+NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+
+
+def command(repository: Path, *arguments: str) -> list[str]:
+    settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+    # A submodule's own repository names a work tree that may be gone, and git would refuse it.
+    if "modules" in repository.parts and is_git_dir(repository):
+        settings += ["--git-dir=.", "--work-tree=."]
+    return ["git", "-C", str(repository), *settings, *arguments]
+
+
+def environment() -> dict[str, str]:
+    return {k: v for k, v in os.environ.items() if k not in _OF_ANOTHER_REPOSITORY} | {
+        "LC_ALL": "C",
+        "GIT_TERMINAL_PROMPT": "0",
+        "GIT_OPTIONAL_LOCKS": "0",
+        "GIT_NO_LAZY_FETCH": "1",  # a partial clone would fetch into the user's repository
+        "GIT_NO_REPLACE_OBJECTS": "1",  # a hash must always mean the same bytes
+    }
+
+
+def attempt(
+    repository: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[bytes]:
+    try:
+        return subprocess.run(
+            command(repository, *arguments),
+            input=stdin,
+            capture_output=True,
+            env=environment() | dict(env or {}),
+        )
+    except FileNotFoundError:
+        raise InfrastructureError("git is needed, and is not installed") from None
+
+
+def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
+    return done.stderr.decode(errors="replace").strip()
+
+
+def output(repository: Path, *arguments: str) -> bytes:
+    done = attempt(repository, *arguments)
+    if done.returncode:
+        raise InfrastructureError(f"git {arguments[0]} failed in {repository}: {complaint(done)}")
+    return done.stdout
+
+
+def line(repository: Path, *arguments: str) -> str:
+    return os.fsdecode(output(repository, *arguments)).removesuffix("\n")
+
+
+def is_git_dir(path: Path) -> bool:
+    return (path / "HEAD").is_file() and (path / "objects").is_dir()
+
+
+def is_repository(path: Path) -> bool:
+    """Whether the folder is the top of a checkout, or a bare repository."""
+    return (path / ".git").exists() or is_git_dir(path)
+
+
+def require_repository(path: Path) -> None:
+    if not path.exists():
+        raise InputError(f"the git repository {path} does not exist")
+    # git would go on to the folders above, and answer for a repository that nobody named.
+    if not is_repository(path):
+        raise InputError(f"{path} is not a git repository, or is not the top folder of one")
+    done = attempt(path, "rev-parse", "--git-dir")
+    if done.returncode:
+        raise InputError(f"git cannot read {path}: {complaint(done)}")
+
+
+def is_shallow(repository: Path) -> bool:
+    return line(repository, "rev-parse", "--is-shallow-repository") == "true"
+
+
+def find_commit(repository: Path, ref: str) -> str | None:
+    done = attempt(
+        repository, "rev-parse", "--verify", "-q", "--end-of-options", f"{ref}^{{commit}}"
+    )
+    found = done.stdout.decode().strip()
+    return found if done.returncode == 0 and found.isalnum() else None
+
+
+def commit_of(repository: Path, ref: str) -> str:
+    """The full hash of the commit that a branch, tag or hash names."""
+    if commit := find_commit(repository, ref):
+        return commit
+    advice = ""
+    if find_commit(repository, f"origin/{ref}"):
+        advice = f"; did you mean 'origin/{ref}'?"
+    elif is_shallow(repository):
+        advice = "; it is a shallow clone, so try `git fetch --unshallow`"
+    raise InputError(f"unknown ref '{ref}' in {repository}{advice}")

@@ -1,0 +1,46 @@
+"""Copies of remote git repositories, kept in the store."""
+
+import re
+from pathlib import Path
+
+from linkmatrix.errors import InfrastructureError, InputError
+from linkmatrix.sources import git
+from linkmatrix.store import Store, key_of
+
+FULL_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+
+
+def is_url(location: str) -> bool:
+    """As git tells: a colon before any slash, as in `https://host/path` and `user@host:path`."""
+    return re.match(r"[^/]+:", location) is not None
+
+
+def without_credentials(text: str) -> str:
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+
+
+def fetch(url: str, ref: str, store: Store, *, allow_local: bool = True) -> tuple[Path, str]:
+    """The copy of the repository, and the commit that `ref` names there now."""
+    copy = store.area("git", key_of(url))
+    with store.lock(str(copy)):
+        git.output(copy, "init", "--quiet", "--bare", "--template=")
+        pinned = FULL_HASH.fullmatch(ref) is not None
+        if pinned and git.find_commit(copy, f"refs/pinned/{ref}"):
+            return copy, ref
+        protocols = {"GIT_ALLOW_PROTOCOL": "http:https:ssh:git" + (":file" if allow_local else "")}
+        quietly = ("-c", "gc.auto=0", "fetch", "--quiet", "--no-recurse-submodules")
+        everything = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+        done = git.attempt(copy, *quietly, "--prune", "--", url, *everything, env=protocols)
+        if done.returncode:
+            fault = InfrastructureError if is_url(url) and url[:5] != "file:" else InputError
+            raise fault(without_credentials(f"cannot fetch {url}: {git.complaint(done)}"))
+        # The copy's own HEAD says nothing of the remote's.
+        commit = None if ref.startswith(("HEAD", "@")) else git.find_commit(copy, ref)
+        if commit is None and ":" not in ref:  # a pull request's ref, or a commit on no branch
+            done = git.attempt(copy, *quietly, "--", url, ref, env=protocols)
+            commit = None if done.returncode else git.find_commit(copy, "FETCH_HEAD")
+        if commit is None:
+            raise InputError(f"unknown ref '{ref}' in {without_credentials(url)}")
+        if pinned:
+            git.output(copy, "update-ref", f"refs/pinned/{ref}", commit)
+        return copy, commit
