@@ -1,0 +1,183 @@
+#include "peer.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "backoff.h"
+#include "failure.h"
+#include "layer_mpi.h"
+#include "sockets.h"
+
+static int rank;
+static int connection = -1;
+static pid_t child;
+static void (*poll_layer)(void);
+
+static const char *launcher_rank(void)
+{
+    static const char *const names[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"};
+    for (size_t index = 0; index < sizeof names / sizeof *names; index++)
+        if (getenv(names[index]))
+            return getenv(names[index]);
+    return NULL;
+}
+
+int peer_expected_rank(const struct options *options)
+{
+    if (options->listen || options->connect)
+        return !options->listen;
+    return launcher_rank() ? atoi(launcher_rank()) : 0;
+}
+
+#if HAVE_TCP
+static void meet_at_address(const struct options *options)
+{
+    rank = peer_expected_rank(options);
+    if (rank == 1) {
+        connection = socket_connect(options->connect);
+        return;
+    }
+    int listener = socket_listen(options->listen);
+    fprintf(stderr, "pingpong: waiting on port %d\n", socket_port(listener));
+    connection = socket_accept(listener);
+}
+
+static void meet_own_child(void)
+{
+    char address[32];
+    int listener = socket_listen("127.0.0.1:0");
+    snprintf(address, sizeof address, "127.0.0.1:%d", socket_port(listener));
+    /* Connected before the fork, so that either rank sees the other's death from the start. */
+    int childs_end = socket_connect(address), parents_end = socket_accept(listener);
+    signal(SIGCHLD, SIG_DFL);
+    child = fork();
+    if (child < 0)
+        fail("cannot start the second rank: %m");
+    rank = child == 0;
+    connection = rank ? childs_end : parents_end;
+    close(rank ? parents_end : childs_end);
+    if (rank == 1)
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+#endif
+
+#if HAVE_TCP && HAVE_MPI
+static void meet_through_mpi(void)
+{
+    char host[256] = "", other_host[256], address[300];
+    gethostname(host, sizeof host - 1);
+    rank = mpi_start();
+    if (rank == 1) {
+        mpi_tell(host, sizeof host);
+        mpi_hear(address, sizeof address);
+        connection = socket_connect(address);
+        return;
+    }
+    mpi_hear(other_host, sizeof other_host);
+    bool same_host = strcmp(host, other_host) == 0;
+    int listener = socket_listen(same_host ? "127.0.0.1:0" : "0.0.0.0:0");
+    snprintf(address, sizeof address, "%s:%d", same_host ? "127.0.0.1" : host,
+             socket_port(listener));
+    mpi_tell(address, sizeof address);
+    connection = socket_accept(listener);
+}
+#endif
+
+int peer_meet(const struct options *options)
+{
+    bool by_address = options->listen || options->connect;
+#if HAVE_MPI
+    if (strcmp(options->layer, "mpi") == 0) {
+        if (by_address || !launcher_rank())
+            fail("the mpi layer runs only under a launcher: mpirun -n 2 pingpong");
+        return rank = mpi_start();
+    }
+#endif
+#if HAVE_TCP
+    if (by_address)
+        meet_at_address(options);
+    else if (!launcher_rank())
+        meet_own_child();
+    else
+#if HAVE_MPI
+        meet_through_mpi();
+#else
+        fail("this build has no MPI: start it without a launcher, or with --listen and --connect");
+#endif
+#endif
+    return rank;
+}
+
+void peer_part(void)
+{
+#if HAVE_MPI
+    mpi_stop();
+#endif
+    int status;
+    if (child > 0 && (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) != child || status != 0))
+        fail("the other rank did not end cleanly");
+}
+
+void peer_tell(const void *data, size_t bytes)
+{
+#if HAVE_TCP
+    if (connection >= 0)
+        socket_write(connection, data, bytes);
+#endif
+#if HAVE_MPI
+    if (connection < 0)
+        mpi_tell(data, bytes);
+#endif
+}
+
+void peer_hear(void *data, size_t bytes)
+{
+#if HAVE_TCP
+    if (connection >= 0) {
+        for (unsigned long polls = 0; poll_layer && !socket_readable(connection); back_off(&polls))
+            poll_layer();
+        socket_read(connection, data, bytes);
+    }
+#endif
+#if HAVE_MPI
+    if (connection < 0)
+        mpi_hear(data, bytes);
+#endif
+}
+
+void peer_barrier(void)
+{
+    char token = 0;
+    if (rank == 1)
+        peer_tell(&token, 1);
+    peer_hear(&token, 1);
+    if (rank == 0)
+        peer_tell(&token, 1);
+}
+
+void peer_in_turn(void (*step)(void))
+{
+    if (rank == 0)
+        step();
+    peer_barrier();
+    if (rank == 1)
+        step();
+}
+
+void peer_poll_with(void (*progress)(void))
+{
+    poll_layer = progress;
+}
+
+void peer_require_alive(void)
+{
+#if HAVE_TCP
+    socket_require_open(connection);
+#endif
+}
