@@ -1,0 +1,1 @@
+"""What image builds and downloads need from the site they run at: mirrors, proxies, trust."""

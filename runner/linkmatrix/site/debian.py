@@ -1,0 +1,106 @@
+"""A Debian root file system, made from the site's mirror so that no image registry is needed."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import IO
+
+from linkmatrix.errors import InfrastructureError, InputError
+from linkmatrix.site import apt, network
+from linkmatrix.site.source_packages import fetch_source
+
+__all__ = ["available", "fetch_source", "make_rootfs"]
+
+_INSTALL = "install the packages mmdebstrap and debian-archive-keyring"
+_EPOCH = 1735689600  # Later times are clamped to it, so the same packages give the same tar.
+_SITE_SETTINGS = "/etc/apt/apt.conf.d/00site"
+_SITE_TRUST = "/etc/apt/site-certificates.crt"
+
+# These stay in the image, and speed up every image that is built on it.
+_LEAN = (
+    "--dpkgopt=force-unsafe-io",
+    "--dpkgopt=path-exclude=/usr/share/doc/*",
+    "--dpkgopt=path-include=/usr/share/doc/*/copyright",
+    "--dpkgopt=path-exclude=/usr/share/info/*",
+    "--dpkgopt=path-exclude=/usr/share/locale/*",
+    "--dpkgopt=path-exclude=/usr/share/man/*",
+    '--aptopt=Acquire::Languages "none"',
+    '--aptopt=Acquire::Retries "3"',
+)
+
+
+def available() -> bool:
+    return shutil.which("mmdebstrap") is not None
+
+
+def make_rootfs(
+    suite: str, tar: Path, log: IO[bytes], run: Callable[[Sequence[str]], int] | None = None
+) -> None:
+    """Write Debian's `suite` to `tar`. `run` runs a command into `log` and gives its status."""
+    if not re.fullmatch(r"[a-z]+", suite):
+        raise InputError(f"{suite!r} is not the name of a Debian suite, such as trixie")
+    if not available():
+        raise InfrastructureError(f"cannot make Debian {suite}: {_INSTALL}")
+    with tempfile.TemporaryDirectory(prefix="linkmatrix-site-") as private:
+        command = _command(suite, tar.absolute(), Path(private))
+        log.flush()
+        if run:
+            status = run(command)
+        else:
+            status = subprocess.call(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+    if status != 0:
+        tar.unlink(missing_ok=True)
+        raise InfrastructureError(
+            f"mmdebstrap could not make Debian {suite} (status {status}); its log says why. "
+            f"It needs a mirror that serves {suite} (set {apt.MIRROR_VARIABLE}), a recent "
+            "debian-archive-keyring, and either root or the package uidmap and a line in "
+            "/etc/subuid. Or give the image a `ref` to pull instead"
+        )
+
+
+def _command(suite: str, tar: Path, private: Path) -> list[str]:
+    """Whatever may hold a credential travels in files under `private`, and leaves the tree."""
+
+    def upload(hook: str, content: str, target: str) -> str:
+        file = private / Path(target).name
+        file.write_text(content)
+        return f"--{hook}-hook=upload {shlex.quote(str(file))} {target}"
+
+    options = [
+        f'--setup-hook=install -m 600 /dev/null "$1"{_SITE_SETTINGS}',
+        upload("setup", apt.transport_settings(), _SITE_SETTINGS),
+        f'--customize-hook=rm -f "$1"{_SITE_SETTINGS} "$1"/etc/hostname "$1"/etc/resolv.conf',
+    ]
+    mirrors = []
+    if mirror := apt.mirror():
+        sources = _sources(suite, mirror)
+        (private / "site.list").write_text(sources)
+        mirrors.append(str(private / "site.list"))
+        options += [
+            '--customize-hook=rm -f "$1"/etc/apt/sources.list.d/*',
+            upload("customize", network.without_logins(sources), "/etc/apt/sources.list"),
+        ]
+        if "https://" in sources:
+            trust = f'Acquire::https::CaInfo "{_SITE_TRUST}";\n'
+            options += [
+                upload("customize", network.certificates().decode(), _SITE_TRUST),
+                upload("customize", trust, "/etc/apt/apt.conf.d/00site-certificates"),
+            ]
+    return [
+        *("env", f"SOURCE_DATE_EPOCH={_EPOCH}", "mmdebstrap", "--variant=apt", "--format=tar"),
+        f"--keyring={apt.keyring()}",
+        *_LEAN,
+        *options,
+        *(suite, str(tar), *mirrors),
+    ]
+
+
+def _sources(suite: str, mirror: apt.Mirror) -> str:
+    lines = f"deb {mirror.archive} {suite} main\n"
+    if mirror.security and suite not in ("sid", "unstable"):
+        lines += f"deb {mirror.security} {suite}-security main\n"
+    return lines
