@@ -1,0 +1,73 @@
+"""The data of a 64-bit little-endian binary as the loader would leave it in memory."""
+
+import struct
+from collections.abc import Collection, Iterator
+
+from linkmatrix.linkcheck.elf import PT_DYNAMIC, Elf, Section, Segment
+from linkmatrix.linkcheck.window import Unreadable, string_at
+
+DT_NULL, DT_STRTAB, DT_RELA, DT_RELASZ, DT_STRSZ = 0, 5, 7, 8, 10
+MAX_MATCHES = 200_000
+MAX_NAME = 1 << 16
+
+
+def parts_named(elf: Elf, *prefixes: str) -> list[Section | Segment]:
+    """The sections of those names or, with no section headers, all that is loaded."""
+    if not elf.sections:
+        return list(elf.loadable)
+    names = {section.name for section in elf.sections if section.name.startswith(prefixes)}
+    return [section for name in sorted(names) for section in elf.sections_named(name)]
+
+
+def addresses_of(elf: Elf, parts: Collection[Section | Segment], needle: bytes) -> list[int]:
+    found: list[int] = []
+    for part in parts:
+        for offset in elf.contents(part).find_all(needle):
+            found.append(part.address + offset)
+            if len(found) > MAX_MATCHES:
+                raise Unreadable(f"device code has more than {MAX_MATCHES} descriptors")
+    return found
+
+
+def string_at_address(elf: Elf, address: int) -> str:
+    rest = elf.at_address(address)
+    short = rest.head(256)
+    return string_at(short if b"\0" in short else rest.head(MAX_NAME), 0)
+
+
+def read_pointers(elf: Elf, addresses: Collection[int]) -> dict[int, int]:
+    """Some linkers write a pointer only in its relocation, and leave zero in its place."""
+    values = {address: elf.at_address(address).unpack("<Q", 0)[0] for address in addresses}
+    if not all(values.values()):
+        values.update((at, value) for at, value in _relative_relocations(elf) if at in values)
+    return values
+
+
+def pointers_to(elf: Elf, target: int) -> set[int]:
+    """Where the file's data holds that address."""
+    found = {at for at, value in _relative_relocations(elf) if value == target}
+    table = dynamic_table(elf, DT_RELA, DT_RELASZ)
+    parts = parts_named(elf, ".rodata", ".data")
+    in_place = addresses_of(elf, parts, struct.pack("<Q", target))
+    return found | {at for at in in_place if at % 8 == 0 and at not in table}
+
+
+def dynamic_table(elf: Elf, address_tag: int, size_tag: int) -> range:
+    """The addresses of a table that the dynamic segment names."""
+    segment = elf.segment(PT_DYNAMIC)
+    values = {address_tag: 0, size_tag: 0}
+    for tag, value in elf.contents(segment).records("<qQ") if segment else ():
+        if tag == DT_NULL:
+            break
+        if tag in values:
+            values[tag] = value
+    return range(values[address_tag], values[address_tag] + values[size_tag])
+
+
+def _relative_relocations(elf: Elf) -> Iterator[tuple[int, int]]:
+    table = dynamic_table(elf, DT_RELA, DT_RELASZ)
+    if table:
+        window = elf.at_address(table.start).part(0, table.stop - table.start)
+        for address, _, symbol, addend in window.records("<QIIQ"):
+            if not symbol:
+                yield address, addend
