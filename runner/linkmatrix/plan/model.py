@@ -41,3 +41,4 @@ class Plan:
     jobs: tuple[Job, ...]  # each after its image and its needs
     known_failures: Mapping[tuple[str, str], tuple[KnownFailure, ...]]  # by (cell id, job id)
     warnings: tuple[str, ...]
+    overrides: tuple[str, ...] = ()  # command-line words that changed it, such as --source

@@ -1,1 +1,6 @@
-"""Reading matrix.yaml."""
+"""Reading and checking matrix.yaml."""
+
+from linkmatrix.spec.loading import load
+from linkmatrix.spec.matrix import Matrix
+
+__all__ = ["Matrix", "load"]

@@ -6,6 +6,8 @@ from typing import Annotated, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from linkmatrix.spec.names import is_reserved
+
 T = TypeVar("T")
 
 _NUMBER = r"[0-9]{1,15}(?:\.[0-9]+)?"
@@ -13,7 +15,7 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def _as_list(value: object) -> object:
-    return [value] if value and isinstance(value, str) else value
+    return [value] if value and isinstance(value, str | dict) else value
 
 
 def _seconds(value: object) -> object:
@@ -51,6 +53,12 @@ def _identifier(text: str) -> str:
     return text
 
 
+def _settable(name: str) -> str:
+    if is_reserved(name):
+        raise ValueError(f"env cannot set {name}; where a command needs it, export it in run")
+    return name
+
+
 def _sha256(text: str) -> str:
     if not re.fullmatch(r"[0-9a-fA-F]{64}", text):
         raise ValueError(f"{text!r} is not 64 hexadecimal digits")
@@ -75,9 +83,11 @@ def _regular_expression(pattern: str) -> str:
 
 
 Many = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
+OneOrMore = Annotated[tuple[T, ...], Field(min_length=1), BeforeValidator(_as_list)]
 Text = Annotated[str, Field(min_length=1)]
 Name = Annotated[str, AfterValidator(_name)]
 Identifier = Annotated[str, AfterValidator(_identifier)]
+EnvName = Annotated[Identifier, AfterValidator(_settable)]
 Seconds = Annotated[float, Field(gt=0), BeforeValidator(_seconds)]
 Bytes = Annotated[int, BeforeValidator(_bytes)]
 Cores = Annotated[float, Field(gt=0, allow_inf_nan=False)]

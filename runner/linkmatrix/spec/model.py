@@ -11,10 +11,12 @@ from linkmatrix.linkcheck.policy import Policy
 from linkmatrix.spec.fields import (
     Bytes,
     Cores,
+    EnvName,
     Identifier,
     Many,
     MetricPattern,
     Name,
+    OneOrMore,
     ResultsGlob,
     Seconds,
     Sha256,
@@ -91,7 +93,7 @@ class Command(JobEntry):
 
     run: Text
     source: Source | None = None
-    env: dict[Identifier, str] = {}
+    env: dict[EnvName, str] = {}
     timeout: Seconds | None = None
     network: bool = False
     cpus: Cores | None = None
@@ -132,9 +134,14 @@ class KnownFailure(Entry):
 
 
 class Profile(Entry):
-    matrices: Many[Text] | None = None
-    axes: dict[Text, Many[str]] = {}
+    matrices: OneOrMore[Text] | None = None
+    axes: dict[Text, OneOrMore[str]] = {}
     where: Text | None = None
     require: Many[Text] = ()
     no_cache: bool = False
     refresh: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_bare_name(cls, value: object) -> object:
+        return {} if value == "" else value

@@ -61,6 +61,7 @@ def validate_partly(
             error
             for error in failure.errors()
             if error["type"] in ("extra_forbidden", "missing")
+            or error["type"].endswith("_type")
             or not (undecided(error["input"]) or undecided(node.at(*error["loc"]).data))
         ]
         if errors:

@@ -44,6 +44,20 @@ class Node:
             node = node.children.get(step, node)
         return node
 
+    def as_list(self) -> list["Node"]:
+        """A list's items. Anything else stands for a list of itself."""
+        return list(self.children.values()) if isinstance(self.data, list) else [self]
+
+    def items(self, key: str) -> list["Node"]:
+        """The list under a key, which may be missing or left empty."""
+        child = self.children.get(key)
+        return child.as_list() if child and child.data != "" else []
+
+    def section(self, key: str) -> dict[str, "Node"]:
+        """The mapping under a key, which may be missing or left empty."""
+        children = self.children[key].children if key in self.children else {}
+        return {str(name): child for name, child in children.items()}
+
     def say(self, message: str) -> str:
         return f"{self.file}:{self.line}: {message}"
 
@@ -156,7 +170,7 @@ def _pairs(items: Sequence[Node]) -> dict[str | int, Node]:
         if key.data != "<<":
             children[key.data] = replace(value, line=key.line)
             continue
-        for source in value.children.values() if isinstance(value.data, list) else [value]:
+        for source in value.as_list():
             if not isinstance(source.data, dict):
                 raise key.error("<< merges a mapping or a list of mappings")
             for name, child in source.children.items():

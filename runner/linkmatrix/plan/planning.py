@@ -1,0 +1,83 @@
+"""From a Matrix to a Plan."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from linkmatrix.plan.expansion import expand
+from linkmatrix.plan.model import Cell, Plan
+from linkmatrix.plan.selection import choose_profile, profile_filters, select, where_filters
+from linkmatrix.plan.sharing import SharedJobs
+from linkmatrix.plan.wiring import Step, Wiring
+from linkmatrix.spec.grids import MATRIX
+from linkmatrix.spec.matrix import Matrix
+from linkmatrix.spec.model import KnownFailure
+from linkmatrix.spec.placeholders import fill_text
+from linkmatrix.spec.references import look_up
+from linkmatrix.spec.templates import Template
+
+
+def make_plan(matrix: Matrix, *, profile: str | None = None, where: str | None = None) -> Plan:
+    profile_name, settings = choose_profile(matrix, profile)
+    filters = profile_filters(matrix, profile_name, settings) + where_filters(matrix, where)
+    whole = expand(matrix.grids)
+    chosen, left_out = select(whole.cells, filters)
+
+    wiring = Wiring(matrix)
+    steps = {cell.id: wiring.steps(cell.values) for cell in whole.cells}
+    shared = SharedJobs()
+    cells = []
+    known: dict[tuple[str, str], tuple[KnownFailure, ...]] = {}
+    for cell in chosen:
+        jobs = shared.of_cell(steps[cell.id], cell.values)
+        cells.append(Cell(cell.id, cell.values, tuple([j.id for j in jobs.values()]), cell.pins))
+        for entry, step in _known_failures(matrix, matrix.known_failures, cell, steps[cell.id]):
+            key = cell.id, jobs[step].id
+            known[key] = (*known.get(key, ()), shared.spec(entry, cell.values))
+
+    warnings = [*matrix.warnings, *whole.warnings, *_unused(matrix, whole.cells, steps)]
+    if not cells:
+        warnings.append(f"{matrix.file}: no cell is selected{_under(profile_name)}")
+    return Plan(
+        file=matrix.file,
+        folder=matrix.folder,
+        profile_name=profile_name,
+        profile=settings,
+        axes=_axes(matrix, cells),
+        cells=tuple(cells),
+        excluded=(*whole.excluded, *left_out),
+        jobs=tuple(shared.by_id.values()),
+        known_failures=known,
+        warnings=tuple(dict.fromkeys(warnings)),
+    )
+
+
+def _under(profile_name: str | None) -> str:
+    return f" under the profile {profile_name}" if profile_name else ""
+
+
+def _axes(matrix: Matrix, cells: Iterable[Cell]) -> tuple[str, ...]:
+    names = {axis.name for grid in matrix.grids for axis in grid.axes}
+    names.update(*{cell.pins for cell in cells}, [MATRIX] if matrix.grids[0].name else [])
+    return tuple(name for name in matrix.variables if name in names)
+
+
+def _known_failures(
+    matrix: Matrix, entries: Iterable[Template[KnownFailure]], cell: Cell, steps: Iterable[Step]
+) -> Iterator[tuple[Template[KnownFailure], Step]]:
+    for entry in entries:
+        if entry.holds(cell.values):
+            node = entry.node.at("job")
+            job = look_up(matrix, "job", fill_text(node.data, node, cell.values), node)
+            yield from ((entry, step) for step in steps if step.template is job)
+
+
+def _unused(
+    matrix: Matrix, cells: list[Cell], steps: Mapping[str, tuple[Step, ...]]
+) -> Iterator[str]:
+    """Entries that no profile could ever reach."""
+    used = {step.template for wiring in set(steps.values()) for step in wiring}
+    for job in matrix.jobs.values():
+        if job not in used:
+            yield job.node.say(f"no cell has {job.label}, so it never runs; see its when and needs")
+    for entry in matrix.known_failures:
+        if not any(any(_known_failures(matrix, [entry], cell, steps[cell.id])) for cell in cells):
+            yield entry.node.say("this known failure is unused: no cell has its job and its when")

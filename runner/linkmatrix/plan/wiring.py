@@ -1,0 +1,147 @@
+"""Which images and jobs a cell has, how they depend on each other, and what tells them apart.
+
+That follows from the outcomes of the conditions and from the few variables that stand in names,
+so it is worked out once for all the cells that agree on those.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from linkmatrix.spec.matrix import Matrix
+from linkmatrix.spec.model import Build, Image
+from linkmatrix.spec.placeholders import fill_text, names_in
+from linkmatrix.spec.references import AnyTemplate, in_order, look_up
+
+_NAMING_KEYS = ("build", "needs", "optional_needs", "image", "from", "uses")
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    """An optional need or a conditional requirement that a job has in some cells only."""
+
+    owner: str
+    what: str
+    decided_by: frozenset[str]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Step:
+    template: AnyTemplate
+    image: "Step | None"
+    needs: tuple["Step", ...]
+    uses: tuple[str, ...]
+    names: tuple[str, ...]  # the variables of the job's `values`
+    marks: frozenset[Mark]  # its own and its needs', but for those that its variables decide
+    decided_by: frozenset[str]  # the variables on which it depends that a cell has this job
+
+
+class Wiring:
+    def __init__(self, matrix: Matrix) -> None:
+        self.matrix = matrix
+        jobs = matrix.jobs.values()
+        conditions = [job.when for job in jobs] + [r.when for job in jobs for r in job.requires]
+        self.conditions = [when.holds for when in dict.fromkeys(conditions) if when]
+        entries = [*jobs, *matrix.images.values()]
+        self.naming = tuple({name for entry in entries for name in _named(entry, *_NAMING_KEYS)})
+        self.known: dict[tuple[object, ...], tuple[Step, ...]] = {}
+
+    def steps(self, values: Mapping[str, str]) -> tuple[Step, ...]:
+        """A cell's images and jobs, each after all that it depends on."""
+        key = (*[holds(values) for holds in self.conditions], *map(values.get, self.naming))
+        if key not in self.known:
+            self.known[key] = _CellWiring(self.matrix, values).steps()
+        return self.known[key]
+
+
+class _CellWiring:
+    def __init__(self, matrix: Matrix, values: Mapping[str, str]) -> None:
+        self.matrix = matrix
+        self.values = values
+        self.placed: dict[AnyTemplate, Step] = {}
+
+    def steps(self) -> tuple[Step, ...]:
+        jobs = self.present_jobs()
+        graph = {job: self.targets(job, "build", "needs", "optional_needs") for job in jobs}
+        ordered = [job for job in in_order(graph) if job in graph]
+        for image in self.images_of(ordered):
+            self.place(image, [], [])
+        for job in ordered:
+            optional = [need for need in self.targets(job, "optional_needs") if need in graph]
+            self.place(job, self.targets(job, "build", "needs"), optional)
+        return tuple(self.placed.values())
+
+    def present_jobs(self) -> list[AnyTemplate]:
+        wanted = [job for job in self.matrix.jobs.values() if job.holds(self.values)]
+        graph = {job: self.targets(job, "build", "needs") for job in wanted}
+        present: set[AnyTemplate] = set()
+        for job in in_order(graph):
+            if job in graph and present.issuperset(graph[job]):
+                present.add(job)
+        return [job for job in wanted if job in present]
+
+    def images_of(self, jobs: list[AnyTemplate]) -> list[AnyTemplate]:
+        graph: dict[AnyTemplate, list[AnyTemplate]] = {}
+        pending = [image for job in jobs for image in self.targets(job, "image")]
+        for image in pending:
+            if image not in graph:
+                graph[image] = self.targets(image, "from")
+                pending.extend(graph[image])
+        return in_order(graph)
+
+    def targets(self, template: AnyTemplate, *keys: str) -> list[AnyTemplate]:
+        return [
+            look_up(self.matrix, key, fill_text(item.data, item, self.values), item)
+            for key in keys
+            for item in template.references(key)
+        ]
+
+    def place(
+        self, template: AnyTemplate, required: list[AnyTemplate], optional: list[AnyTemplate]
+    ) -> None:
+        needs = tuple(self.placed[need] for need in dict.fromkeys(required + optional))
+        image = self.image_of(template, needs)
+        uses = self.uses_of(template)
+        own = {*uses, *template.named}
+        names = own.union(*(step.names for step in (image, *needs) if step))
+        marks = [mark for need in needs for mark in need.marks]
+        marks += [Mark(template.name, need.name, self.placed[need].decided_by) for need in optional]
+        marks += [
+            Mark(template.name, f"requires={item.name.data}", item.when.names)
+            for item in template.requires
+            if item.when and item.when.holds(self.values)
+        ]
+        decided_by = frozenset(_named(template, "needs", "build")).union(
+            template.when.names if template.when else (),
+            *(self.placed[need].decided_by for need in required),
+        )
+        self.placed[template] = Step(
+            template=template,
+            image=image,
+            needs=needs,
+            uses=tuple(name for name in self.matrix.variables if name in uses),
+            names=tuple(name for name in self.matrix.variables if name in names),
+            marks=frozenset(mark for mark in marks if not mark.decided_by <= own),
+            decided_by=decided_by,
+        )
+
+    def image_of(self, template: AnyTemplate, needs: tuple[Step, ...]) -> Step | None:
+        if named := self.targets(template, "image", "from"):
+            return self.placed[named[0]]
+        if template.model is Build:
+            return None
+        # A test that needs only tests or checks reaches its first build through them.
+        builds = [need for need in needs if need.template.model is Build]
+        return (builds or needs)[0].image if needs else None
+
+    def uses_of(self, template: AnyTemplate) -> set[str]:
+        if template.model is not Image and "uses" not in template.node.children:
+            return set(self.matrix.variables)
+        uses = set()
+        for item in template.references("uses"):
+            uses.add(name := fill_text(item.data, item, self.values))
+            self.matrix.variables.require(name, item)
+        return uses
+
+
+def _named(template: AnyTemplate, *keys: str) -> list[str]:
+    return [name for item in template.references(*keys) for name in names_in(item.data)]

@@ -1,0 +1,168 @@
+"""`when` and `where`: Python's syntax, parsed once and turned into a function of a cell's values.
+
+Nothing is ever evaluated as Python. Every operand is text, so `12.10` means what was typed.
+"""
+
+import ast
+import json
+import operator
+import re
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import pairwise
+
+from linkmatrix.spec.validation import unknown
+
+MAX_LENGTH = 10_000
+MAX_DEPTH = 50
+
+Values = Mapping[str, str]
+Predicate = Callable[[Values], bool]
+Operand = Callable[[Values], str | None]
+
+_ORDERS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
+_GRAMMAR = 'conditions have == != < <= > >= in, and or not, defined(x) and "quoted text"'
+
+
+class ConditionError(ValueError):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Condition:
+    text: str
+    holds: Predicate = field(compare=False)
+    names: frozenset[str]
+    literals: tuple[tuple[str, str], ...]  # each variable and text that are tested for equality
+
+
+def quote(value: str) -> str:
+    """The value as a condition spells it."""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def parse(text: str, variables: Iterable[str]) -> Condition:
+    if len(text) > MAX_LENGTH:
+        raise ConditionError(f"the condition is longer than the limit of {MAX_LENGTH} characters")
+    source = re.sub(r"[\r\n]+\s*", " ", text.strip())
+    if source.lower() in ("true", "false"):
+        always = source.lower() == "true"
+        return Condition(source, lambda _: always, frozenset(), ())
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(source, mode="eval")
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        hint = "name a variable without ${ }" if "${" in source else _GRAMMAR
+        raise ConditionError(f"cannot read the condition {source[:200]!r}; {hint}") from error
+    compiler = _Compiler(source, tuple(variables))
+    holds = compiler.predicate(tree.body, 0)
+    return Condition(source, holds, frozenset(compiler.names), tuple(compiler.literals))
+
+
+@lru_cache(maxsize=4096)
+def _version_key(text: str) -> tuple[tuple[int, int, str], ...]:
+    parts = re.split(r"([0-9]+)", text)
+    while parts[-3:-2] == ["."] and not parts[-2].strip("0") and not parts[-1]:
+        parts[-3:] = [""]  # 13.0 is 13
+    return tuple(
+        (1, len(digits := part.lstrip("0")), digits) if index % 2 else (0, 0, part)
+        for index, part in enumerate(parts)
+    )
+
+
+class _Compiler:
+    def __init__(self, source: str, variables: tuple[str, ...]) -> None:
+        self.source = source.encode()
+        self.variables = variables
+        self.names: set[str] = set()
+        self.literals: list[tuple[str, str]] = []
+
+    def predicate(self, node: ast.expr, depth: int) -> Predicate:
+        if depth > MAX_DEPTH:
+            raise ConditionError(f"the condition nests deeper than the limit of {MAX_DEPTH}")
+        match node:
+            case ast.BoolOp(op=joint, values=operands):
+                parts = [self.predicate(part, depth + 1) for part in operands]
+                join = all if isinstance(joint, ast.And) else any
+                return lambda values: join(part(values) for part in parts)
+            case ast.UnaryOp(op=ast.Not(), operand=operand):
+                return _negated(self.predicate(operand, depth + 1))
+            case ast.Call(ast.Name("defined"), [ast.Name(name) | ast.Constant(str(name))], []):
+                variable = self.variable(name)
+                return lambda values: variable in values
+            case ast.Compare(left=first, ops=ops, comparators=rest):
+                pairs = zip(ops, pairwise([first, *rest]), strict=True)
+                links = [self.comparison(left, op, right) for op, (left, right) in pairs]
+                return links[0] if len(links) == 1 else lambda v: all(link(v) for link in links)
+        raise ConditionError(f"{self.typed(node)} is not a comparison; {_GRAMMAR}")
+
+    def comparison(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Predicate:
+        match op, right:
+            case ast.Eq() | ast.NotEq(), _:
+                test = self.one_of(left, [right])
+            case ast.In() | ast.NotIn(), ast.List(items) | ast.Tuple(items) | ast.Set(items):
+                test = self.one_of(left, items)
+            case ast.In() | ast.NotIn(), ast.Name():
+                test = self.both(left, right, lambda part, whole: part in whole)
+            case ast.In() | ast.NotIn(), _:
+                raise ConditionError(f'in takes a list such as ["a", "b"], not {self.typed(right)}')
+            case ast.Is() | ast.IsNot(), _:
+                raise ConditionError("compare with == or !=, not with is")
+            case _:
+                order = _ORDERS[type(op)]
+                test = self.both(left, right, lambda a, b: order(_version_key(a), _version_key(b)))
+        return _negated(test) if isinstance(op, ast.NotEq | ast.NotIn) else test
+
+    def one_of(self, subject: ast.expr, choices: list[ast.expr]) -> Predicate:
+        value_of = self.operand(subject)
+        operands = [self.operand(choice) for choice in choices]
+        for choice in choices:
+            for one, other in (subject, choice), (choice, subject):
+                if isinstance(one, ast.Name) and not isinstance(other, ast.Name):
+                    self.literals.append((one.id, self.literal(other)))
+        self.require_a_variable(subject, *choices)
+        if any(isinstance(choice, ast.Name) for choice in choices):
+            return lambda v: (x := value_of(v)) is not None and any(x == y(v) for y in operands)
+        texts = frozenset(map(self.literal, choices))
+        return lambda values: value_of(values) in texts
+
+    def both(self, left: ast.expr, right: ast.expr, test: Callable[[str, str], bool]) -> Predicate:
+        first, second = self.operand(left), self.operand(right)
+        self.require_a_variable(left, right)
+        return lambda v: (a := first(v)) is not None and (b := second(v)) is not None and test(a, b)
+
+    def require_a_variable(self, *nodes: ast.expr) -> None:
+        if not any(isinstance(node, ast.Name) for node in nodes):
+            raise ConditionError(
+                f"{self.typed(nodes[0])} is compared with no variable; variables take no quotes"
+            )
+
+    def operand(self, node: ast.expr) -> Operand:
+        if isinstance(node, ast.Name):
+            name = self.variable(node.id)
+            return lambda values: values.get(name)
+        text = self.literal(node)
+        return lambda _: text
+
+    def literal(self, node: ast.expr) -> str:
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            return node.value
+        if isinstance(node, ast.Constant) and type(node.value) in (int, float):
+            return self.typed(node)
+        raise ConditionError(f"{self.typed(node)} is neither a variable nor quoted text")
+
+    def variable(self, name: str) -> str:
+        if name not in self.variables:
+            message = unknown("variable", name, self.variables)
+            raise ConditionError(f'{message} (a value takes quotes: "{name}")')
+        self.names.add(name)
+        return name
+
+    def typed(self, node: ast.expr) -> str:
+        return self.source[node.col_offset : node.end_col_offset].decode()
+
+
+def _negated(test: Predicate) -> Predicate:
+    return lambda values: not test(values)
