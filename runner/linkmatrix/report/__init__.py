@@ -21,8 +21,10 @@ __all__ = [
 def write_reports(run: Run, folder: Path) -> None:
     """Writes report.json, junit.xml, summary.md and index.html beside the run's logs."""
     from linkmatrix.report.junit import junit_xml
+    from linkmatrix.report.page import index_html
     from linkmatrix.report.summary import summary_markdown
 
     write_whole(folder / "report.json", report_json(run))
     write_whole(folder / "junit.xml", junit_xml(run))
     write_whole(folder / "summary.md", summary_markdown(run))
+    write_whole(folder / "index.html", index_html(run, folder))

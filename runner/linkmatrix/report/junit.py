@@ -1,4 +1,5 @@
 """junit.xml: a suite for each job, valid against Jenkins' junit-10.xsd."""
+# mypy: allow-untyped-calls
 
 import re
 from collections.abc import Mapping, Sequence

@@ -3,9 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from linkmatrix.report import markdown
+from linkmatrix.report import markdown, verdict
 from linkmatrix.report.cases import is_red, totals
-from linkmatrix.report.verdict import by_reason, counted, headline, skipped_cases, tally
 from linkmatrix.results.log import shorten
 from linkmatrix.results.model import CellResult, JobResult, Run, Status
 
@@ -26,7 +25,7 @@ _MARKS = {
 def summary_markdown(run: Run) -> str:
     parts = [
         *_section("Not run", _not_run(run)),
-        *_section(headline(run), _verdict(run)),
+        *_section(verdict.headline(run), _verdict(run)),
         *_section("Failures", _failures(run)),
         *_section("Known failures", _bullets(_reasons(run, Status.KNOWN), "reasons")),
         *_section("Warnings", _bullets(_warnings(run), "warnings")),
@@ -55,12 +54,12 @@ def _code(words: str) -> str:
 def _not_run(run: Run) -> list[str]:
     items = _reasons(run, Status.SKIPPED) + _reasons(run, Status.BLOCKED)
     items += [
-        f"**{counted(count, 'test case')}** skipped: {_text(reason)}"
-        for reason, count in skipped_cases(run).most_common()
+        f"**{verdict.counted(count, 'test case')}** skipped: {_text(reason)}"
+        for reason, count in verdict.skipped_cases(run).most_common()
     ]
     excluded = Counter(each.reason for each in run.excluded)
     items += [
-        f"{counted(count, 'cell')} left out: {_text(reason)}"
+        f"{verdict.counted(count, 'cell')} left out: {_text(reason)}"
         for reason, count in excluded.most_common()
     ]
     return _bullets(items, "reasons")
@@ -68,19 +67,19 @@ def _not_run(run: Run) -> list[str]:
 
 def _reasons(run: Run, status: Status) -> list[str]:
     items = []
-    for reason, jobs in by_reason(run, status).items():
+    for reason, jobs in verdict.by_reason(run, status).items():
         names = list(dict.fromkeys(job.name for job in jobs))
         listed = ", ".join(map(_code, names[:3])) + (", …" if len(names) > 3 else "")
         verb = "" if status == Status.KNOWN else f" {status}"
-        items.append(f"**{counted(len(jobs), 'job')}**{verb} ({listed}): {_text(reason)}")
+        items.append(f"**{verdict.counted(len(jobs), 'job')}**{verb} ({listed}): {_text(reason)}")
     return items
 
 
 def _verdict(run: Run) -> list[str]:
     cases = ", ".join(f"{count:,} {outcome}" for outcome, count in totals(run).items() if count)
     counts = {
-        "Cells": tally(cell.status for cell in run.cells),
-        "Jobs": tally(job.status for job in run.jobs),
+        "Cells": verdict.tally(cell.status for cell in run.cells),
+        "Jobs": verdict.tally(job.status for job in run.jobs),
         "Test cases": cases or "none",
     }
     facts = [f"{_text(name)} {_code(value)}" for name, value in run.context.items()]
@@ -93,17 +92,8 @@ def _verdict(run: Run) -> list[str]:
 
 
 def _failures(run: Run) -> list[str]:
-    cells: dict[str, list[CellResult]] = {}
-    for cell in run.cells:
-        for job_id in cell.jobs:
-            cells.setdefault(job_id, []).append(cell)
-    failures = [
-        _failure(job, cells.get(job.id, []))
-        for status in (Status.FAILED, Status.ERROR)
-        for job in run.jobs
-        if job.status == status
-    ]
-    return markdown.fitting(failures, _FAILURES_ROOM, "jobs")
+    parts = [_failure(job, cells) for job, cells in verdict.failures(run)]
+    return markdown.fitting(parts, _FAILURES_ROOM, "jobs")
 
 
 def _failure(job: JobResult, cells: list[CellResult]) -> str:
@@ -137,8 +127,7 @@ def _warnings(run: Run) -> list[str]:
 def _cell_tables(run: Run) -> list[str]:
     if not run.cells:
         return []
-    names = run.axes or dict.fromkeys(name for cell in run.cells for name in cell.values)
-    axes = [name for name in names if any(name in cell.values for cell in run.cells)]
+    axes = verdict.cell_axes(run)
     jobs = {job.id: job for job in run.jobs}
     rows = []
     for cell in sorted(run.cells, key=lambda cell: list(Status).index(cell.status)):

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from linkmatrix.results.model import JobResult, Run, Status
+from linkmatrix.results.model import CellResult, JobResult, Run, Status
 
 _RAN = (Status.PASSED, Status.FAILED, Status.KNOWN)
 
@@ -52,6 +52,26 @@ def by_reason(run: Run, status: Status) -> dict[str, list[JobResult]]:
         if job.status == status:
             groups.setdefault(job.reason or status.value, []).append(job)
     return groups
+
+
+def failures(run: Run) -> list[tuple[JobResult, list[CellResult]]]:
+    """The jobs that failed, then those with an error, each with the cells that it is in."""
+    cells: dict[str, list[CellResult]] = {}
+    for cell in run.cells:
+        for job_id in cell.jobs:
+            cells.setdefault(job_id, []).append(cell)
+    return [
+        (job, cells.get(job.id, []))
+        for status in (Status.FAILED, Status.ERROR)
+        for job in run.jobs
+        if job.status == status
+    ]
+
+
+def cell_axes(run: Run) -> list[str]:
+    """The variables that tell the run's cells apart, `matrix` first."""
+    present = dict.fromkeys(name for cell in run.cells for name in cell.values)
+    return [name for name in dict.fromkeys(["matrix", *(run.axes or present)]) if name in present]
 
 
 def skipped_cases(run: Run) -> Counter[str]:

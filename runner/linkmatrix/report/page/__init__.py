@@ -1,0 +1,51 @@
+"""index.html: one file that needs no network. Its verdict shows even where scripts are barred."""
+
+from collections import Counter
+from importlib.resources import files
+from pathlib import Path
+
+from jinja2 import Environment, StrictUndefined
+
+from linkmatrix.report import verdict
+from linkmatrix.report.cases import totals
+from linkmatrix.report.page.data import page_data
+from linkmatrix.results.log import shorten
+from linkmatrix.results.model import Run, Status
+
+_STYLES = ("theme.css", "layout.css", "details.css")
+_SCRIPTS = ("dom.js", "filter.js", "grid.js", "job.js", "scale.js", "plot.js", "main.js")
+
+
+def index_html(run: Run, folder: Path) -> str:
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters.update(counted=verdict.counted, shorten=shorten)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment.from_string(_asset("index.html.j2")).render(
+        run=run,
+        headline=verdict.headline(run),
+        tone={0: "passed", 1: "failed"}.get(verdict.exit_status(run), "error"),
+        tallies={
+            "Cells": _counts(Counter(cell.status for cell in run.cells)),
+            "Jobs": _counts(Counter(job.status for job in run.jobs)),
+            "Test cases": {outcome: count for outcome, count in totals(run).items() if count},
+        },
+        not_run={
+            status: verdict.by_reason(run, status) for status in (Status.SKIPPED, Status.BLOCKED)
+        },
+        skipped_cases=verdict.skipped_cases(run),
+        known=verdict.by_reason(run, Status.KNOWN),
+        failures=verdict.failures(run),
+        data=page_data(run, folder),
+        style="".join(map(_asset, _STYLES)),
+        script="".join(map(_asset, _SCRIPTS)),
+    )
+
+
+def _counts(counts: Counter[Status]) -> dict[str, int]:
+    return {status.value: counts[status] for status in Status if counts[status]}
+
+
+def _asset(name: str) -> str:
+    return files(__name__).joinpath(name).read_text(encoding="utf-8")

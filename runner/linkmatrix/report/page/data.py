@@ -1,0 +1,79 @@
+"""What the page's scripts draw, cut to a size that a browser opens at once."""
+
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from linkmatrix.report.cases import count_outcomes, is_red
+from linkmatrix.report.document import as_data
+from linkmatrix.report.verdict import cell_axes
+from linkmatrix.results.log import abridged
+from linkmatrix.results.model import Case, JobResult, Metric, Run, Status
+
+# The jobs that passed share one such budget, and the others a second, so that many quiet logs
+# never crowd out the one that matters.
+_LOGS_BYTES = 3_000_000
+_CASES_BYTES = 2_000_000
+_LOG_BYTES = 200_000
+_CASE_OVERHEAD = 100
+_CASES, _FINDINGS, _POINTS = 1_000, 500, 500
+
+
+def page_data(run: Run, folder: Path) -> dict[str, Any]:
+    passed = sum(job.status == Status.PASSED for job in run.jobs)
+    peers = {True: passed, False: len(run.jobs) - passed}
+    return {
+        "statuses": as_data(list(Status)),
+        "seconds": run.seconds,
+        "axes": cell_axes(run),
+        "cells": as_data(run.cells),
+        "excluded": as_data(run.excluded),
+        "jobs": [_job(job, folder, peers[job.status == Status.PASSED]) for job in run.jobs],
+    }
+
+
+def _job(job: JobResult, folder: Path, peers: int) -> dict[str, Any]:
+    shown = ("id", "kind", "name", "values", "status", "reason", "cached", "seconds", "excerpt")
+    findings = sorted(job.findings, key=lambda each: (bool(each.ignored), each.severity))
+    return {name: as_data(getattr(job, name)) for name in shown} | {
+        "findings": as_data(findings[:_FINDINGS]),
+        "findingCount": len(findings),
+        "cases": as_data(_worst_cases(job.cases, _CASES_BYTES // peers)),
+        "caseCounts": count_outcomes(job.cases),
+        "metrics": [_metric(metric) for metric in job.metrics if metric.points],
+        "log": _log(folder, job.log, min(_LOG_BYTES, _LOGS_BYTES // peers)),
+    }
+
+
+def _worst_cases(cases: tuple[Case, ...], room: int) -> list[Case]:
+    ordered = sorted(cases, key=lambda case: (not is_red(case), case.outcome == "passed"))[:_CASES]
+    for index, case in enumerate(ordered):
+        room -= _CASE_OVERHEAD + len(case.classname + case.name + case.message + case.detail)
+        if room < 0:
+            return ordered[: index + 1]
+    return ordered
+
+
+def _metric(metric: Metric) -> dict[str, Any]:
+    """A median for each x, and one for the points that have none."""
+    samples: dict[float | None, list[float]] = {}
+    for point in metric.points:
+        samples.setdefault(point.x, []).append(point.value)
+    loose = samples.pop(None, None)
+    curve = sorted((x, median(values)) for x, values in samples.items())
+    return {
+        "name": metric.name,
+        "unit": metric.unit,
+        "better": metric.better,
+        "curve": curve[: -1 : 1 + len(curve) // _POINTS] + curve[-1:],
+        "value": median(loose) if loose else None,
+    }
+
+
+def _log(folder: Path, log: str | None, limit: int) -> dict[str, str] | None:
+    if log is None:
+        return None
+    try:
+        return {"path": log, "text": abridged(folder / log, limit)}
+    except OSError as error:
+        return {"path": log, "text": f"The log cannot be read: {error.strerror}"}
