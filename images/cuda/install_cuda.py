@@ -13,13 +13,14 @@ from pathlib import Path
 from rattler import Channel, ChannelConfig, Platform, VirtualPackage, install, solve
 
 PACKAGES = [
-    "cuda-cccl",
+    f"cuda-cccl_{Platform.current()}",
     "cuda-cudart-dev",
     "cuda-cudart-static",
     "cuda-cuobjdump",
     "cuda-driver-dev",
     f"cuda-nvcc-dev_{Platform.current()}",
     "cuda-nvcc-tools",
+    "cuda-nvml-dev",
     "cuda-nvvm-impl",
 ]
 
@@ -47,9 +48,6 @@ def lay_out(root: Path) -> None:
     shutil.rmtree(root / "lib")
     # With this tag, backup tools and `tar --exclude-caches` would drop the toolkit.
     (root / "CACHEDIR.TAG").unlink(missing_ok=True)
-    if (root / "include").exists():
-        shutil.copytree(root / "include", target / "include", symlinks=True, dirs_exist_ok=True)
-        shutil.rmtree(root / "include")
     (root / "include").symlink_to(target.relative_to(root) / "include")
     (root / "lib64").symlink_to(target.relative_to(root) / "lib")
 
