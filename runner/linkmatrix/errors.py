@@ -17,3 +17,7 @@ class InfrastructureError(LinkmatrixError):
     """The engine, the network or the machine is at fault."""
 
     exit_status = 3
+
+
+class Stopped(Exception):
+    """The run was interrupted while this work was waiting or running."""

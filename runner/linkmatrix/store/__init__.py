@@ -11,13 +11,16 @@ import json
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from threading import Event
 from typing import Any
 
-from filelock import FileLock
+from linkmatrix.errors import InputError
+from linkmatrix.store import locks, tree
 
-from linkmatrix.store import tree
+PARTS = ("trees", "records", "areas", "locks", "scratch")
+IN_USE = "store"  # the lock that runs share, and that `gc` takes alone
 
 
 def key_of(inputs: object) -> str:
@@ -25,15 +28,40 @@ def key_of(inputs: object) -> str:
     return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
 
 
+def mark_as_output(folder: Path) -> None:
+    """Keep a folder out of any `dir` source that it lies in, and out of backups."""
+    tag = folder / "CACHEDIR.TAG"
+    if not tag.exists():
+        tag.write_text("Signature: 8a477f597d28d172789f06886806bc55\n", encoding="ascii")
+
+
 class Store:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
-        for part in ("trees", "records", "areas", "locks", "scratch"):
-            (self.root / part).mkdir(parents=True, exist_ok=True)
+        try:
+            self.root.mkdir(parents=True, exist_ok=True)
+            self._refuse_foreign_folder()
+            mark_as_output(self.root)
+            for part in PARTS:
+                (self.root / part).mkdir(exist_ok=True)
+        except OSError as error:
+            raise InputError(f"cannot keep a store in {root}: {error.strerror}") from error
 
-    def lock(self, name: str) -> FileLock:
-        """A lock that holds across threads and processes, and dies with its holder."""
-        return FileLock(self.root / "locks" / key_of(name))
+    def _refuse_foreign_folder(self) -> None:
+        """`gc` empties the store's parts, so they must not be a user's folders of that name."""
+        taken = [part for part in PARTS if (self.root / part).exists()]
+        if taken and not (self.root / "CACHEDIR.TAG").exists():
+            raise InputError(
+                f"{self.root} is not a store, and has its own {taken[0]!r}; name another folder"
+            )
+
+    def lock(
+        self, name: str, *, shared: bool = False, stop: Event | None = None
+    ) -> AbstractContextManager[None]:
+        return locks.hold(self.root / "locks" / key_of(name), shared=shared, stop=stop)
+
+    def is_locked(self, name: str) -> bool:
+        return locks.is_held(self.root / "locks" / key_of(name))
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
@@ -56,25 +84,46 @@ class Store:
         tree.normalize(folder)
         digest = tree.tree_digest(folder)
         with self.lock(digest):
-            if self.find_tree(digest) is None:
-                entry = self.root / "trees" / digest
-                folder.rename(entry)
-                os.utime(entry)
+            if self._intact_tree(digest) is None:
+                os.utime(folder.rename(self.tree(digest)))
         return digest
+
+    def tree(self, digest: str) -> Path:
+        return self.root / "trees" / digest
 
     def find_tree(self, digest: str) -> Path | None:
         """The tree's folder, if the store holds it. Its own mtime records this use, for `gc`."""
-        folder = self.root / "trees" / digest
+        folder = self.tree(digest)
         try:
             os.utime(folder)
         except FileNotFoundError:
             return None
         return folder
 
+    def verified_tree(self, digest: str) -> Path | None:
+        """As `find_tree`, but a tree that no longer has its digest is dropped."""
+        with self.lock(digest):
+            return self._intact_tree(digest)
+
+    def _intact_tree(self, digest: str) -> Path | None:
+        folder = self.find_tree(digest)
+        if folder is None or tree.tree_digest(folder) == digest:
+            return folder
+        self.discard(folder)
+        return None
+
+    def discard(self, entry: Path) -> None:
+        """Remove a part of the store at once, so that no half of it is ever seen."""
+        with self.scratch() as folder:
+            entry.rename(folder / "discarded")
+
     def remember(self, key: str, record: dict[str, Any]) -> None:
         with self.scratch() as folder:
             (folder / "record").write_text(json.dumps(record), encoding="utf-8")
             (folder / "record").replace(self.root / "records" / f"{key}.json")
+
+    def forget(self, key: str) -> None:
+        (self.root / "records" / f"{key}.json").unlink(missing_ok=True)
 
     def recall(self, key: str) -> dict[str, Any] | None:
         path = self.root / "records" / f"{key}.json"

@@ -1,0 +1,87 @@
+version: 1
+
+matrices:
+  pingpong:
+    axes:
+      layer: [mpi, tcp, ucp, cuda]
+      cuda_link: [static, dso]
+      cuda: [12.9, 13.2]
+      cuarch:
+        values: [sm_70, sm_80, sm_90, compute_80]
+        when: layer == "cuda"
+    exclude:
+      - when: cuda >= "13" and cuarch == "sm_70"
+        reason: CUDA 13 compiles for sm_75 and newer
+
+profiles:
+  default: {matrices: [pingpong], axes: {cuda: [12.9]}}
+  nightly: {refresh: true}
+  release: {require: [gpu], no_cache: true}
+
+images:
+  base: {debian: trixie}
+  cuda: {build: images/cuda, from: base, args: {CUDA: "${cuda}"}}
+  toolchain: {build: images/toolchain, from: cuda}
+  runtime: {build: images/runtime, from: base}  # as at a customer's site: no CUDA, no compiler
+
+builds:
+  pingpong:
+    when: matrix == "pingpong"
+    image: toolchain
+    source: {dir: workloads/pingpong, ignore: [/build]}
+    uses: [layer, cuda_link, cuarch]
+    memory: 4g
+    timeout: 10m
+    run: make -j"$JOBS" install "HAVE_${LAYER^^}=1" PREFIX="$OUT/bin"
+
+checks:
+  starts-without-cuda:
+    build: pingpong
+    image: runtime
+    files: [bin/pingpong]
+    require_needed: [libmpi.so*]
+    forbid_needed: [libcuda.so*, libcudart.so*]
+  links-ucx:
+    build: pingpong
+    when: layer == "ucp"
+    image: runtime
+    require_needed: [libucp.so*]
+  cuda-in-the-program:
+    build: pingpong
+    when: layer == "cuda" and cuda_link == "static"
+    image: runtime
+    cudart: static
+    cuarch: ["${cuarch}"]
+  cuda-in-the-plugin:
+    build: pingpong
+    when: layer == "cuda" and cuda_link == "dso"
+    files: [bin/pingpong-cuda.so]
+    require_needed: [libcudart.so*]
+    cudart: shared
+    cuarch: ["${cuarch}"]
+
+tests:
+  benchmark:
+    needs: [pingpong]
+    uses: [layer]
+    requires: ["gpu:${cuarch}"]
+    memory: 4g
+    timeout: 5m
+    run: >
+      mpirun -n 2 --allow-run-as-root --oversubscribe --bind-to none
+      "$OUT_PINGPONG/bin/pingpong" --layer "$LAYER" --junit "$RESULTS/pingpong.xml"
+    junit: pingpong.xml
+    metrics: &pingpong-metrics
+      latency: {pattern: '^(?P<x>\d+) +(?P<value>\S+)', unit: us, better: lower}
+      bandwidth: {pattern: '^(?P<x>\d+) +\S+ +(?P<value>\S+)', unit: MB/s, better: higher}
+  runs-without-cuda:
+    needs: [pingpong]
+    when: layer == "cuda"
+    image: runtime
+    uses: []
+    memory: 4g
+    timeout: 5m
+    run: >
+      "$OUT_PINGPONG/bin/pingpong" --layer tcp --max-size 4K --iterations 5
+      --junit "$RESULTS/tcp.xml"
+    junit: tcp.xml

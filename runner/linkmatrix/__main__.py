@@ -1,0 +1,3 @@
+from linkmatrix.cli import main
+
+raise SystemExit(main())

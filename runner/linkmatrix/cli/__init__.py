@@ -1,0 +1,83 @@
+"""The command line. Expected faults become a message and an exit status here, and only here."""
+
+import argparse
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from linkmatrix.cli.output import print_json
+from linkmatrix.errors import InfrastructureError, InputError, LinkmatrixError
+
+# Each is a module here, imported only when it is the one chosen.
+COMMANDS = {
+    "init": "write a small matrix that runs as it is",
+    "plan": "show the cells and jobs of a matrix, and run nothing",
+    "run": "build, check and test the cells of a matrix, and write the reports",
+    "check": "run the link checks on files, folders or archives",
+    "inspect": "show what binaries depend on and hold",
+    "report": "turn JUnit files from any tool into reports",
+    "backport": "say whether a branch is safe to merge",
+    "compare": "tell regressions from fixes between two runs",
+    "bisect": "find the first commit that fails",
+    "doctor": "say what this machine can and cannot do",
+    "gc": "free the store of what no run has used lately",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see `{self.prog} --help`)")
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *unused: object) -> NoReturn:
+        from importlib.metadata import version
+
+        print(f"linkmatrix {version('linkmatrix')}")
+        parser.exit()
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        args = _parser(words[0] if words else None).parse_args(words)
+        status: int = args.execute(args)
+    except LinkmatrixError as error:
+        return _fail(str(error), error.exit_status, words)
+    except KeyboardInterrupt:
+        return _fail("interrupted", 130, words)
+    except BrokenPipeError:  # as under `| head`; the verdict was not delivered
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return InfrastructureError.exit_status
+    except OSError as error:
+        return _fail(str(error), InfrastructureError.exit_status, words)
+    return status
+
+
+def _parser(chosen: str | None) -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="linkmatrix", description="A build-matrix runner for GPU and HPC software"
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        # An abbreviation that works today would break when a later release adds an option.
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name == chosen:
+            module = importlib.import_module(f"linkmatrix.cli.{name}")
+            module.configure(command)
+            command.add_argument("--json", action="store_true", help="print one JSON document")
+            command.set_defaults(execute=module.execute)
+    return parser
+
+
+def _fail(message: str, status: int, words: Sequence[str]) -> int:
+    print(f"linkmatrix: {message}", file=sys.stderr)
+    if "--json" in words:
+        print_json({"error": message})
+    return status

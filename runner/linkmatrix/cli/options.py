@@ -1,0 +1,149 @@
+"""The options of the commands that read a matrix, and of those that execute one."""
+
+import argparse
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, get_args
+
+import platformdirs
+
+from linkmatrix import engines, spec
+from linkmatrix.errors import InputError
+from linkmatrix.plan import make_plan, narrow
+from linkmatrix.plan.model import Plan
+from linkmatrix.results.model import Kind
+from linkmatrix.store import IN_USE, Store
+
+if TYPE_CHECKING:
+    from linkmatrix.execute.runner import Runner
+
+DEFAULT_FILE = Path("matrix.yaml")
+
+
+def add_matrix_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("choosing cells").add_argument
+    add("-f", "--file", type=Path, default=DEFAULT_FILE, help="the matrix (default: matrix.yaml)")
+    add("--profile", metavar="NAME", help="a profile of the matrix (default: `default`)")
+    add("--where", metavar="EXPR", action="append", help="only the cells for which this holds")
+
+
+def add_run_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("running").add_argument
+    add_engine_option(parser)
+    add_store_option(parser)
+    add("--reports", metavar="DIR", type=Path, default=Path("reports"), help="default: reports")
+    add("-j", "--jobs", metavar="N", type=_positive, help="jobs at once (default: the cores)")
+    add("--require", metavar="CAP", action="append", default=[], help="an error unless tested")
+    add("--no-cache", action="store_true", help="build and check again, with empty caches")
+    add("--refresh", action="store_true", help="rebuild images, and jobs that use the network")
+    add("--keep-images", action="store_true", help="keep a copy of each image in the store")
+    add("--only", metavar="KIND,...", type=_kinds, help="only these kinds, and what they need")
+    for flag, what, meaning in (
+        ("--source", "BUILD=PATH", "build from this folder, tarball or git checkout"),
+        ("--source-ref", "BUILD=REF", "build this git ref"),
+    ):
+        add(flag, metavar=what, type=_assignment, action="append", default=[], help=meaning)
+
+
+def add_engine_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--engine", choices=engines.NAMES, default="docker", help="default: docker")
+
+
+def add_store_option(parser: argparse.ArgumentParser) -> None:
+    meaning = "default: $LINKMATRIX_STORE, or linkmatrix in the user's cache folder"
+    parser.add_argument("--store", metavar="DIR", type=Path, help=meaning)
+
+
+def store_from(args: argparse.Namespace) -> Store:
+    named = args.store or os.environ.get("LINKMATRIX_STORE")
+    return Store(Path(named) if named else platformdirs.user_cache_path("linkmatrix"))
+
+
+def cells_from(args: argparse.Namespace) -> Plan:
+    """The plan that the matrix options choose."""
+    conditions = args.where or [None]
+    where = " and ".join(f"({each})" for each in conditions) if conditions[1:] else conditions[0]
+    return make_plan(spec.load(args.file), profile=args.profile, where=where)
+
+
+def plan_from(args: argparse.Namespace) -> Plan:
+    """The plan that the matrix options choose and the run options change."""
+    from linkmatrix.execute.overrides import with_source
+
+    plan = cells_from(args)
+    if args.only:
+        whole, plan = plan, narrow(plan, kinds=args.only)
+        if left_out := len(whole.jobs) - len(plan.jobs):
+            note = f"--only {','.join(args.only)} left out {left_out} of {len(whole.jobs)} jobs."
+            plan = replace(plan, warnings=(*plan.warnings, note))
+    paths, refs = _once_each("--source", args.source), _once_each("--source-ref", args.source_ref)
+    for build in {**paths, **refs}:
+        path = Path(paths[build]).expanduser().absolute() if build in paths else None
+        plan = with_source(plan, build, path, refs.get(build))
+    return plan
+
+
+@contextmanager
+def runner_from(args: argparse.Namespace) -> Iterator["Runner"]:
+    from linkmatrix.cli.progress import show_progress
+    from linkmatrix.execute.runner import Runner
+
+    store = store_from(args)
+    with store.lock(IN_USE, shared=True):
+        yield Runner(
+            engine=engines.make_engine(args.engine, store),
+            store=store,
+            reports=args.reports,
+            progress=show_progress,
+            command=_command_again(args),
+            slots=args.jobs,
+            require=tuple(args.require),
+            no_cache=args.no_cache,
+            refresh=args.refresh,
+            keep_images=args.keep_images,
+        )
+
+
+def _command_again(args: argparse.Namespace) -> tuple[str, ...]:
+    # bootstrap's virtual environment and private engine are there only for what it runs.
+    launcher = os.environ.get("LINKMATRIX_LAUNCHER")
+    words = [launcher, "linkmatrix", "run"] if launcher else ["linkmatrix", "run"]
+    for flag, value, default in (
+        ("-f", args.file, DEFAULT_FILE),
+        ("--profile", args.profile, None),
+        ("--engine", args.engine, "docker"),
+        ("--store", args.store, None),
+    ):
+        if value != default:
+            words += [flag, str(value)]
+    return tuple(words)
+
+
+def _once_each(flag: str, pairs: list[tuple[str, str]]) -> dict[str, str]:
+    if len(dict(pairs)) < len(set(pairs)):
+        raise InputError(f"{flag} names one build twice")
+    return dict(pairs)
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def _kinds(text: str) -> tuple[str, ...]:
+    kinds = tuple(word.strip().lower() for word in text.split(","))
+    for kind in kinds:
+        if kind not in get_args(Kind):
+            raise argparse.ArgumentTypeError(f"{kind!r} is not one of {', '.join(get_args(Kind))}")
+    return kinds
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    build, _, value = text.partition("=")
+    if not build or not value:
+        raise argparse.ArgumentTypeError(f"{text!r} lacks a build's name, `=` or a value")
+    return build, value

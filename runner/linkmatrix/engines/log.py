@@ -1,0 +1,47 @@
+"""A job's log, of bounded size."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+HEAD_BYTES = 60 << 20
+TAIL_BYTES = 4 << 20
+
+
+class Log:
+    """Keeps the start and the end of what is written, and says how much lay between."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.file = file
+        self._room = HEAD_BYTES
+        self._tail = bytearray()
+        self.dropped = 0
+
+    def write(self, data: bytes) -> None:
+        head, rest = data[: self._room], data[self._room :]
+        self._room -= len(head)
+        self.file.write(head)
+        self._tail += rest
+        excess = max(len(self._tail) - TAIL_BYTES, 0)
+        del self._tail[:excess]
+        self.dropped += excess
+
+    def say(self, text: str) -> None:
+        self.write(f"linkmatrix: {text}\n".encode(errors="backslashreplace"))
+
+    def finish(self) -> None:
+        if self.dropped:
+            self.file.write(f"\nlinkmatrix: {self.dropped} bytes left out here\n".encode())
+        self.file.write(self._tail)
+
+
+@contextmanager
+def open_log(path: Path) -> Iterator[Log]:
+    # Unbuffered, so that the log of a running job can be followed.
+    with path.open("ab", buffering=0) as file:
+        log = Log(file)
+        try:
+            yield log
+        finally:
+            log.finish()

@@ -1,0 +1,66 @@
+"""Runs a local command into a log."""
+
+import os
+import select
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from threading import Event
+
+from linkmatrix.engines.log import Log
+from linkmatrix.engines.task import Ended
+from linkmatrix.engines.watch import watch
+
+
+def run_process(
+    command: Sequence[str],
+    log: Log,
+    stop: Event,
+    *,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    timeout: float | None = None,
+) -> Ended:
+    with subprocess.Popen(
+        command,
+        cwd=cwd,
+        env=env,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    ) as process:
+        assert process.stdout
+        output = process.stdout.fileno()
+        try:
+            with watch(lambda: _kill_session(process.pid), timeout, stop) as timed_out:
+                # The command's end, not the pipe's: what it left in the background holds the pipe.
+                while process.poll() is None:
+                    if not _forward(output, log, wait=0.05):
+                        with suppress(subprocess.TimeoutExpired):
+                            process.wait(0.01)
+        finally:
+            _kill_session(process.pid)
+        for _ in range(64):  # more than a pipe holds; bounded, as a daemon may still be writing
+            if not _forward(output, log, wait=0):
+                break
+    status = process.returncode
+    return Ended(status if status >= 0 else 128 - status, timed_out.is_set())
+
+
+def _forward(output: int, log: Log, wait: float) -> bool:
+    data = os.read(output, 1 << 16) if select.select([output], [], [], wait)[0] else b""
+    log.write(data)
+    return bool(data)
+
+
+def _kill_session(leader: int) -> None:
+    """mpirun gives each rank a process group of its own, so the leader's group is not enough."""
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
+    for entry in Path("/proc").glob("[0-9]*"):
+        with suppress(ProcessLookupError, PermissionError):
+            if os.getsid(int(entry.name)) == leader:
+                os.kill(int(entry.name), signal.SIGKILL)

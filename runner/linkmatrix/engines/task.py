@@ -1,0 +1,104 @@
+"""What the executor asks of an engine."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from threading import Event
+from typing import Literal, Protocol
+
+from linkmatrix.engines.log import Log
+from linkmatrix.errors import InfrastructureError
+
+FileReader = Callable[[str], Path | None]
+
+
+class DeviceUnavailable(InfrastructureError):
+    """The engine has no such device to give."""
+
+
+class ImageFailed(Exception):
+    """A step of a Dockerfile failed."""
+
+
+@dataclass(frozen=True)
+class Image:
+    id: str  # the engine's name for it
+    digest: str  # of its layers and run-time configuration
+    cached: bool = True
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How an image is made: from exactly one of `debian`, `ref` and `context`."""
+
+    name: str
+    debian: str | None = None
+    ref: str | None = None
+    context: Path | None = None
+    context_digest: str | None = None
+    base: Image | None = None
+    args: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Folder:
+    """A local folder that a task sees. What it writes to a `private` one may be lost."""
+
+    local: Path
+    inside: str  # where it lies in a container
+    access: Literal["read", "private", "write"]
+
+
+@dataclass(frozen=True)
+class Task:
+    script: str
+    image: Image | None
+    workdir: Folder
+    folders: tuple[Folder, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    timeout: float | None = None
+    network: bool = False
+    cpus: float | None = None
+    memory: int | None = None
+    gpus: tuple[str, ...] = ()  # UUIDs, or "all"
+    rdma: bool = False
+
+    @property
+    def command(self) -> list[str]:
+        # One stream keeps the lines of the log in order. Line numbers stay the script's own.
+        return ["bash", "-euo", "pipefail", "-c", "exec 2>&1; " + self.script, "run"]
+
+
+@dataclass(frozen=True)
+class Ended:
+    status: int
+    timed_out: bool = False
+    out_of_memory: bool = False
+
+
+class Engine(Protocol):
+    name: str
+    has_images: bool
+
+    def connect(self) -> AbstractContextManager[None]:
+        """Makes the other methods usable, and cleans up after them."""
+
+    def describe(self) -> str: ...
+
+    def identity(self) -> Mapping[str, object]:
+        """What the engine adds to every key."""
+
+    def cores(self) -> int: ...
+
+    def image(self, recipe: Recipe, log: Log, stop: Event, *, refresh: bool, keep: bool) -> Image:
+        """Finds or makes the image. With `keep`, the store holds a copy too."""
+
+    def path(self, folder: Folder) -> str:
+        """Where a task sees the folder."""
+
+    def run(self, task: Task, log: Log, stop: Event) -> Ended:
+        """Runs the task to its end, and leaves nothing of it running."""
+
+    def files(self, image: Image | None) -> AbstractContextManager[FileReader]:
+        """Gives a local stand-in for any entry of the image's file system."""

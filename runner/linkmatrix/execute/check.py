@@ -1,0 +1,94 @@
+"""A check job: the link checks on a build's output, resolved in the job's image."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from linkmatrix.engines.task import FileReader
+from linkmatrix.execute.command import turn_on_host
+from linkmatrix.execute.memo import code_digest
+from linkmatrix.execute.work import Done, Work
+from linkmatrix.linkcheck.checker import check
+from linkmatrix.linkcheck.root import Root
+from linkmatrix.results.model import Case, Finding, JobResult, Status
+from linkmatrix.spec.model import Check
+from linkmatrix.store import key_of
+
+Verdict = tuple[tuple[Finding, ...], tuple[Case, ...]]
+VERDICT = TypeAdapter(Verdict)
+
+
+def run_check(work: Work, spec: Check) -> Done:
+    policy = spec.model_dump(mode="json")
+    key = key_of(["check", work.inputs, policy, code_digest()])
+    record = work.memo.recall(key)
+    if record and all(_stamp(path) == stamp for path, stamp in record["host files"].items()):
+        return Done(replace(_judge(work, VERDICT.validate_python(record["verdict"])), cached=True))
+    host_files: dict[str, str | None] = {}
+    with turn_on_host(work), work.engine.files(work.image) as reader:
+
+        def entry(path: str) -> Path | None:
+            # No image digest stands for the host's own files, so each one that counted is noted.
+            if not work.engine.has_images:
+                host_files[path] = _stamp(path)
+            return reader(path)
+
+        verdict = _check(work, spec, entry)
+    result = _judge(work, verdict)
+    # A user's pytest file may read anything, so like a test it always runs again.
+    if result.status == Status.PASSED and not spec.pytest:
+        dumped = VERDICT.dump_python(verdict, mode="json")
+        work.memo.remember(key, {"verdict": dumped, "host files": host_files})
+    return Done(result)
+
+
+def _check(work: Work, spec: Check, entry: FileReader) -> Verdict:
+    builds = {output.name: work.engine.path(output.mount) for output in work.outputs.values()}
+    mounts = {builds[output.name]: output.folder for output in work.outputs.values()}
+    with work.store.scratch() as scratch:
+        checked = check(
+            [builds[spec.build]],
+            spec,
+            Root(entry, mounts),
+            scratch=scratch,
+            builds=builds,
+            build_folders=["/src" if work.engine.has_images else str(scratch.parent)],
+            values=work.job.variables,
+            policy_folder=work.folder,
+        )
+    return checked.findings, checked.cases
+
+
+def _judge(work: Work, verdict: Verdict) -> JobResult:
+    findings, cases = verdict
+    for case in cases:
+        work.log.write(f"{case.outcome}: {case.name}\n".encode(errors="backslashreplace"))
+    for finding in findings:
+        severity = "ignored" if finding.ignored else finding.severity
+        line = f"{severity}: {finding.rule}: {finding.message}\n"
+        work.log.write(line.encode(errors="backslashreplace"))
+    errors = [f"{f.rule}: {f.message}" for f in findings if f.severity == "error" and not f.ignored]
+    failed = [f"{c.name}: {c.message}" for c in cases if c.outcome in ("failed", "error")]
+    if faults := errors or failed:
+        more = f" (and {len(faults) - 1} more)" if faults[1:] else ""
+        return work.result(
+            Status.FAILED,
+            faults[0] + more,
+            excerpt=tuple(faults[1:10]),
+            findings=findings,
+            cases=cases,
+        )
+    return work.result(Status.PASSED, findings=findings, cases=cases)
+
+
+def _stamp(path: str) -> str | None:
+    """Changes when a host file does. Only that a folder is one matters: none is ever listed."""
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return None
+    if Path(path).is_dir() and not Path(path).is_symlink():
+        return "folder"
+    return f"{status.st_ino} {status.st_size} {status.st_ctime_ns}"

@@ -1,0 +1,84 @@
+"""Runs the script of a build or a test, with the folders and environment that it is promised."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from linkmatrix.engines.task import Ended, Folder, Task
+from linkmatrix.errors import InfrastructureError
+from linkmatrix.execute.work import Work
+from linkmatrix.spec.model import Build, Command
+from linkmatrix.spec.names import environment_name
+from linkmatrix.store import tree
+
+
+def declared_environment(work: Work, spec: Command) -> dict[str, str]:
+    variables = {environment_name(name): value for name, value in work.job.variables.items()}
+    return {**variables, **spec.env}
+
+
+def run_command(
+    work: Work, spec: Command, scratch: Path, own: Mapping[str, Folder], *, alone: bool = False
+) -> str | None:
+    """Runs in `scratch/src`, with the `own` folders as variables. Gives why it failed, if it did."""
+    keep_tree = isinstance(spec, Build) and spec.keep_tree
+    workdir = Folder(scratch / "src", "/src", "write" if keep_tree else "private")
+    folders = {"SRC": workdir, **own}
+    for output in work.outputs.values():
+        folders[f"OUT_{environment_name(output.name)}"] = output.mount
+    _copy(work.source.path if work.source else None, workdir.local)
+    for name, kept in work.trees.items():
+        # A configured tree names the path where it was built, so it goes there when that is free.
+        in_place = work.source is None and len(work.trees) == 1
+        copy = Folder(scratch / "trees" / name, f"/trees/{name}", "private")
+        folders[f"TREE_{environment_name(name)}"] = folder = workdir if in_place else copy
+        _copy(kept, folder.local)
+    cores = work.engine.cores()
+    task = Task(
+        script=spec.run,
+        image=work.image,
+        workdir=workdir,
+        folders=tuple(folder for folder in folders.values() if folder != workdir),
+        env={
+            **declared_environment(work, spec),
+            **{variable: work.engine.path(folder) for variable, folder in folders.items()},
+            "JOBS": str(max(1, min(int(spec.cpus or cores), cores))),
+            "SOURCE_DATE_EPOCH": str(tree.SOURCE_DATE_EPOCH),
+        },
+        timeout=spec.timeout,
+        network=spec.network,
+        cpus=spec.cpus,
+        memory=spec.memory,
+        gpus=work.devices.gpus,
+        rdma=work.devices.rdma,
+    )
+    with turn_on_host(work, alone=alone):
+        return _failure(work.engine.run(task, work.log, work.stop), spec)
+
+
+@contextmanager
+def turn_on_host(work: Work, *, alone: bool = False) -> Iterator[None]:
+    """Lets jobs run side by side, but a measurement alone, among all runs on this store."""
+    with ExitStack() as turn:
+        # Whoever waits holds the gate, so that a stream of builds cannot starve a measurement.
+        with work.store.lock("host gate", stop=work.stop):
+            turn.enter_context(work.store.lock("host", shared=not alone, stop=work.stop))
+        yield
+
+
+def _copy(source: Path | None, target: Path) -> None:
+    target.mkdir(parents=True, exist_ok=True)
+    if source:
+        tree.copy(source, target)
+    os.utime(target, (tree.SOURCE_DATE_EPOCH, tree.SOURCE_DATE_EPOCH))
+
+
+def _failure(ended: Ended, spec: Command) -> str | None:
+    if ended.timed_out:
+        return f"timed out after {spec.timeout:g} s"
+    if ended.out_of_memory and spec.memory:
+        return f"killed for using more than its {spec.memory / 2**20:g} MiB of memory"
+    if ended.out_of_memory:
+        raise InfrastructureError("killed because the machine has too little memory")
+    return f"exit status {ended.status}" if ended.status else None

@@ -1,0 +1,66 @@
+"""The sources and caches of one run."""
+
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from threading import Lock
+
+from linkmatrix.errors import InfrastructureError, InputError
+from linkmatrix.plan.model import Job
+from linkmatrix.sources import Snapshot, snapshot
+from linkmatrix.spec.model import Command, Image, Source
+from linkmatrix.store import Store, tree
+
+
+def source_of(job: Job) -> Source | None:
+    if isinstance(job.spec, Image):
+        return Source(dir=job.spec.build) if job.spec.build else None
+    return job.spec.source if isinstance(job.spec, Command) else None
+
+
+class Sources:
+    """Each source is read once, before any job, so that an edit mid-run reaches no cell."""
+
+    def __init__(self, jobs: Iterable[Job], folder: Path, store: Store) -> None:
+        self._taken: dict[Source, Snapshot | InfrastructureError] = {}
+        for job in jobs:
+            source = source_of(job)
+            if source is None or source in self._taken:
+                continue
+            if job.kind == "image" and not (folder / str(source.dir) / "Dockerfile").is_file():
+                raise InputError(f"image {job.name}: there is no {source.dir}/Dockerfile")
+            try:
+                self._taken[source] = snapshot(source, folder, store)
+            except InputError as error:
+                raise InputError(f"{job.kind} {job.name}: {error}") from error
+            except InfrastructureError as error:  # only the jobs that want it are lost
+                self._taken[source] = error
+
+    def of(self, job: Job) -> Snapshot | None:
+        source = source_of(job)
+        taken = self._taken[source] if source else None
+        if isinstance(taken, InfrastructureError):
+            raise InfrastructureError(str(taken))
+        return taken
+
+
+class Caches:
+    """The store's lasting folders, or stand-ins in `scratch` that end with the run."""
+
+    def __init__(self, store: Store, scratch: Path, *, trusted: bool, empty: bool) -> None:
+        self._store, self._scratch = store, scratch
+        self._trusted, self._empty = trusted, empty
+        self._lock = Lock()
+
+    def folder(self, name: str) -> Path:
+        if self._trusted and not self._empty:
+            return self._store.area("caches", name)
+        stand_in = self._scratch / name
+        with self._lock:
+            if not stand_in.exists():
+                stand_in.mkdir()
+                if not self._empty:
+                    with suppress(shutil.Error):  # another run may be trimming the cache
+                        tree.copy(self._store.area("caches", name), stand_in)
+        return stand_in

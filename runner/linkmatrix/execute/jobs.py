@@ -1,0 +1,152 @@
+"""Takes each job of a run from its needs to its result."""
+
+import re
+import time
+import traceback
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from threading import Event
+
+from linkmatrix.engines.log import Log, open_log
+from linkmatrix.engines.task import Engine
+from linkmatrix.errors import LinkmatrixError, Stopped
+from linkmatrix.execute.build import run_build
+from linkmatrix.execute.check import run_check
+from linkmatrix.execute.hardware import Hardware, Lacking
+from linkmatrix.execute.image import run_image
+from linkmatrix.execute.inputs import Caches, Sources
+from linkmatrix.execute.known import excuse
+from linkmatrix.execute.memo import Memo
+from linkmatrix.execute.scheduler import prerequisites
+from linkmatrix.execute.test import run_test
+from linkmatrix.execute.work import Done, Output, Work, bare_result
+from linkmatrix.plan.model import Job, Plan
+from linkmatrix.results.excerpt import telling_lines
+from linkmatrix.results.model import JobResult, Status
+from linkmatrix.spec.model import Build, Check, Image, KnownFailure, Test
+from linkmatrix.store import key_of
+
+INTERRUPTED = "the run was interrupted"
+
+
+@dataclass
+class Jobs:
+    plan: Plan
+    engine: Engine
+    memo: Memo
+    sources: Sources
+    caches: Caches
+    hardware: Hardware
+    stop: Event
+    folder: Path  # of the run's reports
+    on_start: Callable[[Job], None]
+    on_end: Callable[[JobResult], None]
+    done: dict[str, Done] = field(default_factory=dict)
+
+    def perform(self, job: Job) -> None:
+        if not (done := self._held_back(job)):
+            self.on_start(job)
+            try:
+                done = self._run(job)
+            except OSError as error:  # not even its log could be written
+                done = Done(bare_result(job, Status.ERROR, str(error)))
+        self.done[job.id] = done
+        self.on_end(done.result)
+
+    def _held_back(self, job: Job) -> Done | None:
+        needs = [self.done[need].result for need in prerequisites(job)]
+        unmet = [need for need in needs if need.status != Status.PASSED]
+        if not unmet:
+            return None
+        cause = min(unmet, key=lambda need: list(Status).index(need.status))
+        if cause.status == Status.SKIPPED:
+            return Done(bare_result(job, Status.SKIPPED, cause.reason))
+        if cause.status == Status.KNOWN:
+            reason = cause.reason if cause.log is None else f"needs {cause.id}: {cause.reason}"
+            return Done(bare_result(job, Status.KNOWN, reason))
+        reason = cause.reason if cause.log is None else f"needs {cause.id}, which did not pass"
+        return Done(bare_result(job, Status.BLOCKED, reason))
+
+    def _run(self, job: Job) -> Done:
+        started, name = time.monotonic(), file_name(job.id)
+        path = self.folder / "logs" / f"{name}.log"
+        with open_log(path) as log:
+            done = self._attempt(job, log, path, self.folder / "files" / name)
+        result = replace(done.result, log=f"logs/{name}.log", seconds=time.monotonic() - started)
+        if result.status in (Status.FAILED, Status.ERROR) and job.kind != "check":
+            result = replace(result, excerpt=result.excerpt or telling_lines(path))
+        result = excuse(result, self._known_failures[job.id], path)
+        if result.status != Status.PASSED:
+            with open_log(path) as log:
+                log.say(f"{result.status}: {result.reason}")
+        return replace(done, result=result)
+
+    def _attempt(self, job: Job, log: Log, path: Path, files: Path) -> Done:
+        try:
+            return _dispatch(self._work(job, log, path, files))
+        except Lacking as lack:
+            return Done(bare_result(job, Status.SKIPPED, str(lack)))
+        except Stopped:
+            reason = INTERRUPTED
+        except (LinkmatrixError, OSError) as error:
+            reason = str(error)
+        except Exception as error:  # the other jobs' results must still be reported
+            log.say(traceback.format_exc())
+            reason = f"a fault in linkmatrix itself: {error!r}"
+        return Done(bare_result(job, Status.ERROR, reason))
+
+    def _work(self, job: Job, log: Log, path: Path, files: Path) -> Work:
+        image = self.done[job.image].image if job.image else None
+        return Work(
+            job=job,
+            engine=self.engine,
+            store=self.memo.store,
+            memo=self.memo,
+            stop=self.stop,
+            folder=self.plan.folder,
+            log=log,
+            log_path=path,
+            files_path=files,
+            image=image,
+            source=self.sources.of(job),
+            outputs=self._outputs(job),
+            devices=self.hardware.devices_for(job.requires, image),
+            cache=self.caches.folder,
+        )
+
+    def _outputs(self, job: Job) -> dict[str, Output]:
+        seen, todo = set(), list(job.needs)
+        while todo:
+            if (need := todo.pop()) not in seen:
+                seen.add(need)
+                todo += self.done[need].result.needs
+        return {need: output for need in sorted(seen) if (output := self.done[need].output)}
+
+    @cached_property
+    def _known_failures(self) -> dict[str, list[tuple[KnownFailure, ...]]]:
+        """For each job, the entries of each cell that has it."""
+        entries = defaultdict(list)
+        for cell in self.plan.cells:
+            for job in cell.jobs:
+                entries[job].append(self.plan.known_failures.get((cell.id, job), ()))
+        return entries
+
+
+def file_name(job_id: str) -> str:
+    """Readable, short enough for any file system, and different for different ids."""
+    return "-".join([*re.findall(r"[A-Za-z0-9_.]+", job_id[:120]), key_of(job_id)[:8]])
+
+
+def _dispatch(work: Work) -> Done:
+    match spec := work.job.spec:
+        case Image():
+            return run_image(work, spec)
+        case Build():
+            return run_build(work, spec)
+        case Check():
+            return run_check(work, spec)
+        case Test():
+            return run_test(work, spec)

@@ -1,0 +1,36 @@
+"""Which remembered results a run may use."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from linkmatrix.store import Store
+
+
+@dataclass(frozen=True)
+class Memo:
+    store: Store
+    no_cache: bool
+    refresh: bool
+    keep_images: bool
+    # What this command has made itself is new enough, as for the two sides of a backport.
+    made: set[str] = field(default_factory=set)
+
+    def recall(self, key: str, *, network: bool = False) -> dict[str, Any] | None:
+        stale = self.no_cache or (self.refresh and network)
+        return None if stale and key not in self.made else self.store.recall(key)
+
+    def remember(self, key: str, record: dict[str, Any]) -> None:
+        self.store.remember(key, record)
+        self.made.add(key)
+
+
+@cache
+def code_digest() -> str:
+    """Of linkmatrix itself: what a corrected rule would find is not in an older record."""
+    digest = hashlib.sha256()
+    for path in sorted(Path(__file__).parent.parent.rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()

@@ -1,0 +1,63 @@
+"""Runs a graph of jobs in parallel, each once all that it needs has ended."""
+
+import heapq
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from queue import SimpleQueue
+from threading import Event, Thread
+
+from linkmatrix.plan.model import Job
+from linkmatrix.spec.model import Test
+
+# After an interruption. Only a silent image build or download holds out for that long.
+WIND_DOWN_SECONDS = 8
+
+
+def prerequisites(job: Job) -> tuple[str, ...]:
+    return (job.image, *job.needs) if job.image else job.needs
+
+
+def schedule(jobs: Sequence[Job], perform: Callable[[Job], None], slots: int, stop: Event) -> None:
+    """Returns when all have ended. On KeyboardInterrupt it stops those running, and raises it."""
+    place = {job.id: number for number, job in enumerate(jobs)}
+    waiting = {job.id: {need for need in prerequisites(job) if need in place} for job in jobs}
+    dependents: defaultdict[str, list[Job]] = defaultdict(list)
+    for job in jobs:
+        for need in waiting[job.id]:
+            dependents[need].append(job)
+
+    def rank(job: Job) -> tuple[bool, int]:
+        """Measurements come last, so that no slot idles for one while there is other work."""
+        return isinstance(job.spec, Test) and bool(job.spec.metrics), place[job.id]
+
+    def work(job: Job) -> None:
+        try:
+            perform(job)
+        finally:
+            ended.put(job.id)
+
+    ready = sorted(rank(job) for job in jobs if not waiting[job.id])
+    running: dict[str, Thread] = {}
+    ended: SimpleQueue[str] = SimpleQueue()
+    try:
+        while ready or running:
+            while ready and len(running) < slots and not (ready[0][0] and running):
+                alone, number = heapq.heappop(ready)
+                job = jobs[number]
+                running[job.id] = Thread(target=work, args=(job,), daemon=True)
+                running[job.id].start()
+                if alone:
+                    break
+            finished = ended.get()
+            del running[finished]
+            for job in dependents[finished]:
+                waiting[job.id].remove(finished)
+                if not waiting[job.id]:
+                    heapq.heappush(ready, rank(job))
+    except KeyboardInterrupt:
+        stop.set()
+        deadline = time.monotonic() + WIND_DOWN_SECONDS
+        for thread in filter(Thread.is_alive, running.values()):
+            thread.join(max(deadline - time.monotonic(), 0))
+        raise

@@ -1,0 +1,88 @@
+"""A test job: its exit status, its JUnit files and its metrics must all say that it passed."""
+
+import shutil
+from pathlib import Path
+
+from linkmatrix.engines.task import Folder
+from linkmatrix.errors import InputError
+from linkmatrix.execute.command import run_command
+from linkmatrix.execute.work import Done, Work
+from linkmatrix.results.junit import read_cases
+from linkmatrix.results.metrics import read_metric
+from linkmatrix.results.model import Case, Metric, Status
+from linkmatrix.spec.model import Test
+from linkmatrix.store import tree
+
+
+def run_test(work: Work, spec: Test) -> Done:
+    with work.store.scratch() as scratch:
+        results = Folder(scratch / "results", "/results", "write")
+        results.local.mkdir()
+        failure = run_command(work, spec, scratch, {"RESULTS": results}, alone=bool(spec.metrics))
+        links = _keep_files(results.local, work.files_path)
+    cases, junit_faults = _read_junit(spec, work.files_path, links)
+    metrics, metric_faults = _read_metrics(spec, work.log_path)
+    bad = [case for case in cases if case.outcome in ("failed", "error")]
+    for case in bad:
+        work.log.say(f"{case.outcome}: {case.name}: {case.message}\n{case.detail}".strip())
+    all_skipped = bool(cases) and all(case.outcome == "skipped" for case in cases)
+    faults = [f"{len(bad)} of {len(cases)} test cases failed"] if bad else []
+    faults += [failure] if failure else [*junit_faults, *([] if all_skipped else metric_faults)]
+    if faults:
+        status, reason = Status.FAILED, "; ".join(faults)
+    elif all_skipped:
+        status, reason = Status.SKIPPED, f"all its cases were skipped: {cases[0].message}"
+    else:
+        status, reason = Status.PASSED, ""
+    excerpt = tuple(f"{case.name}: {case.message}" for case in bad[:10] if case.message)
+    return Done(
+        work.result(status, reason.rstrip(": "), cases=cases, metrics=metrics, excerpt=excerpt)
+    )
+
+
+def _keep_files(results: Path, kept: Path) -> list[str]:
+    """Keeps plain files only, since a link could put any file of the host into a report."""
+    left_out = []
+    for path, item in tree.walk(results):
+        if item.is_file(follow_symlinks=False):
+            (kept / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(item, kept / path)
+        elif not item.is_dir(follow_symlinks=False):
+            left_out.append(path)
+    return left_out
+
+
+def _read_junit(spec: Test, folder: Path, links: list[str]) -> tuple[tuple[Case, ...], list[str]]:
+    files: dict[Path, None] = {}
+    faults = []
+    for glob in spec.junit:
+        found = sorted(path for path in folder.glob(glob) if path.is_file())
+        files.update(dict.fromkeys(found))
+        if linked := [link for link in links if Path(link).match(glob.removeprefix("**/"))]:
+            faults.append(f"$RESULTS/{linked[0]} is not a plain file")
+        elif not found:
+            faults.append(f"no JUnit file {glob} in $RESULTS")
+    cases: list[Case] = []
+    for file in files:
+        try:
+            cases += read_cases(file)
+        except InputError as error:
+            faults.append(str(error).replace(str(folder), "$RESULTS"))
+    if spec.junit and not cases and not faults:
+        faults.append("its JUnit holds no test case")
+    return tuple(cases), faults
+
+
+def _read_metrics(spec: Test, log: Path) -> tuple[tuple[Metric, ...], list[str]]:
+    metrics, faults = [], []
+    for name, wanted in spec.metrics.items():
+        try:
+            metric = read_metric(name, wanted.pattern, wanted.unit, wanted.better, log)
+        except InputError as error:
+            faults.append(str(error))
+            continue
+        if metric.points:
+            metrics.append(metric)
+        else:
+            faults.append(f"no line of its output gives the metric {name}")
+    return tuple(metrics), faults

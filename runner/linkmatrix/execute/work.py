@@ -1,0 +1,94 @@
+"""What a job is given to work with, and what it gives back."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from linkmatrix.engines.log import Log
+from linkmatrix.engines.task import Engine, Folder, Image
+from linkmatrix.execute.hardware import Devices
+from linkmatrix.execute.memo import Memo
+from linkmatrix.plan.model import Job
+from linkmatrix.results.model import JobResult, Status
+from linkmatrix.sources import Snapshot
+from linkmatrix.store import Store
+
+
+@dataclass(frozen=True)
+class Output:
+    """What a passed build leaves for the jobs that need it."""
+
+    name: str
+    folder: Path
+    digest: str
+    tree: Path | None = None  # the work tree, with `keep_tree`
+
+    @property
+    def mount(self) -> Folder:
+        return Folder(self.folder, prefix(self.name), "read")
+
+
+@dataclass(frozen=True)
+class Done:
+    result: JobResult
+    image: Image | None = None
+    output: Output | None = None
+
+
+@dataclass(frozen=True)
+class Work:
+    job: Job
+    engine: Engine
+    store: Store
+    memo: Memo
+    stop: Event
+    folder: Path  # of the matrix file
+    log: Log
+    log_path: Path
+    files_path: Path  # where a test's $RESULTS are kept
+    image: Image | None
+    source: Snapshot | None
+    outputs: Mapping[str, Output]  # of all direct and indirect needs, by job id
+    devices: Devices
+    cache: Callable[[str], Path]
+
+    def result(self, status: Status, reason: str = "", **fields: Any) -> JobResult:
+        return replace(bare_result(self.job, status, reason), **fields)
+
+    @property
+    def trees(self) -> dict[str, Path]:
+        """The kept work trees of its direct needs, by name."""
+        direct = (self.outputs[need] for need in self.job.needs if need in self.outputs)
+        return {output.name: output.tree for output in direct if output.tree}
+
+    @property
+    def inputs(self) -> dict[str, object]:
+        """The part of a key that builds and checks have in common."""
+        return {
+            "engine": self.engine.identity(),
+            "image": self.image and self.image.digest,
+            "name": self.job.name,
+            "needs": {
+                output.name: [output.digest, self.engine.path(output.mount)]
+                for output in self.outputs.values()
+            },
+        }
+
+
+def prefix(build: str) -> str:
+    return f"/opt/linkmatrix/{build}"
+
+
+def bare_result(job: Job, status: Status, reason: str) -> JobResult:
+    return JobResult(
+        job.id,
+        job.kind,
+        job.name,
+        job.values,
+        status,
+        reason,
+        requires=job.requires,
+        needs=job.needs,
+    )

@@ -1,0 +1,36 @@
+"""Locks that hold across threads and processes, and die with their holder.
+
+They are flock(2) itself, since runs and jobs need shared locks as well as exclusive ones.
+"""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Event
+
+from linkmatrix.errors import Stopped
+
+
+@contextmanager
+def hold(path: Path, *, shared: bool = False, stop: Event | None = None) -> Iterator[None]:
+    """Wait for the lock, or until `stop` is set."""
+    stop = stop or Event()
+    with path.open("ab+") as file:
+        while not _take(file.fileno(), fcntl.LOCK_SH if shared else fcntl.LOCK_EX):
+            if stop.wait(0.05):
+                raise Stopped
+        yield
+
+
+def is_held(path: Path) -> bool:
+    with path.open("ab+") as file:
+        return not _take(file.fileno(), fcntl.LOCK_EX)
+
+
+def _take(descriptor: int, mode: int) -> bool:
+    try:
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
