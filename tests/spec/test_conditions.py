@@ -50,6 +50,8 @@ def test_a_condition_is_decided_on_text(text, expected):
         ("cuda == 010", "cannot read"),
         ('${layer} == "tcp"', "without"),
         ('open("x").read() == layer', "neither"),
+        ("layer == \u201ctcp\u201d", "201C"),
+        ('layer\xa0== "tcp"', "00A0"),
         ("", "cannot read"),
         pytest.param("not " * 60 + "defined(layer)", "deeper than the limit", id="deep"),
         pytest.param("(" * 4000, "cannot read", id="brackets"),

@@ -44,6 +44,7 @@ REFUSALS = [
     ("a: 1\n---\nb: 2", ":3: a second YAML document"),
     ("a:\n\tb: 1", ":2: .*not tabs"),
     ("a: [${x}]", ":1: .*put quotes around"),
+    ("a:\xa01\nb: 2", "no-break space"),
     ("a: {{x}}", ":1: a key must be text"),
     ("a: {<<: x}", ":1: << merges"),
     ('a: "\\0"', ":1: .*NUL"),

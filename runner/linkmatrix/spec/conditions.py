@@ -55,6 +55,8 @@ def parse(text: str, variables: Iterable[str]) -> Condition:
             tree = ast.parse(source, mode="eval")
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         hint = "name a variable without ${ }" if "${" in source else _GRAMMAR
+        if isinstance(error, SyntaxError) and "U+" in error.msg:
+            hint = error.msg  # names a pasted curly quote or no-break space
         raise ConditionError(f"cannot read the condition {source[:200]!r}; {hint}") from error
     compiler = _Compiler(source, tuple(variables))
     holds = compiler.predicate(tree.body, 0)

@@ -96,6 +96,8 @@ def _syntax_error(path: Path, content: bytes, error: yaml.MarkedYAMLError) -> In
     text = b"".join(content.splitlines()[line : line + 1])
     if b"\t" in text[: len(text) - len(text.lstrip())]:
         message += "; indent with spaces, not tabs"
+    elif "\xa0".encode() in content:
+        message += "; the file holds a no-break space, which YAML does not take for a space"
     elif b"${" in text and "flow" in (error.context or ""):
         message += '; inside [ ] or { }, put quotes around "${name}"'
     return InputError(message)
