@@ -7,7 +7,7 @@ from typing import NamedTuple
 from linkmatrix.linkcheck.window import Unreadable, Window, string_at
 
 MAGIC = b"\x7fELF"
-ET_REL, ET_EXEC, ET_DYN = 1, 2, 3
+ET_REL, ET_EXEC, ET_DYN, ET_CORE = 1, 2, 3, 4
 PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_GNU_STACK = 1, 2, 3, 0x6474E551
 PF_X, PF_W = 1, 2
 SHT_NULL, SHT_SYMTAB, SHT_NOBITS = 0, 2, 8

@@ -1,6 +1,7 @@
 """What one binary says of itself."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from linkmatrix.linkcheck.device.facts import DeviceFacts
@@ -15,6 +16,7 @@ class Symbol(NamedTuple):
     type: str = "other"  # function, object, tls or other
     size: int = 0
     default: bool = True  # false for name@VERSION, which only old binaries bind to
+    copied: bool = False  # an import of which the program keeps the one copy that all use
 
     def __str__(self) -> str:
         return f"{self.name}@{self.version}" if self.version else self.name
@@ -39,6 +41,7 @@ class Binary:
     runpath: tuple[str, ...] = ()
     no_default_folders: bool = False  # linked with -z nodefaultlib
     exec_stack: bool = False
+    stub_driver: bool = False  # the CUDA toolkit's stand-in for libcuda
     exports: tuple[Symbol, ...] = field(default=(), repr=False)
     imports: tuple[Symbol, ...] = field(default=(), repr=False)
     versions: tuple[str, ...] = field(default=(), repr=False)  # those that it defines
@@ -53,3 +56,11 @@ class Binary:
     @property
     def is_linked(self) -> bool:
         return self.kind in ("program", "library")
+
+    @cached_property
+    def definitions(self) -> dict[str, tuple[Symbol, ...]]:
+        """The exports by name; a name has one for each of its versions."""
+        table: dict[str, tuple[Symbol, ...]] = {}
+        for symbol in self.exports:
+            table[symbol.name] = (*table.get(symbol.name, ()), symbol)
+        return table

@@ -1,7 +1,7 @@
 """A checked binary with all that the loader would put beside it, and the shape of a rule."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from linkmatrix.linkcheck.facts import Binary
@@ -17,6 +17,8 @@ class Loaded:
     origin: str  # what $ORIGIN means in it
     reason: str = ""  # why it was found there
     parent: "Loaded | None" = None  # what needed it first, or opened it
+    system: bool = False  # found in the loader's cache or default folders, so not shipped
+    checked: bool = False  # it is the subject of a process of its own, too
 
     @property
     def chain(self) -> str:
@@ -39,10 +41,23 @@ class Need:
     provided: Provided | None = None  # the target machine supplies it; then nothing is `found`
     searched: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()  # files of that name which were no use, and why
+    by_java: bool = False  # found only in that it lies in the same jar
 
     @property
     def chain(self) -> str:
         return f"{self.by.chain} -> {self.name}"
+
+
+@dataclass(frozen=True, eq=False)
+class Folder:
+    """One entry of a run path, or of the policy's `library_path` (which has no owner)."""
+
+    entry: str
+    source: str  # RPATH, RUNPATH or library_path
+    owner: Loaded | None
+    path: str  # with $ORIGIN and the like replaced
+    stubs: bool = False  # it is a folder of CUDA's stub driver
+    in_build_folder: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +66,8 @@ class Process:
     closure: tuple[Loaded, ...]  # the subject, then what it needs, directly or not
     needs: tuple[Need, ...] = ()  # of the closure
     host: "Process | None" = None  # the `loaded_by` program
+    folders: tuple[Folder, ...] = ()  # of the closure
+    places: Mapping[str, str] = field(default_factory=dict)  # `resolves_from`: glob to real folder
 
     @property
     def binary(self) -> Binary:
@@ -62,9 +79,18 @@ class Process:
         return tuple(dict.fromkeys((*(self.host.closure if self.host else ()), *self.closure)))
 
     @property
+    def shipped(self) -> tuple[Loaded, ...]:
+        """The subject, and the libraries that come with it and have no check of their own."""
+        return (self.subject, *(it for it in self.closure[1:] if not (it.system or it.checked)))
+
+    @property
+    def all_needs(self) -> tuple[Need, ...]:
+        return tuple(dict.fromkeys((*(self.host.needs if self.host else ()), *self.needs)))
+
+    @property
     def complete(self) -> bool:
         """Whether every needed library could be read: none is missing or `provided`."""
-        return all(need.found for need in self.needs) and (not self.host or self.host.complete)
+        return all(need.found for need in self.all_needs)
 
 
 class Problem(NamedTuple):

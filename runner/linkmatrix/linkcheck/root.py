@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-MAX_LINKS = 40  # as in Linux
+MAX_LINKS, MAX_PATH = 40, 4096  # as in Linux
 
 
 class Located(NamedTuple):
@@ -31,8 +31,14 @@ class Root:
         """The same root with more folders laid over it."""
         return Root(self._entry, {**self._mounts, **mounts})
 
+    def mount(self, point: str, folder: Path) -> None:
+        self._mounts[point] = folder
+        self._known = {path: it for path, it in self._known.items() if not is_within(path, point)}
+
     def locate(self, path: str) -> Located | None:
         """Follow the path as the kernel would after a chroot: no link leads out of the root."""
+        if len(path) > MAX_PATH:
+            return None
         todo, real, links = path.split("/")[::-1], "", 0
         while todo:
             part = todo.pop()
@@ -62,16 +68,24 @@ class Root:
         return found if found and found.local.is_file() else None
 
     def walk(self, folder: Located) -> Iterator[str]:
-        """Files and links below a mounted folder, relative to it. No link is followed."""
+        """Files and links below a mounted folder, relative to it. No link is followed.
+
+        A folder that cannot be listed is given with a slash at its end.
+        """
         todo = [""]
         while todo:
             prefix = todo.pop()
-            with os.scandir(folder.local / prefix) as listing:
-                for item in listing:
-                    if item.is_dir(follow_symlinks=False):
-                        todo.append(f"{prefix}{item.name}/")
-                    else:
-                        yield prefix + item.name
+            try:
+                with os.scandir(folder.local / prefix) as listing:
+                    items = list(listing)
+            except OSError:
+                yield prefix or "./"
+                continue
+            for item in items:
+                if item.is_dir(follow_symlinks=False):
+                    todo.append(f"{prefix}{item.name}/")
+                else:
+                    yield prefix + item.name
 
     def _look_up(self, path: str) -> tuple[Path, str | None, bool] | None:
         """The stand-in, its target if it is a link, and whether it is a folder."""

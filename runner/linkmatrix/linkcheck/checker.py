@@ -1,0 +1,94 @@
+"""A link check from end to end: select, load, judge, excuse."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from linkmatrix.linkcheck import globs
+from linkmatrix.linkcheck.facts import Binary
+from linkmatrix.linkcheck.idle import idle_entries, idle_rule
+from linkmatrix.linkcheck.policy import Policy
+from linkmatrix.linkcheck.root import Root
+from linkmatrix.linkcheck.rules import RULES
+from linkmatrix.linkcheck.survey import Scope, Survey
+from linkmatrix.linkcheck.usertests import run_user_tests
+from linkmatrix.results.model import Case, Finding
+
+CLASSNAME = "linkcheck"
+
+
+@dataclass(frozen=True)
+class Checked:
+    findings: tuple[Finding, ...]
+    cases: tuple[Case, ...]  # one for each rule that applied, then those of the policy's `pytest`
+    files: tuple[Binary, ...]
+
+    @property
+    def passed(self) -> bool:
+        return not any(case.outcome in ("failed", "error") for case in self.cases)
+
+
+def check(
+    paths: Sequence[str],
+    policy: Policy,
+    root: Root,
+    *,
+    scratch: Path,
+    builds: Mapping[str, str] = {},
+    build_folders: Sequence[str] = (),
+    values: Mapping[str, str] = {},
+    policy_folder: Path,
+) -> Checked:
+    scope = Scope(paths, root, builds=builds, build_folders=build_folders)
+    return check_scope(scope, policy, scratch, values, policy_folder)
+
+
+def check_scope(
+    scope: Scope, policy: Policy, scratch: Path, values: Mapping[str, str], policy_folder: Path
+) -> Checked:
+    survey = Survey(scope, policy, scratch)
+    found = [*survey.findings, *idle_entries(policy, survey)]
+    applied = ["no-match", "unreadable", *(["loaded-by"] if policy.loaded_by else [])]
+    for rule in RULES:
+        if policy.asks_for(rule.id):
+            found += idle_rule(rule, survey)
+            for process in filter(rule.concerns, survey.processes):
+                applied.append(rule.id)
+                for message, severity in rule.find(process, policy):
+                    found.append(Finding(rule.id, severity, process.binary.file, message))
+    findings = tuple(_excuse(list(dict.fromkeys(found)), policy, survey.selection.aliases))
+    rules = dict.fromkeys([*applied, *(finding.rule for finding in findings)])
+    cases = [_case(rule, [it for it in findings if it.rule == rule]) for rule in rules]
+    if policy.pytest:
+        cases += run_user_tests(policy_folder / policy.pytest, survey.processes, values, scratch)
+    return Checked(findings, tuple(cases), tuple(survey.selection.subjects))
+
+
+def _excuse(
+    findings: Sequence[Finding], policy: Policy, aliases: Mapping[str, set[str]]
+) -> Iterator[Finding]:
+    unused = dict.fromkeys(policy.ignore)
+    for finding in findings:
+        names = [finding.file, *aliases.get(finding.file, ())]
+        entries = [
+            entry
+            for entry in policy.ignore
+            if entry.rule == finding.rule and any(globs.matches(entry.file, it) for it in names)
+        ]
+        unused = {entry: None for entry in unused if entry not in entries}
+        yield replace(finding, ignored=entries[0].reason) if entries else finding
+    for entry in unused:
+        message = f"The `ignore` entry for {entry.rule} on {entry.file} excuses nothing."
+        yield Finding("no-match", "warning", entry.file, message)
+
+
+def _case(rule: str, findings: Sequence[Finding]) -> Case:
+    errors = [it for it in findings if it.severity == "error" and it.ignored is None]
+    detail = "\n".join(
+        f"ignored ({it.ignored}): {it.message}" if it.ignored else f"{it.severity}: {it.message}"
+        for it in findings
+    )
+    if not errors:
+        return Case(CLASSNAME, rule, "passed", detail=detail)
+    more = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
+    return Case(CLASSNAME, rule, "failed", errors[0].message + more, detail)

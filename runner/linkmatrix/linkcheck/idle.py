@@ -1,0 +1,44 @@
+"""Keys of a policy that applied to nothing. Silence would read as a pass."""
+
+from collections.abc import Iterator
+
+from linkmatrix.linkcheck.policy import ALWAYS_ON, Policy
+from linkmatrix.linkcheck.process import Rule
+from linkmatrix.linkcheck.rules.libraries import is_named
+from linkmatrix.linkcheck.rules.symbols import numbered
+from linkmatrix.linkcheck.survey import Survey
+from linkmatrix.results.model import Finding
+
+
+def idle_rule(rule: Rule, survey: Survey) -> Iterator[Finding]:
+    if rule.id in ALWAYS_ON:
+        return
+    concerned = {process.binary for process in survey.processes if rule.concerns(process)}
+    for name, binaries in survey.selection.groups.items():
+        if concerned.isdisjoint(binaries):
+            key = rule.id.replace("-", "_")
+            message = (
+                f"{'The output' if name == '.' else name} has no {rule.lacking}, so `{key}` cannot "
+                "hold. See that the build made it, or narrow `files`."
+            )
+            yield Finding(rule.id, "error", name, message)
+
+
+def idle_entries(policy: Policy, survey: Survey) -> Iterator[Finding]:
+    processes = survey.processes
+    if not processes:
+        return
+    for glob in policy.resolves_from:
+        if not any(is_named(need, glob) for process in processes for need in process.needs):
+            message = f"No checked file needs {glob}, so `resolves_from` proves nothing of it."
+            yield Finding("resolves-from", "error", glob, message)
+    if policy.loaded_by and not any(process.binary.kind == "library" for process in processes):
+        message = "No checked file is a shared library, so `loaded_by` applies to nothing."
+        yield Finding("loaded-by", "error", policy.loaded_by[0], message)
+    shipped = {loaded.binary for process in processes for loaded in process.shipped}
+    used = {it[0] for binary in shipped for need in binary.version_needs if (it := numbered(need))}
+    for family in policy.max_versions:
+        if family.upper() not in used:
+            seen = ", ".join(sorted(used)) or "none"
+            message = f"No checked file needs a version of {family} (they need: {seen})."
+            yield Finding("max-versions", "warning", family, message)

@@ -1,0 +1,95 @@
+"""Rules on which libraries are needed, and where they come from."""
+
+import posixpath
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from linkmatrix.linkcheck.policy import Policy
+from linkmatrix.linkcheck.process import Need, Problem, Process, Rule
+from linkmatrix.linkcheck.root import is_within
+from linkmatrix.linkcheck.rules.wording import listing
+
+
+def is_linked(process: Process) -> bool:
+    return process.binary.is_linked
+
+
+def unresolved_library(process: Process, _: Policy) -> Iterator[Problem]:
+    for need in process.all_needs:
+        if need.by_java:
+            yield Problem(
+                f"{need.name} is in the same jar, but on no search path ({need.chain}). It is "
+                "found only if the Java code loads it first. Link with -Wl,-rpath,'$ORIGIN', or "
+                "name its folder in `library_path`.",
+                "warning",
+            )
+        elif not need.found and not need.provided:
+            searched = f" Searched {', '.join(need.searched)}." if need.searched else ""
+            notes = f" Note: {'; '.join(need.notes)}." if need.notes else ""
+            yield Problem(
+                f"{need.name} is not found ({need.chain}).{searched}{notes} Ship it and give "
+                f"{need.by.binary.file} a run path such as $ORIGIN/../lib, or list it under "
+                "`provided` if the target machine supplies it."
+            )
+
+
+def forbid_needed(process: Process, policy: Policy) -> Iterator[Problem]:
+    for need in process.needs:
+        if glob := next((it for it in policy.forbid_needed if is_named(need, it)), None):
+            yield Problem(
+                f"{need.name} is needed ({need.chain}), which `{glob}` forbids. Take it off the "
+                f"link line of {need.by.binary.file}: link it statically, or move the code that "
+                "uses it into a plugin."
+            )
+
+
+def require_needed(process: Process, policy: Policy) -> Iterator[Problem]:
+    binary = process.binary
+    for glob in policy.require_needed:
+        if not any(_is_spelled(name, glob) for name in binary.needed):
+            yield Problem(
+                f"{binary.file} does not directly need {glob}; it needs "
+                f"{listing(binary.needed) or 'no library'}. See that the feature was built, and "
+                "that --as-needed did not drop the library."
+            )
+
+
+def resolves_from(process: Process, policy: Policy) -> Iterator[Problem]:
+    for glob, folder in process.places.items():
+        for need in process.needs:
+            if is_named(need, glob) and not (need.found and is_within(need.found.real, folder)):
+                found = need.found
+                source = f"{found.binary.file} ({found.reason})" if found else "nowhere"
+                yield Problem(
+                    f"{need.name} comes from {source}, not from {policy.resolves_from[glob]} "
+                    f"({need.chain}). Link {need.by.binary.file} with a run path to that folder, "
+                    "or list the folder in `library_path` if a launcher adds it."
+                )
+
+
+def fully_static(process: Process, _: Policy) -> Iterator[Problem]:
+    binary = process.binary
+    if wanted := [*binary.needed, *filter(None, [binary.interpreter])]:
+        yield Problem(
+            f"{binary.file} is not fully static: it needs {listing(wanted)}. Link with -static."
+        )
+
+
+def is_named(need: Need, glob: str) -> bool:
+    """By the needed name, or by the soname of the file that answers to it."""
+    soname = need.found.binary.soname if need.found else None
+    return _is_spelled(need.name, glob) or bool(soname and fnmatchcase(soname, glob))
+
+
+def _is_spelled(name: str, glob: str) -> bool:
+    return fnmatchcase(name, glob) or fnmatchcase(posixpath.basename(name), glob)
+
+
+LINKED = "program or shared library"
+RULES = (
+    Rule("unresolved-library", unresolved_library, is_linked),
+    Rule("forbid-needed", forbid_needed, is_linked, LINKED),
+    Rule("require-needed", require_needed, is_linked, LINKED),
+    Rule("resolves-from", resolves_from, is_linked, LINKED),
+    Rule("fully-static", fully_static, is_linked, LINKED),
+)

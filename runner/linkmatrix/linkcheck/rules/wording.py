@@ -1,0 +1,11 @@
+"""Pieces of the rules' messages."""
+
+from collections.abc import Iterable
+
+SHOWN = 8
+
+
+def listing(names: Iterable[object]) -> str:
+    every = sorted({str(name) for name in names})
+    more = f" and {len(every) - SHOWN} more" if len(every) > SHOWN else ""
+    return ", ".join(every[:SHOWN]) + more

@@ -1,0 +1,110 @@
+"""Which binaries a check is about. Whatever was asked for and holds none is a `no-match`."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from linkmatrix.linkcheck import bundles, globs
+from linkmatrix.linkcheck.facts import Binary
+from linkmatrix.linkcheck.inventory import Inventory, Item
+from linkmatrix.linkcheck.root import Located
+from linkmatrix.results.model import Finding
+
+
+class Subject(NamedTuple):
+    path: str
+    base: str  # the folder from which the policy's relative paths count
+
+
+@dataclass
+class Selection:
+    subjects: dict[Binary, Subject] = field(default_factory=dict)
+    bases: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    # What the user named as one thing: a file that a glob matches, or with no globs a whole path.
+    groups: dict[str, list[Binary]] = field(default_factory=lambda: defaultdict(list))
+    # The other names of a finding's file: relative to its base, and those of links to it.
+    aliases: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+
+
+def select(inventory: Inventory, paths: Sequence[str], files: Sequence[str]) -> Selection:
+    selection = Selection()
+    unmatched = dict.fromkeys(files)
+    for path in paths:
+        shown, top = inventory.name(path), inventory.root.locate(path)
+        if top is None:
+            selection.findings.append(_no_match(shown, f"{shown} does not exist."))
+            continue
+        base = top.real if top.local.is_dir() else posixpath.dirname(path)
+        selection.bases.append(base)
+        empty = True
+        for outer, relative, item in _items(inventory, path, top, files):
+            wanted = [glob for glob in files if globs.matches(glob, relative)]
+            if isinstance(item.content, str):
+                # A bundle that cannot be opened may hold what was asked for.
+                wanted += [glob for glob in files if _may_hold(glob, relative)]
+            if files and not wanted:
+                continue
+            empty = False
+            unmatched = {glob: None for glob in unmatched if glob not in wanted}
+            if isinstance(item.content, str):
+                name = inventory.name(item.path)
+                selection.findings.append(_unreadable(name, item.content))
+            else:
+                name = item.content.file
+                selection.subjects.setdefault(item.content, Subject(item.path, base))
+                is_member = "!/" in item.path
+                group = shown if not files else inventory.name(outer) if is_member else name
+                selection.groups[group].append(item.content)
+            selection.aliases[name].add(relative)
+        if empty and not files:
+            selection.findings.append(_no_match(shown, f"{shown} holds no binary."))
+    where = ", ".join(name for path in paths if (name := inventory.name(path)) != ".")
+    for glob in unmatched:
+        message = f"`files: {glob}` matches no binary in {where or 'the output'}."
+        selection.findings.append(_no_match(glob, message))
+    if not paths:
+        selection.findings.append(_no_match(".", "No path was given."))
+    return selection
+
+
+def _items(
+    inventory: Inventory, path: str, top: Located, files: Sequence[str]
+) -> Iterator[tuple[str, str, Item]]:
+    """Each item with the path of the file that holds it, and its own name for the globs."""
+    is_folder = top.local.is_dir()
+    names = [posixpath.basename(path)]
+    if is_folder:
+        # Links last: a library's $ORIGIN is the folder of the name by which it was opened.
+        names = sorted(inventory.root.walk(top), key=lambda it: ((top.local / it).is_symlink(), it))
+    for name in names:
+        outer = posixpath.join(top.real, name) if is_folder else path
+        if name.endswith("/"):
+            yield outer, name, Item(outer, "the folder cannot be listed")
+        elif (
+            not files
+            or not is_folder
+            or any(globs.matches(glob, name) or _may_hold(glob, name) for glob in files)
+        ):
+            file = inventory.root.file(outer)
+            for item in inventory.items(outer, named=not is_folder or bool(files)):
+                inside = file and item.path.startswith(f"{file.real}!/")
+                yield outer, name + item.path[len(file.real) :] if file and inside else name, item
+
+
+def _may_hold(glob: str, name: str) -> bool:
+    return (bundles.is_bundle(name) or name.endswith("/")) and globs.may_match_inside(glob, name)
+
+
+def _no_match(file: str, what: str) -> Finding:
+    advice = "A check never passes empty: mend the path, or the build that should install there."
+    return Finding("no-match", "error", file, f"{what} {advice}")
+
+
+def _unreadable(file: str, why: str) -> Finding:
+    message = (
+        f"{file} cannot be read: {why}. If it is truncated or corrupt, build or copy it again."
+    )
+    return Finding("unreadable", "error", file, message)

@@ -1,0 +1,116 @@
+"""Turns paths and a policy into processes: all that `check` and `inspect` have in common."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from linkmatrix.errors import InputError
+from linkmatrix.linkcheck.facts import Binary
+from linkmatrix.linkcheck.inventory import Inventory
+from linkmatrix.linkcheck.loader import Loader
+from linkmatrix.linkcheck.policy import Policy
+from linkmatrix.linkcheck.process import Process
+from linkmatrix.linkcheck.root import Root
+from linkmatrix.linkcheck.search import Search
+from linkmatrix.linkcheck.selection import Selection, select
+from linkmatrix.results.model import Finding, Severity
+
+BUILD_VARIABLE = re.compile(r"\$(?:OUT_(\w+)|\{OUT_(\w+)\})")
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Where a check takes place. Every path is a path in the root."""
+
+    paths: Sequence[str]
+    root: Root
+    labels: Mapping[str, str] = field(default_factory=dict)  # path: its name in messages
+    builds: Mapping[str, str] = field(default_factory=dict)
+    build_folders: Sequence[str] = ()
+    other_bases: Sequence[str] = ()  # tried for a relative path that no checked folder holds
+
+
+class Survey:
+    def __init__(self, scope: Scope, policy: Policy, scratch: Path) -> None:
+        self._scope, self._policy = scope, policy
+        self._inventory = Inventory(scope.root, scratch, _labels(scope))
+        self.selection: Selection = select(self._inventory, scope.paths, policy.files)
+        self.findings = list(self.selection.findings)
+        self.processes = tuple(self._processes())
+
+    def _processes(self) -> Iterator[Process]:
+        subjects = self.selection.subjects
+        for base in dict.fromkeys(subject.base for subject in subjects.values()):
+            loader = self._loader(base)
+            hosts = list(self._hosts(loader, base))
+            for binary, subject in subjects.items():
+                if subject.base != base:
+                    continue
+                if hosts and binary.kind == "library":
+                    yield from (loader.start(binary, subject.path, host) for host in hosts)
+                else:
+                    yield loader.start(binary, subject.path)
+
+    def _loader(self, base: str) -> Loader:
+        policy, root = self._policy, self._inventory.root
+        library_path = [self._place(entry, base) for entry in policy.library_path]
+        for entry, path in zip(policy.library_path, library_path, strict=True):
+            if root.locate(path) is None:
+                self._note("no-match", "warning", entry, f"`library_path: {entry}` does not exist.")
+        places = {}
+        for glob, origin in policy.resolves_from.items():
+            found = root.locate(self._scope.builds.get(origin) or self._place(origin, base))
+            if found and found.local.is_dir():
+                places[glob] = found.real
+            else:
+                builds = ", ".join(self._scope.builds) or "none"
+                message = f"`{glob}: {origin}` names no folder and no build (builds: {builds})."
+                self._note("resolves-from", "error", origin, message)
+        search = Search(self._inventory, library_path, self._scope.build_folders)
+        return Loader(search, policy.provided, self.selection.subjects.keys(), places)
+
+    def _hosts(self, loader: Loader, base: str) -> Iterator[Process]:
+        for entry in self._policy.loaded_by:
+            path = self._place(entry, base)
+            file = self._inventory.root.file(path)
+            content = self._inventory.read(file) if file else "there is no such file"
+            if isinstance(content, Binary) and content.is_linked:
+                yield loader.start(content, path)
+            else:
+                why = content if isinstance(content, str) else "it is no ELF program or library"
+                message = (
+                    f"`loaded_by: {entry}` cannot load anything: {why}. Name the real program."
+                )
+                self._note("loaded-by", "error", entry, message)
+
+    def _place(self, entry: str, base: str) -> str:
+        """The path in the root that a path of the policy means."""
+        if variable := BUILD_VARIABLE.match(entry):
+            builds = self._scope.builds
+            known = {re.sub(r"\W", "_", name).upper(): builds[name] for name in builds}
+            name = variable[1] or variable[2]
+            if name not in known:
+                choices = ", ".join(f"$OUT_{name}" for name in known) or "none"
+                raise InputError(f"{entry}: $OUT_{name} is no build of this check (has: {choices})")
+            return known[name] + entry[variable.end() :]
+        entry = re.sub(r"^\$OUT(/|$)", "./", entry)
+        bases = [base, *self.selection.bases, *self._scope.other_bases]
+        paths = [posixpath.join(folder, entry) for folder in bases]
+        return next((path for path in paths if self._inventory.root.locate(path)), paths[0])
+
+    def _note(self, rule: str, severity: Severity, file: str, message: str) -> None:
+        self.findings.append(Finding(rule, severity, file, message))
+
+
+def _labels(scope: Scope) -> dict[str, str]:
+    """With no labels, the files of a lone folder go by their relative names."""
+    labels = dict(scope.labels)
+    for path in scope.paths:
+        found = scope.root.locate(path)
+        if found and not scope.labels and len(scope.paths) == 1 and found.local.is_dir():
+            labels[path] = ""
+        if found and path in labels:
+            labels.setdefault(found.real, labels[path])
+    return labels

@@ -1,0 +1,77 @@
+"""Where a root's loader looks when no run path has served: its cache, then its default folders."""
+
+import os
+import re
+import struct
+from dataclasses import dataclass
+
+from linkmatrix.linkcheck.root import Root
+from linkmatrix.linkcheck.window import Unreadable, open_window
+
+CACHE_MAGIC, OLD_CACHE_MAGIC = b"glibc-ld.so.cache1.1", b"ld.so-1.7.0"
+# For each machine: its loader, Debian's name for it, and its flags in ld.so.cache.
+MACHINES = {
+    "x86_64": ("/lib64/ld-linux-x86-64.so.2", "x86_64-linux-gnu", 0x0303),
+    "aarch64": ("/lib/ld-linux-aarch64.so.1", "aarch64-linux-gnu", 0x0A03),
+    "ppc64le": ("/lib64/ld64.so.2", "powerpc64le-linux-gnu", 0x0503),
+    "i386": ("/lib/ld-linux.so.2", "i386-linux-gnu", 0x0003),
+}
+# glibc keeps its default folders as a row of strings, each with a slash at both ends.
+FOLDER_ROW = re.compile(rb"(?:/[\w.+-]+){0,12}/lib(?:32|64)?(?:/[\w.+-]+){0,2}/\0")
+
+
+@dataclass(frozen=True)
+class System:
+    cache: dict[str, str]
+    folders: tuple[str, ...]
+
+    @property
+    def lib(self) -> str:
+        """What $LIB means."""
+        return self.folders[0][self.folders[0].rfind("/lib") + 1 :]
+
+
+def read_system(root: Root, machine: str, interpreter: str | None) -> System:
+    usual, triplet, flags = MACHINES.get(machine, ("", machine, None))
+    guess = (f"/lib/{triplet}", f"/usr/lib/{triplet}", "/lib64", "/usr/lib64", "/lib", "/usr/lib")
+    folders = _default_folders(_bytes_of(root, interpreter or usual))
+    return System(_cache_entries(_bytes_of(root, "/etc/ld.so.cache"), flags), folders or guess)
+
+
+def _bytes_of(root: Root, path: str) -> bytes:
+    """The loader, too, goes on without a cache that it cannot read."""
+    file = root.file(path)
+    if file is None:
+        return b""
+    try:
+        with open_window(file.local) as window:
+            return window.head(16 << 20)
+    except (OSError, Unreadable):
+        return b""
+
+
+def _default_folders(loader: bytes) -> tuple[str, ...]:
+    """Distributions differ in these, and only the loader itself can tell."""
+    rows = re.findall(b"(?:%s)+" % FOLDER_ROW.pattern, loader)
+    longest = max(rows, key=len, default=b"")
+    return tuple(folder.decode() for folder in longest.split(b"/\0")[:-1])
+
+
+def _cache_entries(data: bytes, flags: int | None) -> dict[str, str]:
+    def string(offset: int) -> str:
+        return os.fsdecode(data[offset : data.index(b"\0", offset)])
+
+    entries: dict[str, str] = {}
+    try:
+        if data.startswith(OLD_CACHE_MAGIC):  # before glibc 2.32, the old format comes first
+            end = 16 + 12 * struct.unpack_from("<I", data, 12)[0]
+            data = data[end + -end % 8 :]
+        if data.startswith(CACHE_MAGIC):
+            table = data[48 : 48 + 24 * struct.unpack_from("<I", data, 20)[0]]
+            for kind, name, path, capabilities in struct.iter_unpack("<III4xQ", table):
+                # A variant for newer processors is not there for every customer.
+                if not capabilities and flags in (kind, None):
+                    entries.setdefault(string(name), string(path))
+    except (struct.error, ValueError):
+        return {}
+    return entries
