@@ -70,7 +70,9 @@ def _kernel_faults(binary: Binary, target: Target) -> Iterator[str]:
     gpu, fatbins = parse_gpu(target.gpu), _fatbins(binary)
     gaps = list(unloadable(fatbins, gpu, _driver(target)))
     # NVIDIA's libraries keep fatbins that are each for some GPUs only, and choose as they run.
-    if is_nvidia_library(binary) and len(gaps) < len(binary.device.code):
+    # cuFFT keeps its kernels out of sight altogether.
+    is_cufft = (binary.soname or "").startswith("libcufft")
+    if is_nvidia_library(binary) and (is_cufft or len(gaps) < len(binary.device.code)):
         return
     gencode = _gencode(Architecture(gpu, "sm"))
     if foreign := [gap.fatbin for gap in gaps if gap.driver is None]:

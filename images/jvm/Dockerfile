@@ -1,0 +1,10 @@
+# A JDK and no CUDA, like the machine on which a jar is first opened.
+ARG BASE=debian:trixie
+FROM ${BASE}
+
+RUN export DEBIAN_FRONTEND=noninteractive \
+ && apt-get update \
+ && apt-get install -y --no-install-recommends default-jdk-headless make \
+ && apt-get clean && rm -rf /var/lib/apt/lists/*
+
+ENV JAVA_HOME=/usr/lib/jvm/default-java
