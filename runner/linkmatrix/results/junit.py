@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -62,6 +63,8 @@ def _cases_under(parent: Element, suite: str) -> list[Case]:
             cases.append(_case(child, suite))
         if len(child) or child.tag in _SUITES:
             cases += _cases_under(child, suite)
+    if is_suite and len(cases) == 1 and cases[0].outcome != "passed" and not cases[0].detail:
+        cases[0] = replace(cases[0], detail=_texts([], parent)[1])  # where Bazel puts the output
     if is_suite and (fault := _suite_fault(parent, suite, cases)):
         cases.append(fault)
     return cases

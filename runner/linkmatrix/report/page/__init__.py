@@ -1,6 +1,7 @@
 """index.html: one file that needs no network. Its verdict shows even where scripts are barred."""
 
 from collections import Counter
+from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 
@@ -29,7 +30,7 @@ def index_html(run: Run, folder: Path) -> str:
         tallies={
             "Cells": _counts(Counter(cell.status for cell in run.cells)),
             "Jobs": _counts(Counter(job.status for job in run.jobs)),
-            "Test cases": {outcome: count for outcome, count in totals(run).items() if count},
+            "Test cases": _counts(totals(run)),
         },
         not_run={
             status: verdict.by_reason(run, status) for status in (Status.SKIPPED, Status.BLOCKED)
@@ -43,8 +44,8 @@ def index_html(run: Run, folder: Path) -> str:
     )
 
 
-def _counts(counts: Counter[Status]) -> dict[str, int]:
-    return {status.value: counts[status] for status in Status if counts[status]}
+def _counts(counts: Mapping[str, int]) -> dict[str, int]:
+    return {status.value: counts[status] for status in Status if counts.get(status)}
 
 
 def _asset(name: str) -> str:

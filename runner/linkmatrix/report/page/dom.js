@@ -39,6 +39,7 @@ function grouped(items, keyOf) {
 }
 
 function duration(seconds) {
+  if (seconds < 0.01) return "< 0.01 s";
   if (seconds < 60) return `${seconds.toFixed(seconds < 1 ? 2 : 1)} s`;
   const whole = Math.round(seconds);
   if (whole < 3600) return `${Math.floor(whole / 60)} min ${whole % 60} s`;

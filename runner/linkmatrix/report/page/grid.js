@@ -25,15 +25,17 @@ function combinations(cells, axes, all) {
     .sort((a, b) => axes.map((_, at) => rank(a, at) - rank(b, at)).find(Boolean) ?? 0);
 }
 
-function tile(cell, onOpen) {
+function tile(cell, onOpen, roomy) {
   const jobs = cell.jobs.map((id) => jobsById.get(id)).filter((job) => job.kind !== "image");
+  const causes = jobs.filter((job) => job.status === cell.status && job.status !== "passed");
   return html("button", {
     class: `cell ${cell.status}`,
     "aria-label": `${cell.id}: ${cell.status}`,
     title: [cell.id, ...jobs.map((job) => `${job.name}: ${job.status}`)].join("\n"),
     onclick: () => onOpen(cell),
   },
-  html("span", { class: "mark" }, cell.status),
+  html("span", { class: "mark" }, cell.status,
+    roomy && html("small", {}, causes.map((job) => job.name).join(", "))),
   html("span", { class: "meter" }, jobs.map((job) => html("i", { class: job.status }))));
 }
 
@@ -49,7 +51,7 @@ function matrixTable(name, all, cells, onOpen) {
   function slot(row, column) {
     const key = slotOf(row, column);
     const reason = leftOut.get(key)?.[0].reason;
-    return html("td", {}, slots.get(key)?.map((cell) => tile(cell, onOpen))
+    return html("td", {}, slots.get(key)?.map((cell) => tile(cell, onOpen, columns.length <= 4))
       ?? (reason && html("span", { class: "left-out", title: reason }, "left out")));
   }
 

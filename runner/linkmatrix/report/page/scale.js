@@ -56,7 +56,7 @@ function yScale(values) {
   const [low, high] = extent(values);
   const positive = values.filter((value) => value > 0);
   const [least] = positive.length ? extent(positive) : [Infinity];
-  return low >= 0 && high / least >= 20
+  return low >= 0 && high / least >= 10
     ? logScale(least, high, 10, low === 0)
     : linearScale(Math.min(0, low), Math.max(0, high));
 }

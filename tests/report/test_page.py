@@ -1,0 +1,162 @@
+"""index.html in a real browser."""
+
+import itertools
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from sample_runs import LINK_ERROR, MARKUP, NO_GPU, job, marked_up, run_of, two_matrices, written
+
+from linkmatrix.results.model import Case, Metric, Point, Status
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which("chromium")
+    assert path, "these tests need chromium on PATH"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a run's page. Any script error, refused load or request fails the test."""
+    faults, pages = [], []
+
+    def show(run, log="compiling\n", **options):
+        address = (written(run, tmp_path, log) / "index.html").as_uri()
+        pages.append(page := browser.new_page(**options))
+        page.on("pageerror", faults.append)
+        page.on("console", faults.append)
+        page.on("request", lambda sent: sent.url.startswith(address) or faults.append(sent))
+        page.goto(address)
+        return page
+
+    yield show
+    for page in pages:
+        page.close()
+    assert faults == []
+
+
+def choose(page, axis, value):
+    page.get_by_role("group", name=axis, exact=True).get_by_text(value, exact=True).click()
+
+
+def test_the_grid_and_the_plots_follow_the_filter(show):
+    page = show(two_matrices())
+    cells, lines = page.locator(".cell"), page.locator("figure").first.locator("polyline")
+    assert (cells.count(), lines.count(), page.locator("table").count()) == (14, 5, 2)
+    choose(page, "layer", "mpi")
+    choose(page, "layer", "ucp")
+    assert (cells.count(), lines.count(), page.locator("table").count()) == (4, 3, 1)
+    choose(page, "status", "failed")
+    assert (cells.count(), lines.count()) == (1, 0)
+    assert "layer=ucp,cuda_link=dso" in cells.get_attribute("aria-label")
+    choose(page, "cuarch", "sm_90")
+    expect(page.locator("#cells")).to_contain_text("No cell matches")
+    page.get_by_role("button", name="Reset").click()
+    assert cells.count() == 14
+
+
+def test_a_cell_shows_its_jobs_findings_cases_and_logs_and_has_an_address(show):
+    page = show(two_matrices())
+    panel = page.get_by_role("dialog")
+    page.get_by_label("cuda_link=dso,cuarch=sm_90").click()
+    for words in ("needs libcudart.so.12", "Ignored: vendor's", NO_GPU, 'cuarch == "sm_90"'):
+        expect(panel).to_contain_text(words, use_inner_text=True)
+    panel.get_by_text("pingpong", exact=True).last.click()
+    expect(panel.locator(".log pre")).to_have_text("compiling")
+    page.reload()
+    expect(panel).to_contain_text("cuarch=sm_90")
+    panel.get_by_text("Close").click()
+    page.get_by_label("layer=tcp,cuda_link=dso").click()
+    panel.get_by_text("bandwidth").click()
+    expect(panel.locator(".cases li")).to_have_count(23)
+    panel.get_by_text("Close").click()
+    page.get_by_text("Cells left out").click()
+    expect(page.locator("#excluded")).to_contain_text("PSM2 has no static library")
+
+
+def test_plots_have_logarithmic_axes_and_the_keyboard_reaches_cells_and_values(show):
+    page = show(two_matrices())
+    figure = page.locator("figure").first
+    labels = figure.locator("text").all_text_contents()
+    assert labels[:3] == ["0.1", "1", "10"]
+    assert " ".join(labels[-12:]) == "1 4 16 64 256 1K 4K 16K 64K 256K 1M 4M"
+    drawn = figure.locator("polyline").first.get_attribute("points").split()
+    xs, ys = zip(*(map(float, point.split(",")) for point in drawn), strict=True)
+    assert [b - a for a, b in itertools.pairwise(xs)] == pytest.approx([xs[1] - xs[0]] * 22)
+    assert list(ys) == sorted(ys, reverse=True)
+    expect(figure.locator("li").first).to_have_text("layer=mpi cuda_link=static0.3 us")
+    figure.get_by_role("img").first.press("End")
+    expect(figure.locator("li b").first).to_have_text("466 us")
+    expect(page.locator(".bars b").first).to_have_text("6 ms")
+
+    page.locator(".cell").first.focus()
+    for key in ("ArrowDown", "ArrowDown", "ArrowRight", "Enter"):
+        page.keyboard.press(key)
+    expect(page.get_by_role("dialog")).to_contain_text(LINK_ERROR)
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("button", name="layer=ucp,cuda_link=dso")).to_be_focused()
+
+
+def test_zeros_negatives_and_single_points_are_drawn_inside_the_plot(show):
+    curves = [[(0, 0), (1, 1), (1024, 900)], [(5, 5)], [(0, 0)], [(-1, -3), (1, -2)]]
+    metrics = tuple(
+        Metric(f"m{index}", "", None, tuple(Point(*point) for point in curve))
+        for index, curve in enumerate(curves)
+    )
+    page = show(run_of(job(metrics=metrics)))
+    dots = page.locator("circle").evaluate_all(
+        "all => all.map(dot => ['cx', 'cy'].map(name => Number(dot.getAttribute(name))))"
+    )
+    assert len(dots) == 7
+    assert all(0 < x < 500 and 0 < y < 270 for x, y in dots)
+
+
+def test_markup_in_values_names_and_logs_stays_text(show):
+    page = show(marked_up(), log=MARKUP)
+    page.locator(".cell.failed").click()
+    for _ in range(2):  # jobs are drawn when opened, and hold more to open
+        page.locator("details").evaluate_all("all => all.forEach(each => each.open = true)")
+        expect(page.locator("#jobs .log")).to_be_attached()
+    expect(page.locator("dialog .log pre")).to_have_text(MARKUP)
+    for place in ("#not-run", "#notes", "#failures", "#filters", "#cells", "#metrics", "#excluded"):
+        expect(page.locator(place)).to_contain_text(MARKUP)
+    assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
+    assert page.locator("dialog .log a").get_attribute("href") == "./logs/a%20%3Cb%3E%23.log"
+
+
+def test_each_of_200_cells_lies_under_its_own_headings(show):
+    axes = {"a": "vwxyz", "b": "12345", "c": "pq", "d": "rs", "e": "tu"}
+    every = [dict(zip(axes, each, strict=True)) for each in itertools.product(*axes.values())]
+    page = show(run_of(cells=[(values, [job(values=values)]) for values in every]))
+    labels = page.locator(".cell").evaluate_all("all => all.map(cell => cell.ariaLabel)")
+    assert labels == [",".join(map("=".join, values.items())) + ": passed" for values in every]
+    assert page.locator("thead th").all_text_contents()[:4] == ["a", "b", "c pd re t", "c pd re u"]
+    assert page.locator("tbody tr").nth(5).locator("th").all_text_contents() == ["w", "1"]
+
+
+def test_a_run_without_cells_lists_its_jobs_and_cases_worst_first(show):
+    cases = (Case("c", "good", "passed"), Case("c", "bad", "failed", "1 != 2"))
+    page = show(run_of(job("a"), job("b", Status.FAILED, cases=cases, log="logs/a.log")))
+    expect(page.locator("#cells")).to_be_hidden()
+    expect(page.locator("#filters")).to_be_hidden()
+    expect(page.locator("#jobs .job b")).to_have_text(["test:b", "test:a"])
+    expect(page.locator("#failures .cases li").first).to_contain_text("1 != 2")
+
+
+def test_without_scripts_the_verdict_and_its_causes_still_show(show):
+    page = show(two_matrices(), java_script_enabled=False)
+    assert page.locator("h1, h2:visible").all_inner_texts()[:2] == ["Failed", "Not run"]
+    for words in (NO_GPU, LINK_ERROR, "need scripts"):
+        assert words in page.inner_text("main")
+
+
+def test_it_follows_the_colour_scheme_and_fits_a_phone(show):
+    page = show(two_matrices(), viewport={"width": 390, "height": 800})
+    background = "getComputedStyle(document.body).backgroundColor"
+    light = page.evaluate(background)
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate(background) != light
+    assert page.evaluate("document.documentElement.scrollWidth") == 390

@@ -1,0 +1,43 @@
+from dataclasses import replace
+
+import pytest
+from sample_runs import NO_GPU, job, run_of, two_matrices
+
+from linkmatrix.report import exit_status, not_run, report_document
+from linkmatrix.report.verdict import headline
+from linkmatrix.results.model import Status
+
+
+@pytest.mark.parametrize(
+    ("statuses", "fields", "code", "words", "status"),
+    [
+        ("passed", {}, 0, "Passed", "passed"),
+        ("passed skipped", {}, 0, "Passed, with jobs not run", "skipped"),
+        ("known", {}, 0, "Passed, with known failures", "known"),
+        ("passed failed error blocked", {}, 1, "Failed", "failed"),
+        ("failed", {"errors": ("no gpu test ran",)}, 1, "Failed", "failed"),
+        ("passed error", {}, 3, "Error", "error"),
+        ("error", {}, 3, "Error", "error"),
+        ("passed blocked", {}, 3, "Error", "blocked"),
+        ("passed", {"errors": ("no gpu test ran",)}, 3, "Error", "error"),
+        ("skipped", {}, 3, "Nothing ran", "skipped"),
+        ("", {}, 3, "Nothing ran", "error"),
+        ("failed", {"interrupted": True}, 130, "Interrupted", "failed"),
+        ("passed", {"interrupted": True}, 130, "Interrupted", "error"),
+    ],
+)
+def test_exit_status_headline_and_status_agree(statuses, fields, code, words, status):
+    jobs = [job(each, Status(each)) for each in statuses.split()]
+    run = run_of(job("base", kind="image"), *jobs, **fields)
+    assert (exit_status(run), headline(run)) == (code, words)
+    assert report_document(run)["status"] == status
+
+
+def test_a_failed_job_fails_the_run_whatever_its_status_says():
+    run = replace(run_of(job(status=Status.FAILED)), status=Status.PASSED)
+    assert (exit_status(run), report_document(run)["status"]) == (1, "failed")
+
+
+def test_skipped_jobs_are_grouped_by_reason():
+    groups = not_run(two_matrices())
+    assert {reason: len(jobs) for reason, jobs in groups.items()} == {NO_GPU: 6}
