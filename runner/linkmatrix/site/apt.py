@@ -60,7 +60,7 @@ def transport_settings() -> str:
 
 
 def setting(option: str) -> str:
-    """One option's value, empty where unset. A name that ends in /f gives an absolute path."""
+    """One option's value, empty where unset. The suffix /f asks for a path, /b for a boolean."""
     answer = _ask("apt-config", "shell", "value", option)
     return shlex.split(answer[0])[0].removeprefix("value=") if answer else ""
 

@@ -75,6 +75,9 @@ def _command(suite: str, tar: Path, private: Path) -> list[str]:
         upload("setup", apt.transport_settings(), _SITE_SETTINGS),
         f'--customize-hook=rm -f "$1"{_SITE_SETTINGS} "$1"/etc/hostname "$1"/etc/resolv.conf',
     ]
+    if apt.setting("Acquire::Check-Valid-Until/b") == "false":
+        # The mirror is a snapshot, which the images built on this one must accept as well.
+        options.append('--aptopt=Acquire::Check-Valid-Until "false"')
     mirrors = []
     if mirror := apt.mirror():
         sources = _sources(suite, mirror)
