@@ -2,6 +2,8 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import yaml
+from docs_examples import blocks
 from git_projects import Project, contents, write
 
 from linkmatrix.errors import InputError
@@ -155,3 +157,11 @@ def test_mistakes_are_named(take, source, tmp_path, keys, message):
 def test_many_threads_get_one_tree(take, source):
     with ThreadPoolExecutor(8) as pool:
         assert len(set(pool.map(lambda _: take(dir="src"), range(16)))) == 1
+
+
+def test_the_example_of_the_manual_gives_what_it_says(take, tmp_path):
+    names = ["a.c", "docs/x/a.rst", "README.md", "LICENSE.md", "build/a.o", "sub/build/b.c"]
+    write(tmp_path / "library", dict.fromkeys(names, "old\n"))
+    write(tmp_path, {"patches/soname.patch": PATCH.format("a.c")})
+    taken = take(**yaml.safe_load(blocks("sources.md", "yaml")[0])["source"])
+    assert contents(taken.path) == {"a.c": "new\n", "LICENSE.md": "old\n", "sub/build/b.c": "old\n"}

@@ -1,0 +1,140 @@
+"""How the shared libraries of one build differ between two runs."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+from linkmatrix.results.model import JobResult, Library
+
+_VERSION_IN_NAME = re.compile(r"(?:-\d[\d.]*)?\.so(?:\.\d\w*)*")
+_NUMBERED_VERSION = re.compile(r"(.*?)(\d+(?:\.\d+)*)")
+
+
+@dataclass(frozen=True, slots=True)
+class AbiChange:
+    file: str  # on head; on base where the library is gone
+    build: str
+    values: Mapping[str, str]
+    cells: tuple[str, ...]
+    base_file: str | None  # None for a new library
+    gone: bool
+    base_soname: str | None
+    soname: str | None
+    removed: tuple[str, ...]  # exports
+    added: tuple[str, ...]
+    ignored: tuple[str, ...]  # removed, and excused by abi_ignore
+    new_needed: tuple[str, ...]
+    higher_versions: tuple[str, ...]
+    lost_architectures: tuple[str, ...]
+    regression: bool = False
+
+    @property
+    def concerns(self) -> bool:
+        """Whether something that works with base's library might not work with head's."""
+        demands = self.new_needed or self.higher_versions or self.lost_architectures
+        on_both_sides = self.base_file is not None and not self.gone
+        return self.regression or self.soname_changed or (on_both_sides and bool(demands))
+
+    @property
+    def soname_changed(self) -> bool:
+        return self.base_file is not None and not self.gone and self.soname != self.base_soname
+
+
+def unversioned(text: str) -> str:
+    """The text with `libx.so.1.2` and `libx-1.2.so` written as `libx.so`."""
+    return _VERSION_IN_NAME.sub(".so", text)
+
+
+def abi_changes(base: JobResult, head: JobResult, cells: tuple[str, ...]) -> Iterator[AbiChange]:
+    for old, new in _pairs(base.libraries, head.libraries):
+        change = _change(old, new, head, cells)
+        if change.concerns or change.added or change.ignored or not (old and new):
+            yield change
+
+
+def _pairs(
+    base: Sequence[Library], head: Sequence[Library]
+) -> Iterator[tuple[Library | None, Library | None]]:
+    """Libraries by file name; failing that, by what survives a new version or a move."""
+    keys: list[Callable[[Library], object]] = [
+        lambda library: library.file,
+        lambda library: (unversioned(library.file), library.soname),
+        lambda library: unversioned(library.file),
+        lambda library: library.soname,
+    ]
+    old, new = list(base), list(head)
+    for key in keys:
+        for library in list(old):
+            partner = next((each for each in new if key(each) and key(each) == key(library)), None)
+            if partner:
+                old.remove(library)
+                new.remove(partner)
+                yield library, partner
+    yield from ((library, None) for library in old)
+    yield from ((None, library) for library in new)
+
+
+def _change(
+    base: Library | None, head: Library | None, job: JobResult, cells: tuple[str, ...]
+) -> AbiChange:
+    nothing = Library("", None, (), (), (), ())
+    old, new = base or nothing, head or nothing
+    # Only a glob that looks like a file's name is tried on one: `libx_*` is meant for symbols.
+    files = [glob for glob in job.abi_ignore if "/" in glob or ".so" in glob]
+    private = _any_match(files, old.file, old.file.rpartition("/")[2])
+    lost = _unmet(old.exports, new.exports)
+    ignored = {each for each in lost if private or _any_match(job.abi_ignore, each, _name(each))}
+    change = AbiChange(
+        file=new.file or old.file,
+        build=job.name,
+        values=job.values,
+        cells=cells,
+        base_file=base.file if base else None,
+        gone=head is None,
+        base_soname=old.soname,
+        soname=new.soname,
+        removed=tuple(each for each in lost if each not in ignored),
+        added=_unmet(new.exports, old.exports),
+        ignored=tuple(sorted(ignored)),
+        new_needed=tuple(each for each in new.needed if each not in old.needed),
+        higher_versions=_higher(old.needed_versions, new.needed_versions),
+        lost_architectures=tuple(each for each in old.device_code if each not in new.device_code),
+    )
+    broken = not private if change.gone else bool(change.removed) and not change.soname_changed
+    return replace(change, regression=broken)
+
+
+def _any_match(globs: Iterable[str], *names: str) -> bool:
+    return any(fnmatchcase(name, glob) for glob in globs for name in names)
+
+
+def _name(export: str) -> str:
+    return export.partition("@")[0]
+
+
+def _unmet(wanted: Iterable[str], exports: Sequence[str]) -> tuple[str, ...]:
+    """The loader binds a name without a version to the default one, which has `@@`."""
+    offered = {each.replace("@@", "@") for each in exports}
+    offered |= {_name(each) for each in exports if "@@" in each}
+    references = (each.replace("@@", "@") for each in wanted)
+    return tuple(each for each in references if each not in offered)
+
+
+def _higher(base: Iterable[str], head: Iterable[str]) -> tuple[str, ...]:
+    old, new = _newest(base), _newest(head)
+    return tuple(
+        version
+        for family, (number, version) in sorted(new.items())
+        if family not in old or number > old[family][0]
+    )
+
+
+def _newest(versions: Iterable[str]) -> dict[str, tuple[tuple[int, ...], str]]:
+    newest: dict[str, tuple[tuple[int, ...], str]] = {}
+    for version in versions:
+        match = _NUMBERED_VERSION.fullmatch(version)
+        family = match[1] if match else version
+        ranked = (tuple(map(int, match[2].split("."))) if match else (), version)
+        newest[family] = max(newest.get(family, ranked), ranked)
+    return newest

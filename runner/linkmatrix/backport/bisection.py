@@ -1,0 +1,153 @@
+"""Finds the commit that brought one failure, by running as little as shows it."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from linkmatrix.backport import history
+from linkmatrix.backport.changes import Change
+from linkmatrix.backport.comparison import compare
+from linkmatrix.backport.git_bisect import Judgement, first_bad_candidates
+from linkmatrix.backport.sides import Project, plan_at, run_plan
+from linkmatrix.errors import InfrastructureError, InputError
+from linkmatrix.execute.runner import Runner
+from linkmatrix.plan import narrow
+from linkmatrix.plan.model import Plan
+from linkmatrix.results.model import CellResult, JobResult, Run, Status
+from linkmatrix.sources import git
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    sha: str
+    result: Judgement
+    reason: str
+    report: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Bisection:
+    candidates: tuple[history.Commit, ...]  # one, unless skipped commits hide which it is
+    cell: CellResult
+    failure: Change
+    steps: tuple[Step, ...]
+
+
+def find_ends(repository: Path, good: str, bad: str) -> tuple[str, str]:
+    """Where good is on another branch, the search starts where the two part."""
+    good_commit, bad_commit = git.commit_of(repository, good), git.commit_of(repository, bad)
+    start = history.merge_base(repository, good_commit, bad_commit)
+    if start is None:
+        raise InputError(f"'{good}' and '{bad}' have no history in common")
+    if start == bad_commit:
+        raise InputError(f"'{bad}' has no commit that '{good}' lacks: --good must be the older one")
+    return start, bad_commit
+
+
+def bisect(
+    project: Project, good: str, bad: str, runner: Runner, say: Callable[[str], None]
+) -> Bisection:
+    say(f"bad {bad[:12]}")
+    bad_run, _ = _run(runner, plan_at(project, bad))
+    cell, failure, good_run = _cheapest_failure(project, good, bad_run, runner, say)
+    say(f"looking for {failure.name} in {cell.id}")
+    project = replace(project, plan=_only_for(project.plan, cell.id, failure.job))
+    steps = []
+
+    def judge(commit: str) -> Judgement:
+        try:
+            run, folder = _run(runner, plan_at(project, commit))
+            steps.append(Step(commit, *_judgement(failure, good_run, run), str(folder)))
+        except InputError as error:  # of this commit alone, such as a patch that does not apply
+            steps.append(Step(commit, "skip", str(error), None))
+        say(f"{commit[:12]} {steps[-1].result}: {steps[-1].reason}")
+        return steps[-1].result
+
+    found = first_bad_candidates(project.repository, good, bad, judge)
+    candidates = tuple(history.commit(project.repository, sha) for sha in found)
+    return Bisection(candidates, cell, failure, tuple(steps))
+
+
+def _run(runner: Runner, plan: Plan) -> tuple[Run, Path]:
+    # A part of a plan need not meet what is required of the whole.
+    plan = replace(plan, profile=plan.profile.model_copy(update={"require": ()}))
+    run, folder = run_plan(replace(runner, require=()), plan, trusted=False)
+    errors = [*run.errors, *(f"{j.id}: {j.reason}" for j in run.jobs if j.status == Status.ERROR)]
+    if errors:
+        raise InfrastructureError(f"{errors[0]} (see {folder})")
+    return run, folder
+
+
+def _cheapest_failure(
+    project: Project, good: str, bad: Run, runner: Runner, say: Callable[[str], None]
+) -> tuple[CellResult, Change, Run]:
+    """Cells that pass come last: a library of theirs may still have lost an export."""
+    jobs = {job.id: job for job in bad.jobs}
+    red = {c.id: [j for j in c.jobs if _is_red(jobs[j])] for c in bad.cells}
+    suspects = [c for c in bad.cells if red[c.id] or any(jobs[j].libraries for j in c.jobs)]
+    for cell in sorted(suspects, key=lambda c: (not red[c.id], _cost(red[c.id] or c.jobs, jobs))):
+        say(f"good {good[:12]} in {cell.id}")
+        run, _ = _run(runner, narrow(plan_at(project, good), cell_ids=[cell.id]))
+        if regressions := compare(run, replace(bad, cells=(cell,))).regressions:
+            ids = {jobs[each].name: each for each in cell.jobs if jobs[each].kind != "image"}
+            return cell, min(regressions, key=lambda each: _cost([ids[each.job]], jobs)), run
+    if any(red.values()):
+        raise InputError(f"the good commit {good[:12]} is not good: it fails wherever the bad does")
+    raise InputError("the bad commit is not bad: nothing fails in the selected cells")
+
+
+def _is_red(job: JobResult) -> bool:
+    return job.status in (Status.FAILED, Status.KNOWN) and job.log is not None
+
+
+def _cost(ids: Iterable[str], jobs: Mapping[str, JobResult]) -> float:
+    """The seconds that the cheapest of the jobs takes, with all that it needs."""
+    needs = {each: job.needs for each, job in jobs.items()}
+    wanted = [each for each in ids if jobs[each].kind != "image"]
+    return min(sum(_seconds(jobs[need]) for need in _closure(each, needs)) for each in wanted)
+
+
+def _seconds(job: JobResult) -> float:
+    return job.seconds
+
+
+def _closure(start: str, needs: Mapping[str, Iterable[str]]) -> set[str]:
+    found, todo = set(), [start]
+    while todo:
+        if (each := todo.pop()) not in found:
+            found.add(each)
+            todo += needs[each]
+    return found
+
+
+def _only_for(plan: Plan, cell_id: str, name: str) -> Plan:
+    """One job of one cell, with all that it needs."""
+    plan = narrow(plan, cell_ids=[cell_id])
+    target = next(job for job in plan.jobs if job.name == name and job.kind != "image")
+    kept = _closure(target.id, {j.id: filter(None, (j.image, *j.needs)) for j in plan.jobs})
+    cells = (replace(c, jobs=tuple(j for j in c.jobs if j in kept)) for c in plan.cells)
+    return replace(plan, cells=tuple(cells), jobs=tuple(j for j in plan.jobs if j.id in kept))
+
+
+def _judgement(failure: Change, good: Run, run: Run) -> tuple[Judgement, str]:
+    found = compare(good, run)
+    if any(_same_failure(failure, each) for each in found.regressions):
+        return "bad", "it fails as the bad commit does"
+    job = next(job for job in run.jobs if job.name == failure.job and job.kind != "image")
+    if job.status not in (Status.PASSED, Status.FAILED, Status.KNOWN) or job.log is None:
+        return "skip", f"{job.name} did not run: {job.reason}"
+    if failure.case is not None:
+        # A case that the bad commit has and this one lacks has yet to be written.
+        shown = job.status == Status.PASSED or bool(job.cases)
+        shown = shown and not any(each.name == failure.name for each in found.missing)
+    else:
+        others = [each for each in found.regressions if each.job == job.name and each.kind != "abi"]
+        shown = job.status == Status.PASSED or (failure.kind == "check" and not others)
+    if shown:
+        return "good", f"{failure.name} does not fail so"
+    return "skip", f"{job.name} fails in another way: {job.reason or 'the case did not run'}"
+
+
+def _same_failure(one: Change, other: Change) -> bool:
+    alike = (one.name, one.kind) == (other.name, other.kind)
+    return alike and not set(one.symptoms).isdisjoint(other.symptoms)

@@ -1,0 +1,75 @@
+"""Whether a change is safe to merge. The page, the JSON and the exit status take it from here."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from linkmatrix.backport.audit import AuditedCommit
+from linkmatrix.backport.comparison import Comparison
+from linkmatrix.report.document import as_data
+from linkmatrix.report.verdict import counted
+
+Verdict = Literal["unsafe", "not-validated", "review", "safe"]
+EXIT_STATUS: Mapping[Verdict, int] = {"unsafe": 1, "not-validated": 3, "review": 0, "safe": 0}
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """All that is known of a change. With no comparison, only its commits were audited."""
+
+    comparison: Comparison | None
+    commits: tuple[AuditedCommit, ...] = ()
+    cautions: tuple[str, ...] = ()  # each calls for a review
+    notes: tuple[str, ...] = ()
+    context: Mapping[str, str] = field(default_factory=dict)
+
+
+def judge(evidence: Evidence) -> tuple[Verdict, list[str]]:
+    """The verdict, and every reason against the change, the gravest first."""
+    found = evidence.comparison or Comparison()
+    severities = [finding.severity for commit in evidence.commits for finding in commit.findings]
+    faults = _counts(
+        (len(found.regressions), "regression", ""),
+        (severities.count("error"), "commit error", ""),
+    )
+    gaps = _counts((len(found.errors), "infrastructure error", ""))
+    unvalidated = len(found.not_validated)
+    if evidence.comparison and not found.validated:
+        gaps.append("no cell was validated")
+        unvalidated = 0
+    unmatched = [c for c in found.still_failing if c.base not in ("failed", "error", "known")]
+    doubts = _counts(
+        (unvalidated, "cell", " not validated"),
+        (len(found.missing), "result", " of base missing or skipped on head"),
+        (len(unmatched), "failure", " that base did not get far enough to show"),
+        (sum(c.concerns and not c.regression for c in found.abi), "library change", ""),
+        (severities.count("warning"), "commit warning", ""),
+    )
+    doubts += evidence.cautions
+    verdict: Verdict = "review" if doubts else "safe"
+    return "unsafe" if faults else "not-validated" if gaps else verdict, [*faults, *gaps, *doubts]
+
+
+def exit_status(evidence: Evidence) -> int:
+    return EXIT_STATUS[judge(evidence)[0]]
+
+
+def document(evidence: Evidence) -> dict[str, Any]:
+    """The output of `--json`."""
+    verdict, reasons = judge(evidence)
+    compared = as_data(evidence.comparison or Comparison())
+    for key in ("regressions", "fixes", "still_failing", "missing"):
+        for change in compared[key]:
+            del change["symptoms"]
+    return {
+        "verdict": verdict,
+        "reasons": reasons,
+        "commits": as_data(evidence.commits),
+        **compared,
+        "notes": list(evidence.notes),
+        "context": dict(evidence.context),
+    }
+
+
+def _counts(*tallies: tuple[int, str, str]) -> list[str]:
+    return [counted(number, noun) + rest for number, noun, rest in tallies if number]

@@ -1,0 +1,47 @@
+"""Audit a branch's commits, run both of its sides, and say whether it is safe to merge."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from linkmatrix.backport.audit import RULES
+from linkmatrix.backport.branch import audit_branch, find_branch
+from linkmatrix.cli.compare import show
+from linkmatrix.cli.options import add_matrix_options, add_run_options, plan_from, runner_from
+from linkmatrix.results.log import plain
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add_project_options(parser)
+    add("--base", metavar="REF", required=True, help="the branch to merge into")
+    add("--head", metavar="REF", required=True, help="the branch to merge")
+    add("--upstream", metavar="REF", help="the branch that the commits were picked from")
+    add("--commits-only", action="store_true", help="audit the commits, and build nothing")
+    rules = f"switch off a commit rule: {', '.join(RULES)}"
+    add("--skip-rule", metavar="RULE", choices=RULES, action="append", default=[], help=rules)
+    add_matrix_options(parser)
+    add_run_options(parser)
+
+
+def add_project_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--repo", metavar="DIR", type=Path, required=True, help="a git checkout; it is only read")
+    add("--build", metavar="NAME", help="the build whose source it is, where that is not evident")
+
+
+def say(words: str) -> None:
+    print(f"== {plain(words)}", file=sys.stderr)
+
+
+def execute(args: argparse.Namespace) -> int:
+    branch = find_branch(args.repo, args.base, args.head, args.upstream)
+    evidence = audit_branch(branch, args.skip_rule)
+    if not args.commits_only:
+        from linkmatrix.backport.sides import Project
+        from linkmatrix.backport.validation import validate
+
+        project = Project(branch.repository, plan_from(args), args.build)
+        with runner_from(args) as runner:
+            evidence = validate(branch, evidence, project, runner, say)
+    return show(evidence, as_json=args.json)

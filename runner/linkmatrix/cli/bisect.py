@@ -1,0 +1,58 @@
+"""Find the first commit that fails."""
+
+import argparse
+from typing import Any
+
+from linkmatrix.backport.bisection import Bisection, bisect, find_ends
+from linkmatrix.backport.history import open_repository
+from linkmatrix.backport.sides import Project
+from linkmatrix.cli.backport import add_project_options, say
+from linkmatrix.cli.options import add_matrix_options, add_run_options, plan_from, runner_from
+from linkmatrix.cli.output import print_json
+from linkmatrix.errors import InfrastructureError
+from linkmatrix.report.document import as_data
+from linkmatrix.results.log import plain
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_project_options(parser)
+    parser.add_argument("--good", metavar="REF", required=True, help="a commit that works")
+    parser.add_argument("--bad", metavar="REF", required=True, help="a later commit that fails")
+    add_matrix_options(parser)
+    add_run_options(parser)
+
+
+def execute(args: argparse.Namespace) -> int:
+    repository = open_repository(args.repo)
+    good, bad = find_ends(repository, args.good, args.bad)
+    project = Project(repository, plan_from(args), args.build)
+    with runner_from(args) as runner:
+        found = bisect(project, good, bad, runner, say)
+    if args.json:
+        print_json(_document(found))
+    else:
+        print(plain("\n".join(_lines(found))))
+    return 0 if len(found.candidates) == 1 else InfrastructureError.exit_status
+
+
+def _document(found: Bisection) -> dict[str, Any]:
+    candidates = [commit.sha for commit in found.candidates]
+    return {
+        "first_bad": candidates[0] if len(candidates) == 1 else None,
+        "candidates": candidates,
+        "cell": {"id": found.cell.id, "values": dict(found.cell.values)},
+        "failure": {"name": found.failure.name, "details": list(found.failure.details)},
+        "steps": as_data(found.steps),
+    }
+
+
+def _lines(found: Bisection) -> list[str]:
+    title = "The first bad commit:"
+    if len(found.candidates) > 1:
+        title = "Commits that fail in another way hide the first bad one. It is one of:"
+    return [
+        title,
+        *(f"  {commit.sha} {commit.subject}" for commit in found.candidates),
+        f"It breaks {found.failure.name} in {found.cell.id}:",
+        *(f"  {detail}" for detail in found.failure.details),
+    ]

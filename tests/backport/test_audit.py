@@ -1,0 +1,168 @@
+import pytest
+from git_projects import SIGNED, Project
+
+LINES = [f"line {number}\n" for number in range(40)]
+
+
+def text(**changes):
+    """The file, with `at_3="x"` in the place of line 3."""
+    return {"a.c": "".join(changes.get(f"at_{n}", line) for n, line in enumerate(LINES))}
+
+
+def picked(*commits):
+    return (SIGNED, *(f"(cherry picked from commit {commit})" for commit in commits))
+
+
+@pytest.fixture
+def repo(tmp_path):
+    project = Project(tmp_path / "repo", text())
+    project.git("branch", "base")
+    project.fix = project.commit(text(at_20="fixed\n"), "Fix")
+    project.git("switch", "-c", "pr", "base")
+    return project
+
+
+@pytest.fixture
+def audit(repo, cli):
+    words = ("backport", "--repo", repo.path, "--base=base", "--head=pr", "--commits-only")
+    return lambda *more: cli(*words, "--upstream=main", "--json", *more)
+
+
+def rules(answer):
+    return [[each["rule"] for each in commit["findings"]] for commit in answer["commits"]]
+
+
+def move_base(repo, files):
+    repo.commit(files)
+    repo.git("branch", "-f", "base")
+
+
+def test_a_true_cherry_pick_passes(repo, audit):
+    commit = repo.pick(repo.fix)
+    answer = audit()
+    assert (answer.status, answer["commits"][0]["sha"], rules(answer)) == (0, commit, [[]])
+
+
+@pytest.mark.parametrize(
+    ("rule", "lines", "environment"),
+    [
+        ("no-signoff", lambda fix: picked(fix)[1:], {}),
+        ("no-signoff", lambda fix: ("Signed-off-by:", *picked(fix)[1:]), {}),
+        ("bad-email", picked, {"GIT_AUTHOR_EMAIL": "root@example.org"}),
+        ("bad-email", picked, {"GIT_COMMITTER_EMAIL": "me@box.LocalDomain"}),
+        ("bad-email", picked, {"GIT_AUTHOR_EMAIL": "me@localhost"}),
+        ("no-cherry-pick-line", lambda fix: picked(), {}),
+        ("upstream-missing", lambda fix: picked("1" * 40), {}),
+    ],
+)
+def test_each_rule_fails_a_commit_and_can_be_switched_off(repo, audit, rule, lines, environment):
+    repo.commit(text(at_20="fixed\n"), "Fix", *lines(repo.fix), **environment)
+    answer = audit()
+    assert (answer.status, rules(answer)) == (1, [[rule]])
+    answer = audit("--skip-rule", rule)
+    assert (answer.status, answer["notes"]) == (0, [f"Rules switched off: {rule}."])
+
+
+def test_lines_and_addresses_as_people_type_them_pass(repo, audit):
+    lines = [line.upper() + "\r" for line in picked(repo.fix[:10])]
+    repo.commit(text(at_20="fixed\n"), "Fix", *lines, GIT_AUTHOR_EMAIL="groot@localhosting.org")
+    assert rules(audit()) == [[]]
+
+
+def test_a_commit_that_is_not_on_upstream_is_missing(repo, audit):
+    repo.git("switch", "-c", "unmerged")
+    unmerged = repo.commit({"b.c": "new"})
+    repo.git("switch", "pr")
+    repo.pick(unmerged)
+    assert rules(audit()) == [["upstream-missing"]]
+
+
+def test_merges_reverts_and_submodule_moves_have_their_exemptions(repo, audit):
+    repo.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},module")
+    repo.git("commit", "-sm", "Add a submodule")
+    repo.git("branch", "-f", "base")
+    repo.git("update-index", "--cacheinfo", f"160000,{'2' * 40},module")
+    repo.git("commit", "-sm", "Move the submodule")
+    repo.git("switch", "-c", "side")
+    repo.pick(repo.fix)
+    repo.git("switch", "pr")
+    repo.git("merge", "--no-ff", "side", "-m", "Merge")
+    repo.git("revert", "--no-edit", "side")
+    assert rules(audit()) == [[], [], [], ["no-cherry-pick-line"]]
+
+
+def test_a_merge_with_a_change_of_its_own_is_not_exempt(repo, audit):
+    repo.git("merge", "--no-ff", "--no-commit", "main")
+    repo.commit({"extra.c": "new\n"}, "Merge")
+    assert rules(audit())[-1] == ["no-cherry-pick-line"]
+
+
+@pytest.mark.parametrize("near", ["at_0", "at_18", "at_19"])
+def test_shifted_lines_and_other_neighbours_are_no_difference(repo, audit, near):
+    move_base(repo, text(**{near: "one\ntwo\nthree\n"}))
+    repo.commit(text(**{near: "one\ntwo\nthree\n"}, at_20="fixed\n"), "Fix", *picked(repo.fix))
+    assert rules(audit()) == [[]]
+
+
+@pytest.mark.parametrize(
+    ("files", "shown"),
+    [
+        (text(at_20="other\n"), "-fixed\n+other"),
+        (text(at_20="  fixed\n"), "+  fixed"),
+        (text(at_20="", at_30="line 30\nfixed\n"), "+fixed"),
+        (text(at_20="fixed\n") | {"extra.c": "more\n"}, "+more"),
+        (text(at_20="fixed\n") | {"logo": b"\0\xff"}, "+(2 bytes"),
+        ({}, "-fixed\n+line 20"),
+    ],
+)
+def test_another_patch_is_a_warning_that_shows_the_difference(repo, audit, files, shown):
+    repo.commit(files, "Fix", *picked(repo.fix))
+    answer = audit()
+    (finding,) = answer["commits"][0]["findings"]
+    assert (answer.status, answer["verdict"], finding["rule"]) == (0, "review", "patch-differs")
+    assert shown in finding["difference"]
+
+
+def test_a_conflict_that_was_resolved_by_hand_shows_both_patches(repo, audit):
+    move_base(repo, text(at_20="older\n"))
+    repo.commit(text(at_20="fixed\n"), "Fix", *picked(repo.fix))
+    assert "--line 20\n+-older" in audit()["commits"][0]["findings"][0]["difference"]
+
+
+@pytest.mark.parametrize("neighbour", ["line 19\n", "conflicting\n"])
+def test_a_squash_is_compared_with_the_sum_of_its_commits(repo, audit, neighbour):
+    repo.git("switch", "main")
+    second = repo.commit(text(at_5="also\n", at_20="better\n"))
+    repo.git("switch", "pr")
+    move_base(repo, text(at_19=neighbour))
+    squashed = text(at_5="also\n", at_19=neighbour, at_20="better\n")
+    repo.commit(squashed, "Both", *picked(second, repo.fix))
+    assert rules(audit()) == [[]]
+    repo.git("reset", "--hard", "base")
+    repo.commit(text(at_19=neighbour, at_20="fixed\n"), "Half", *picked(repo.fix, second))
+    assert rules(audit()) == [["patch-differs"]]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--head=nope"], "unknown ref 'nope'"),
+        (["--upstream=nope"], "unknown ref 'nope'"),
+        (["--base=pr", "--head=base"], "nothing to merge"),
+        (["--skip-rule=typo"], "no-signoff"),
+        (["--repo=/nowhere"], "does not exist"),
+    ],
+)
+def test_mistakes_are_bad_input(repo, audit, words, message):
+    repo.pick(repo.fix)
+    answer = audit(*words)
+    assert answer.status == 2
+    assert message in answer.err
+
+
+def test_a_shallow_clone_is_refused_with_the_remedy(repo, audit, tmp_path):
+    repo.pick(repo.fix)
+    repo.git("clone", "--depth=1", repo.path.as_uri(), "../shallow")
+    answer = audit("--repo", tmp_path / "shallow")
+    assert answer.status == 2
+    assert "git fetch --unshallow" in answer.err

@@ -1,0 +1,105 @@
+from pathlib import Path
+
+import pytest
+from git_projects import fingerprint, write
+from small_library import MAKEFILE, MATRIX, OWN_WORK, SOURCE, SUITE, WRONG_SUM, pick
+
+BROKEN = {"small.c": "not C"}
+
+
+@pytest.fixture
+def backport(library, cli):
+    words = ("backport", "--repo", library.path, "--base=v1.x", "--head=pr", "--upstream=main")
+    return lambda *more: cli(*words, "--engine=host", "--json", *more)
+
+
+def start_from(library, files):
+    pick(library, files)
+    library.git("branch", "-f", "v1.x")
+
+
+def test_a_regression_is_told_from_a_fix_and_the_repository_is_untouched(library, backport):
+    start_from(library, {"small.c": SOURCE.replace("2 * a", "3 * a")})
+    pick(library, WRONG_SUM)
+    write(library.path, {"small.c": "staged"})
+    library.git("add", "small.c")
+    write(library.path, {"small.c": "edited", "new.c": "untracked"})
+    before = fingerprint(library.path)
+    answer = backport()
+    assert answer.status == 1
+    assert (answer.names("regressions"), answer.names("fixes")) == (
+        ["suite::adds"],
+        ["suite::doubles"],
+    )
+    assert answer["regressions"][0]["values"] == {"mode": "plain"}
+    assert fingerprint(library.path) == before
+    assert "`suite::adds` in `mode=plain`" in Path("reports/latest/backport.md").read_text()
+
+
+def test_a_deleted_case_does_not_read_as_safe(library, backport):
+    pick(library, {"suite.c": SUITE.replace('expect("adds"', '// expect("adds"')})
+    answer = backport()
+    assert (answer["verdict"], answer.names("missing")) == ("review", ["suite::adds"])
+
+
+def test_a_removed_export_is_a_regression_that_the_reports_alone_show(library, backport, cli):
+    start_from(library, {"small.c": SOURCE + "int spare;\n"})
+    renamed = MAKEFILE.replace("$(MAJOR).0", "$(MAJOR).1")
+    pick(library, {"small.c": SOURCE.replace("private_scratch", "novel"), "Makefile": renamed})
+    reports = backport()["context"]
+    answer = cli("compare", reports["base_report"], reports["head_report"], "--json")
+    (change,) = answer["abi"]
+    assert (answer.status, answer.names("regressions")) == (1, ["library"])
+    assert (change["file"], change["removed"], change["added"], change["ignored"]) == (
+        "lib/libsmall.so.1.1",
+        ["spare"],
+        ["novel"],
+        ["private_scratch"],
+    )
+
+
+def test_a_cell_of_another_source_validates_nothing(library, backport):
+    start_from(library, BROKEN)
+    pick(library, {"NEWS": "news"})
+    other = "builds:\n  other: {when: mode == 'other', run: 'true'}\n  library:\n"
+    matrix = MATRIX.replace("builds:\n  library:\n", other + "    when: mode == 'plain'\n")
+    Path("matrix.yaml").write_text(matrix.replace("[plain]", "[plain, other]"))
+    answer = backport()
+    assert (answer.status, answer["verdict"], answer["validated"]) == (3, "not-validated", [])
+    assert backport("--where", "mode == 'other'").status == 2
+
+
+def test_mending_a_known_failure_is_a_fix(library, backport, cli):
+    start_from(library, BROKEN)
+    pick(library, {"small.c": SOURCE})
+    known = "known_failures: [{job: library, match: error, reason: not yet C}]\n"
+    Path("matrix.yaml").write_text(MATRIX + known)
+    answer = backport()
+    assert (answer["verdict"], answer.names("fixes")) == ("safe", ["library"])
+    assert cli("run", "--engine=host", "--source-ref=library=pr").status == 1
+    answer = cli("compare", answer["context"]["base_report"], "reports/latest", "--json")
+    assert (answer.names("fixes"), answer["regressions"]) == (["library"], [])
+
+
+def test_a_head_that_is_behind_base_needs_a_review(library, backport):
+    pick(library, {"docs/index.rst": "Better\n"})
+    library.git("switch", "v1.x")
+    library.commit({"docs/other.rst": "Meanwhile\n"})
+    assert backport()["reasons"] == ["head lacks 1 commit of base, so their merge was not tested"]
+
+
+def test_head_cannot_poison_a_cache(library, backport):
+    library.commit({"poison": ""}, "Change", *OWN_WORK)
+    use = '    caches: [c]\n    run: test ! -e poison || touch "$CACHE_C/poisoned"; make'
+    Path("matrix.yaml").write_text(MATRIX.replace("    run: make", use))
+    assert backport().status == 0
+    assert not list(Path("../store").rglob("poisoned"))
+
+
+def test_an_engine_that_does_not_answer_is_never_a_pass(library, backport, monkeypatch, tmp_path):
+    pick(library, {"NEWS": "news"})
+    matrix = MATRIX.replace("  library:\n", "  library:\n    image: base\n")
+    Path("matrix.yaml").write_text(matrix + "images: {base: {debian: trixie}}\n")
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/absent.sock")
+    answer = backport("--engine=docker")
+    assert (answer.status, answer["verdict"]) == (3, "not-validated")

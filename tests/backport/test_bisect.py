@@ -1,0 +1,90 @@
+from pathlib import Path
+
+import pytest
+from git_projects import fingerprint
+from small_library import MATRIX, SOURCE, WRONG_SUM
+
+from linkmatrix.backport.git_bisect import first_bad_candidates
+
+RIGHT, WRONG = SOURCE, WRONG_SUM["small.c"]
+
+
+@pytest.fixture
+def bisect(library, cli):
+    words = ("bisect", "--repo", library.path, "--good=v1.x", "--bad=pr")
+    return lambda *more: cli(*words, "--engine=host", "--json", *more)
+
+
+def history(library, *sources):
+    return [library.commit({"small.c": f"{each}// {n}\n"}) for n, each in enumerate(sources)]
+
+
+@pytest.mark.parametrize("count", [1, 2, 6])
+def test_git_finds_the_commit_wherever_it_is(library, count):
+    commits = history(library, *[RIGHT] * count)
+    good = library.git("rev-parse", "v1.x")
+    for place, culprit in enumerate(commits):
+        verdicts = {each: "bad" if n >= place else "good" for n, each in enumerate(commits)}
+        assert first_bad_candidates(library.path, good, commits[-1], verdicts.get) == [culprit]
+
+
+def test_an_interruption_ends_git_too(library):
+    def interrupt(commit):
+        raise KeyboardInterrupt
+
+    commits = history(library, *[RIGHT] * 4)
+    with pytest.raises(KeyboardInterrupt):
+        first_bad_candidates(library.path, commits[0], commits[-1], interrupt)
+
+
+def test_commits_that_fail_in_another_way_are_stepped_over(library, bisect):
+    other_case = RIGHT.replace("2 * a", "3 * a")
+    commits = history(library, RIGHT, "not C", "not C", other_case, WRONG, WRONG)
+    before = fingerprint(library.path)
+    answer = bisect()
+    assert (answer.status, answer["first_bad"]) == (0, commits[4])
+    assert "skip" in [step["result"] for step in answer["steps"]]
+    assert fingerprint(library.path) == before
+
+
+def test_skipped_commits_beside_the_culprit_leave_candidates_and_no_answer(library, bisect):
+    commits = history(library, RIGHT, "not C", WRONG, WRONG)
+    answer = bisect()
+    assert (answer.status, answer["first_bad"], answer["candidates"]) == (3, None, commits[1:3])
+
+
+def test_one_compiler_error_is_told_from_another(library, bisect):
+    earlier, later = RIGHT + "int x = earlier;\n", RIGHT + "int x = later;\n"
+    commits = history(library, earlier, earlier, earlier, RIGHT, later, "\n\n" + later)
+    assert bisect()["first_bad"] == commits[4]
+
+
+def test_a_removed_export_can_be_found(library, bisect):
+    spare = RIGHT + "int spare;\n"
+    commits = history(library, spare, spare, RIGHT, RIGHT)
+    assert bisect("--good", commits[0])["first_bad"] == commits[2]
+
+
+def test_only_the_cheapest_failing_cell_is_searched(library, bisect):
+    commits = history(library, RIGHT, WRONG, WRONG)
+    slow = "  extra: {when: mode == 'dear', run: sleep 1}\ntests:"
+    matrix = MATRIX.replace("[plain]", "[dear, cheap]").replace("tests:", slow)
+    Path("matrix.yaml").write_text(
+        matrix.replace("    source: *", "    optional_needs: [extra]\n    source: *")
+    )
+    answer = bisect()
+    assert (answer["first_bad"], answer["cell"]["id"]) == (commits[1], "mode=cheap")
+
+
+@pytest.mark.parametrize(
+    ("sources", "message"), [((RIGHT, RIGHT), "is not bad"), ((WRONG, WRONG), "is not good")]
+)
+def test_both_ends_are_verified(library, bisect, sources, message):
+    answer = bisect("--good", history(library, *sources)[0])
+    assert answer.status == 2
+    assert message in answer.err
+
+
+def test_swapped_ends_are_bad_input(library, bisect):
+    history(library, WRONG)
+    assert "--good must be the older one" in bisect("--good=pr", "--bad=v1.x").err

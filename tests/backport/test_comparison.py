@@ -1,0 +1,202 @@
+from dataclasses import replace
+
+import pytest
+
+from linkmatrix.backport.comparison import compare
+from linkmatrix.backport.page import page
+from linkmatrix.backport.verdict import Evidence, exit_status, judge
+from linkmatrix.report.markdown import COMMENT_LENGTH
+from linkmatrix.results.model import (
+    Case,
+    CellResult,
+    Finding,
+    JobResult,
+    Library,
+    Metric,
+    Point,
+    Run,
+    Status,
+    worst,
+)
+
+LISTS = ("regressions", "fixes", "still_failing", "missing")
+
+
+def job(status="passed", kind="test", **fields):
+    return JobResult(kind, kind, kind, {}, Status(status), **fields)
+
+
+def suite(status=None, **outcomes):
+    cases = tuple(Case("", name, outcome) for name, outcome in outcomes.items())
+    return job(status or ("failed" if "failed" in outcomes.values() else "passed"), cases=cases)
+
+
+def run(*cells, **fields):
+    """Each cell is a list of jobs, to which a build that passed is added unless it has one."""
+    results, jobs = [], []
+    for number, own in enumerate(cells):
+        own = own if any(each.kind == "build" for each in own) else [job(kind="build"), *own]
+        own = [replace(each, id=f"{each.id}{number}") for each in own]
+        status, ids = worst(each.status for each in own), tuple(each.id for each in own)
+        results.append(CellResult(f"n={number},os=a", {"n": str(number), "os": "a"}, status, ids))
+        jobs += own
+    return Run("id", Status.PASSED, "", 0, tuple(results), tuple(jobs), **fields)
+
+
+def outcome(base, head):
+    found = compare(base, head)
+    lists = {key: [each.name for each in getattr(found, key)] for key in LISTS}
+    return judge(Evidence(found))[0], {key: names for key, names in lists.items() if names}
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "verdict", "category"),
+    [
+        ("passed", "passed", "safe", None),
+        ("passed", "failed", "unsafe", "regressions"),
+        ("passed", "known", "unsafe", "regressions"),
+        ("known", "failed", "unsafe", "regressions"),
+        ("skipped", "failed", "unsafe", "regressions"),
+        (None, "failed", "unsafe", "regressions"),
+        ("failed", "passed", "safe", "fixes"),
+        ("known", "passed", "safe", "fixes"),
+        ("failed", "failed", "safe", "still_failing"),
+        ("known", "known", "safe", "still_failing"),
+        ("blocked", "failed", "review", "still_failing"),
+        ("passed", "skipped", "review", "missing"),
+        ("passed", None, "review", "missing"),
+        ("failed", None, "review", "missing"),
+        ("skipped", "skipped", "safe", None),
+        ("error", "passed", "not-validated", None),
+        ("error", "failed", "not-validated", None),
+        ("passed", "error", "not-validated", None),
+    ],
+)
+def test_each_pair_of_statuses_has_its_verdict(base, head, verdict, category):
+    sides = (run([job(status)] if status else []) for status in (base, head))
+    assert outcome(*sides) == (verdict, {category: ["test"]} if category else {})
+
+
+def test_a_job_that_fails_on_both_sides_is_compared_case_by_case():
+    base = suite(a="passed", b="failed", c="failed", d="passed", e="passed", f="failed")
+    head = suite(a="failed", b="passed", c="failed", d="skipped", g="failed")
+    assert outcome(run([base]), run([head]))[1] == {
+        "regressions": ["test::a", "test::g"],
+        "fixes": ["test::b"],
+        "still_failing": ["test::c"],
+        "missing": ["test::d", "test::e", "test::f"],
+    }
+
+
+def test_a_crash_does_not_hide_behind_a_case_that_already_failed():
+    found = outcome(run([suite(a="passed", b="failed")]), run([job("failed")]))
+    assert found == ("unsafe", {"regressions": ["test"], "missing": ["test::a", "test::b"]})
+
+
+def test_a_case_does_not_hide_behind_another_of_its_name():
+    def twins(*outcomes):
+        return run([job("failed", cases=tuple(Case("", "a", each) for each in outcomes))])
+
+    found = outcome(twins("failed", "passed"), twins("failed", "failed"))
+    assert found[1]["regressions"] == ["test::a (2)"]
+
+
+def test_a_new_finding_or_case_does_not_hide_in_a_check_that_already_failed():
+    def check(file, *needed, own="passed"):
+        found = (Finding("forbid-needed", "error", file, f"{file} needs {n}") for n in needed)
+        return run([job("failed", "check", findings=tuple(found), cases=(Case("", "own", own),))])
+
+    base = check("libx.so.1.0", "libcuda.so.1")
+    assert outcome(base, check("libx.so.1.1", "libcuda.so.1"))[1] == {"still_failing": ["check"]}
+    (new,) = compare(base, check("libx.so.1.0", "libcuda.so.1", "libcudart.so.12")).regressions
+    assert new.details == ("forbid-needed: libx.so.1.0 needs libcudart.so.12",)
+    found = outcome(base, check("libx.so.1.0", "libcuda.so.1", own="failed"))
+    assert found[1]["regressions"] == ["check::own"]
+
+
+def test_cells_are_matched_by_values_whatever_their_ids_and_order():
+    base = run([job()], [job("failed")])
+    cells = [replace(c, id=c.id[::-1], values=dict(reversed(c.values.items()))) for c in base.cells]
+    head = replace(base, cells=tuple(reversed(cells)))
+    assert outcome(base, head) == ("safe", {"still_failing": ["test"]})
+
+
+@pytest.mark.parametrize("status", ["failed", "known"])
+def test_a_cell_that_builds_on_neither_side_is_not_validated(status):
+    broken = [job(status, "build"), job("blocked")]
+    some, none = (Evidence(compare(side, side)) for side in (run(broken, []), run(broken)))
+    assert (judge(some), exit_status(some)) == (("review", ["1 cell not validated"]), 0)
+    assert (judge(none), exit_status(none)) == (("not-validated", ["no cell was validated"]), 3)
+    assert "`n=0,os=a`: it builds on neither side" in page(some)
+
+
+@pytest.mark.parametrize("fault", [{"interrupted": True}, {"errors": ("gpu is required",)}])
+def test_a_fault_of_either_run_is_never_a_pass_and_never_hides_a_regression(fault):
+    assert outcome(run([], **fault), run([]))[0] == "not-validated"
+    assert outcome(run([]), run([], **fault))[0] == "not-validated"
+    assert outcome(run([job()]), run([job("failed")], **fault))[0] == "unsafe"
+
+
+def test_one_sample_a_side_gives_a_ratio_and_no_verdict():
+    def measured(*values):
+        points = tuple(Point(x, value) for x, value in enumerate(values))
+        return run([job(metrics=(Metric("latency", "us", "lower", points),))])
+
+    (change,) = compare(measured(1, 10), measured(2, 80, 5)).metrics
+    assert (change.name, change.ratio, change.verdict) == ("latency", pytest.approx(4), "unsure")
+    assert compare(measured(0), measured(1)).metrics[0].ratio is None
+
+
+LIBRARY = Library("lib/libx.so.1.0", "libx.so.1", (), ("f", "g@@V1"), ("GLIBC_2.9",), ("sm_80",))
+
+
+@pytest.mark.parametrize(
+    ("changes", "ignore", "verdict", "shown"),
+    [
+        ({"file": "lib/libx.so.1.1"}, (), "safe", "No regression"),
+        ({"file": "lib64/libx.so.1.0"}, (), "safe", "No regression"),
+        ({"exports": ("f@@V2", "g@V1", "g@@V2")}, (), "safe", "exports added"),
+        ({"exports": ("g@@V1",), "file": "lib/libx.so.1.1"}, (), "unsafe", "removed: `f`"),
+        ({"exports": ("f", "g@@V2")}, (), "unsafe", "removed: `g@V1`"),
+        ({"exports": ("f",)}, ("g",), "safe", "private exports removed: `g@V1`"),
+        ({"exports": ("f",)}, ("lib*",), "unsafe", "removed: `g@V1`"),
+        ({"exports": (), "file": "lib/libx.so.2", "soname": "libx.so.2"}, (), "review", "soname"),
+        ({"needed": ("libz.so.1",)}, (), "review", "new dependencies: `libz.so.1`"),
+        ({"needed_versions": ("GLIBC_2.10",)}, (), "review", "versions: `GLIBC_2.10`"),
+        ({"needed_versions": ("GLIBC_2.2.5",)}, (), "safe", "No regression"),
+        ({"device_code": ("sm_90",)}, (), "review", "architectures lost: `sm_80`"),
+        (None, (), "unsafe", "lib/libx.so.1.0 is no longer installed"),
+        (None, ("libx.so*",), "safe", "no longer installed"),
+    ],
+)
+def test_each_change_of_a_library_has_its_verdict(changes, ignore, verdict, shown):
+    after = () if changes is None else (replace(LIBRARY, **changes),)
+    sides = [job(kind="build", libraries=each, abi_ignore=ignore) for each in ((LIBRARY,), after)]
+    evidence = Evidence(compare(*(run([side]) for side in sides)))
+    assert judge(evidence)[0] == verdict
+    assert shown in page(evidence)
+
+
+def test_the_page_fits_a_comment_and_keeps_names_as_text():
+    def many(outcome):
+        cases = (Case("", f"`{n}", outcome, "<img src=x> @team\n# Safe") for n in range(5_000))
+        return run([job(outcome, cases=tuple(cases))])
+
+    text = page(Evidence(compare(many("passed"), many("failed"))))
+    assert text.startswith("## ❌ Not safe to merge\n\n**5,000 regressions.**")
+    assert len(text) < COMMENT_LENGTH
+    assert r"\<img src=x\> @&#8203;team \# Safe" in text
+
+
+def test_reports_of_junit_files_compare_wherever_the_files_lay(cli, tmp_path):
+    for side, body in (("base", ""), ("head", "<failure/>")):
+        file = tmp_path / f"{side}.xml"
+        file.write_text(
+            f"<testsuite><testcase classname='c' name='a'>{body}</testcase></testsuite>"
+        )
+        cli("report", file, "--reports", tmp_path / side)
+    base, head = tmp_path / "base/latest", tmp_path / "head/latest"
+    answer = cli("compare", base, head, "--json")
+    assert (answer.status, answer.names("regressions")) == (1, ["junit::c.a"])
+    assert cli("compare", head, base).status == 0
+    assert cli("compare", base, tmp_path / "nowhere").status == 2
