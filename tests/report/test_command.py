@@ -32,8 +32,8 @@ def suite(name, cases):
         ([PASSED, SKIPPED, ""], 0, "passed", [1, 0, 0, 1]),
         ([PASSED, FAILED], 1, "failed", [1, 1, 0, 0]),
         ([ERROR], 1, "failed", [0, 0, 1, 0]),
-        ([SKIPPED], 3, "skipped", [0, 0, 0, 1]),
-        ([""], 3, "skipped", [0, 0, 0, 0]),
+        ([SKIPPED], 3, "error", [0, 0, 0, 1]),
+        ([""], 3, "error", [0, 0, 0, 0]),
     ],
 )
 def test_files_are_added_up(capsys, files, code, status, totals):

@@ -47,6 +47,11 @@ def test_cases_skipped_inside_a_passed_job_count_as_not_run():
     assert summary.startswith("## Not run\n\n- **1 test case** skipped: one GPU only\n\n## Passed")
 
 
+def test_a_failed_case_with_no_message_shows_its_output():
+    cases = (Case("c", "ring", "failed", "", "rank 0 got 3"),)
+    assert "- `ring` rank 0 got 3" in summary_markdown(run_of(job("t", Status.FAILED, cases=cases)))
+
+
 def test_markup_in_any_field_stays_text():
     summary = summary_markdown(marked_up())
     tokens = inline_tokens(summary)

@@ -8,7 +8,7 @@ from typing import Any
 
 from linkmatrix.errors import InputError
 from linkmatrix.report.cases import totals
-from linkmatrix.report.verdict import exit_status, nothing_ran
+from linkmatrix.report.verdict import exit_status
 from linkmatrix.results.model import Run, Status
 
 FORMAT = 1
@@ -22,7 +22,8 @@ def report_document(run: Run) -> dict[str, Any]:
 
 
 def report_json(run: Run) -> str:
-    return json.dumps(report_document(run), indent=1) + "\n"
+    """Not indented, since that would take json's encoder from C to Python."""
+    return json.dumps(report_document(run)) + "\n"
 
 
 def load_run(folder: Path) -> Run:
@@ -54,9 +55,9 @@ def as_data(value: Any) -> Any:
     """Like dataclasses.asdict, but it takes any mapping and gives only JSON's types."""
     if isinstance(value, Status):
         return value.value
-    if value is None or isinstance(value, str | int | float):
+    if value is None or isinstance(value, (str, int, float)):
         return value
-    if isinstance(value, tuple | list):
+    if isinstance(value, (tuple, list)):
         return [as_data(item) for item in value]
     if isinstance(value, Mapping):
         return {key: as_data(item) for key, item in value.items()}
@@ -64,11 +65,8 @@ def as_data(value: Any) -> Any:
 
 
 def _status(run: Run) -> Status:
-    """The run's status, but never one that a script would take for success when it is none."""
-    code = exit_status(run)
-    if code == 1:
-        return Status.FAILED
-    if code == 0 or run.status in (Status.FAILED, Status.ERROR, Status.BLOCKED):
-        return run.status
-    idle = code == 3 and not run.errors and run.status == Status.SKIPPED and nothing_ran(run)
-    return Status.SKIPPED if idle else Status.ERROR
+    """It follows the exit status, so that a script may gate on either."""
+    if exit_status(run) == 0:
+        return Status.PASSED
+    failed = any(each.status == Status.FAILED for each in run.jobs) or run.status == Status.FAILED
+    return Status.FAILED if failed else Status.ERROR

@@ -103,7 +103,10 @@ def _failure(job: JobResult, cells: list[CellResult]) -> str:
         f"{_code(finding.rule)} {_text(finding.message)}"
         for finding in job.findings
         if finding.severity == "error" and not finding.ignored
-    ] or [f"{_code(case.name)} {_text(case.message)}" for case in job.cases if is_red(case)]
+    ] or [
+        f"{_code(case.name)} {_text(case.message or case.detail)}"
+        for case in filter(is_red, job.cases)
+    ]
     if len(items) > _ITEMS_PER_JOB:
         items[_ITEMS_PER_JOB:] = [f"… and {len(items) - _ITEMS_PER_JOB:,} more"]
     parts.append("\n".join(f"- {item}" for item in items))
