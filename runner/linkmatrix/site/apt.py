@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from linkmatrix.errors import InfrastructureError, InputError
 
@@ -19,22 +19,35 @@ _TRANSPORT_OPTIONS = ("http", "https", "Retries", "ForceIPv4", "ForceIPv6", "Che
 
 @dataclass(frozen=True)
 class Mirror:
-    """Where Debian is served. The addresses may hold credentials."""
+    """Where Debian is served."""
 
     archive: str
     security: str | None = None
 
 
 def mirror() -> Mirror | None:
-    """The site's Debian mirror; None on a host that follows none, such as Ubuntu."""
-    if chosen := os.environ.get(MIRROR_VARIABLE, "").strip():
-        if not re.fullmatch(r"https?://\S+", chosen):
-            raise InputError(f"{MIRROR_VARIABLE} must be one address that begins with http(s)://")
-        return Mirror(chosen)
-    sources = _debian_sources()
-    archive = next((uri for uri, suite in sources if not suite.endswith("-security")), None)
-    security = next((uri for uri, suite in sources if suite.endswith("-security")), None)
-    return Mirror(_resolve(archive), security and _resolve(security)) if archive else None
+    """The site's Debian mirror, without its login; None on a host that has none, as Ubuntu."""
+    addresses = {kind: without_logins(address) for kind, address in _addresses().items()}
+    return Mirror(**addresses) if "archive" in addresses else None
+
+
+def logins() -> str:
+    """The mirror's login and those that the host's apt keeps, as the text of an auth.conf."""
+    entries = [
+        f"machine {url.scheme}://{url.netloc.rpartition('@')[2]}{url.path} "
+        f"login {unquote(url.username)} password {unquote(url.password or '')}"
+        for url in map(urlsplit, _addresses().values())
+        if url.username
+    ]
+    if folder := setting("Dir::Etc::netrcparts/d"):
+        files = [Path(setting("Dir::Etc::netrc/f")), *sorted(Path(folder).glob("*.conf"))]
+        entries += [file.read_text() for file in files if os.access(file, os.R_OK)]
+    return "".join(f"{entry}\n" for entry in entries)
+
+
+def without_logins(text: str) -> str:
+    """`text` with `user:password@` taken out of every address in it."""
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)
 
 
 def keyring() -> Path:
@@ -47,22 +60,32 @@ def keyring() -> Path:
 
 
 def transport_settings() -> str:
-    """The host's proxies, time-outs, trust and logins as apt.conf text. It may hold credentials."""
+    """The host's proxies, time-outs and trust as apt.conf text. It may hold credentials."""
     lines = []
     if bundle := os.environ.get("SSL_CERT_FILE"):
         lines.append(f'Acquire::https::CaInfo "{Path(bundle).absolute()}";')
     options = [f"Acquire::{name}" for name in _TRANSPORT_OPTIONS]
     lines += _ask("apt-config", "dump", "--no-empty", *options)
-    for option in ("Dir::Etc::netrc", "Dir::Etc::netrcparts"):
-        path = setting(option + "/f")
-        lines.append(f'{option} "{path}";')
     return "".join(f"{line}\n" for line in lines)
 
 
 def setting(option: str) -> str:
-    """One option's value, empty where unset. The suffix /f asks for a path, /b for a boolean."""
+    """One option's value, empty where unset. A suffix /f, /d or /b asks for that type of value."""
     answer = _ask("apt-config", "shell", "value", option)
     return shlex.split(answer[0])[0].removeprefix("value=") if answer else ""
+
+
+def _addresses() -> dict[str, str]:
+    if chosen := os.environ.get(MIRROR_VARIABLE, "").strip():
+        if not re.fullmatch(r"https?://[^\s\[\]]+", chosen):
+            raise InputError(f"{MIRROR_VARIABLE} must be one address that begins with http(s)://")
+        return {"archive": chosen}
+    addresses: dict[str, str] = {}
+    for uri, suite in _debian_sources():
+        addresses.setdefault(
+            "security" if suite.endswith("-security") else "archive", _resolve(uri)
+        )
+    return addresses
 
 
 def _debian_sources() -> list[tuple[str, str]]:

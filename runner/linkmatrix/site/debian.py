@@ -17,7 +17,6 @@ __all__ = ["available", "fetch_source", "make_rootfs"]
 
 _INSTALL = "install the packages mmdebstrap and debian-archive-keyring"
 _EPOCH = 1735689600  # Later times are clamped to it, so the same packages give the same tar.
-_SITE_SETTINGS = "/etc/apt/apt.conf.d/00site"
 _SITE_TRUST = "/etc/apt/site-certificates.crt"
 
 # These stay in the image, and speed up every image that is built on it.
@@ -70,40 +69,39 @@ def _command(suite: str, tar: Path, private: Path) -> list[str]:
         file.write_text(content)
         return f"--{hook}-hook=upload {shlex.quote(str(file))} {target}"
 
-    options = [
-        f'--setup-hook=install -m 600 /dev/null "$1"{_SITE_SETTINGS}',
-        upload("setup", apt.transport_settings(), _SITE_SETTINGS),
-        f'--customize-hook=rm -f "$1"{_SITE_SETTINGS} "$1"/etc/hostname "$1"/etc/resolv.conf',
-    ]
+    options = ['--customize-hook=rm -f "$1"/etc/hostname "$1"/etc/resolv.conf']
+    secrets = {"apt.conf.d/00site": apt.transport_settings(), "auth.conf": apt.logins()}
+    for name, content in secrets.items():
+        options += [
+            f'--setup-hook=install -m 600 /dev/null "$1"/etc/apt/{name}',
+            upload("setup", content, f"/etc/apt/{name}"),
+            f'--customize-hook=rm "$1"/etc/apt/{name}',
+        ]
     if apt.setting("Acquire::Check-Valid-Until/b") == "false":
         # The mirror is a snapshot, which the images built on this one must accept as well.
         options.append('--aptopt=Acquire::Check-Valid-Until "false"')
-    mirrors = []
-    if mirror := apt.mirror():
-        sources = _sources(suite, mirror)
-        (private / "site.list").write_text(sources)
-        mirrors.append(str(private / "site.list"))
+    sources = _sources(suite)
+    if any("https://" in source for source in sources):
+        trust = f'Acquire::https::CaInfo "{_SITE_TRUST}";\n'
         options += [
-            '--customize-hook=rm -f "$1"/etc/apt/sources.list.d/*',
-            upload("customize", network.without_logins(sources), "/etc/apt/sources.list"),
+            upload("customize", network.certificates().decode(), _SITE_TRUST),
+            upload("customize", trust, "/etc/apt/apt.conf.d/00site-certificates"),
         ]
-        if "https://" in sources:
-            trust = f'Acquire::https::CaInfo "{_SITE_TRUST}";\n'
-            options += [
-                upload("customize", network.certificates().decode(), _SITE_TRUST),
-                upload("customize", trust, "/etc/apt/apt.conf.d/00site-certificates"),
-            ]
     return [
         *("env", f"SOURCE_DATE_EPOCH={_EPOCH}", "mmdebstrap", "--variant=apt", "--format=tar"),
         f"--keyring={apt.keyring()}",
         *_LEAN,
         *options,
-        *(suite, str(tar), *mirrors),
+        *(suite, str(tar), *sources),
     ]
 
 
-def _sources(suite: str, mirror: apt.Mirror) -> str:
-    lines = f"deb {mirror.archive} {suite} main\n"
+def _sources(suite: str) -> list[str]:
+    """With none, mmdebstrap takes Debian's public mirror."""
+    mirror = apt.mirror()
+    if not mirror:
+        return []
+    sources = [f"deb {mirror.archive} {suite} main"]
     if mirror.security and suite not in ("sid", "unstable"):
-        lines += f"deb {mirror.security} {suite}-security main\n"
-    return lines
+        sources.append(f"deb {mirror.security} {suite}-security main")
+    return sources

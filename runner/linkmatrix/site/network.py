@@ -7,13 +7,15 @@ from pathlib import Path
 
 from linkmatrix.errors import InputError
 from linkmatrix.site import apt
+from linkmatrix.site.apt import without_logins
+
+__all__ = ["build_args", "certificates", "context_files", "without_logins"]
 
 CA_BUNDLE = ".linkmatrix/ca-certificates.crt"
 
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "ftp_proxy", "no_proxy")
 _MIRROR_VARIABLES = ("PIP_INDEX_URL", "CONDA_CHANNEL_ALIAS")
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[\w\s+/=]+-----END CERTIFICATE-----")
-_LOGIN = re.compile(r"(?<=://)[^/\s]*@")
 _TOKEN = re.compile(r"/t/[^/]+|\?.*")
 
 
@@ -45,11 +47,6 @@ def certificates() -> bytes:
     if chosen and not found:
         raise InputError(f"SSL_CERT_FILE names {chosen}, which holds no PEM certificate")
     return b"".join(certificate.replace(b"\r", b"") + b"\n" for certificate in found)
-
-
-def without_logins(text: str) -> str:
-    """`text` with `user:password@` taken out of every address in it."""
-    return _LOGIN.sub("", text)
 
 
 def _system_bundle() -> bytes:

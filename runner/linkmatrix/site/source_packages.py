@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from linkmatrix.errors import InfrastructureError, InputError
-from linkmatrix.site import apt, network
+from linkmatrix.site import apt
 
 SUITES = ("trixie", "bookworm")
 
@@ -77,6 +77,7 @@ def _versions(name: str, archive: str, suite: str, state: Path) -> list[str]:
     (state / "etc/apt/sources.list").write_text(
         f"deb-src [signed-by={apt.keyring()}] {archive} {suite} main\n"
     )
+    (state / "etc/apt/auth.conf").write_text(apt.logins())
     (state / "apt.conf").write_text(
         f'Dir "{state}/";\nDir::State::status "{os.devnull}";\nAcquire::Retries "2";\n'
         # Root's apt would download as the user _apt, who cannot enter this folder.
@@ -112,6 +113,6 @@ def _apt(state: Path, purpose: str, *command: str) -> str:
     if done.returncode != 0:
         raise InfrastructureError(
             f"apt could not {purpose} ({apt.MIRROR_VARIABLE} chooses another mirror):\n"
-            + network.without_logins(done.stderr.strip())
+            + apt.without_logins(done.stderr.strip())
         )
     return done.stdout
