@@ -69,6 +69,17 @@ def test_a_cell_of_another_source_validates_nothing(library, backport):
     assert backport("--where", "mode == 'other'").status == 2
 
 
+def test_a_manual_that_builds_does_not_stand_for_the_named_build(library, backport):
+    start_from(library, BROKEN)
+    pick(library, {"NEWS": "news"})
+    manual = "    when: mode == 'plain'\n  manual: {source: *source, run: 'true'}\ntests:"
+    Path("matrix.yaml").write_text(
+        MATRIX.replace("tests:", manual).replace("[plain", "[docs, plain")
+    )
+    answer = backport("--build=library")
+    assert (answer.status, answer["reasons"][0]) == (3, "no cell with library was validated")
+
+
 def test_mending_a_known_failure_is_a_fix(library, backport, cli):
     start_from(library, BROKEN)
     pick(library, {"small.c": SOURCE})

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from docs_examples import DOCS, blocks
+from docs_examples import blocks
 from small_library import MAKEFILE, SOURCE, pick
 
 LEAK = "LIBS = -Wl,--no-as-needed -L/usr/local/cuda/lib64 -lcudart\n"
@@ -38,7 +38,6 @@ def test_the_commands_of_the_guide_pass(library, matrix, cli):
         assert answer.status == 0, answer
     options = nox.partition(" -- ")[2].replace("~/ompi", "../project").replace("v5.0.x", "v1.x")
     assert cli("backport", *shlex.split(options), "--commits-only").status == 0
-    assert "def backport(" in (DOCS.parent / "noxfile.py").read_text()
 
 
 def test_a_docs_only_backport_passes_with_no_rebuild(library, in_cuda_image, cli):

@@ -52,7 +52,10 @@ def compare(base: Run, head: Run) -> Comparison:
     passed = [(p.base, p.head, p.cells) for p in pairs if p.base and p.head and _both_passed(p)]
     abi = [change for sides in passed for change in abi_changes(*sides)]
     broken = [_abi_regression(change) for change in abi if change.regression]
-    judged = [replace(cell, reason=_doubt(old, new)) for cell, old, new in cells]
+    judged = [
+        replace(cell, jobs=tuple(name for _, name in old | new), reason=_doubt(old, new))
+        for cell, old, new in cells
+    ]
     return Comparison(
         regressions=(*found.get("regressions", ()), *broken),
         fixes=tuple(found.get("fixes", ())),

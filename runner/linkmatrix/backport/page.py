@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from linkmatrix.backport.abi import AbiChange
 from linkmatrix.backport.audit import AuditedCommit
@@ -31,7 +32,7 @@ def page(evidence: Evidence) -> str:
         _section("Regressions", map(_change, found.regressions), _LARGE),
         _section("Ran on base, missing or skipped on head", map(_change, found.missing)),
         _section("Commits", map(_commit, evidence.commits), _LARGE),
-        _section("Libraries", map(_library, found.abi), 2 * _SMALL),
+        _section("Libraries", map(_library, _once_each(found.abi)), 2 * _SMALL),
         _section("Fixes", map(_change, found.fixes)),
         _section("Failing on both sides", map(_change, found.still_failing)),
         _section("Builds", _builds(found)),
@@ -127,6 +128,16 @@ def _commit(commit: AuditedCommit) -> str:
     differences = (shorten(each.difference, 4_000) for each in commit.findings if each.difference)
     blocks = [markdown.block(each, "diff") for each in differences]
     return _nested(f"{mark} {commit.sha[:12]} {_text(commit.subject)}", lines, blocks)
+
+
+def _once_each(changes: Iterable[AbiChange]) -> list[AbiChange]:
+    """One entry for a change that several builds share, with those that matter first."""
+    merged: dict[str, AbiChange] = {}
+    for change in changes:
+        key = repr(replace(change, values={}, cells=()))
+        earlier = merged[key].cells if key in merged else ()
+        merged[key] = replace(change, cells=(*earlier, *change.cells))
+    return sorted(merged.values(), key=lambda change: (not change.regression, not change.concerns))
 
 
 def _library(change: AbiChange) -> str:

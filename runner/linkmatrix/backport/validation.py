@@ -24,6 +24,7 @@ def validate(
     evidence = replace(
         audited,
         comparison=compare(base, head),
+        build=project.build,
         cautions=cautions(branch),
         notes=(*audited.notes, *head.notes),
         context={**audited.context, **head.context, **reports},

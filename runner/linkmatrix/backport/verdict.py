@@ -19,6 +19,7 @@ class Evidence:
 
     comparison: Comparison | None
     commits: tuple[AuditedCommit, ...] = ()
+    build: str | None = None  # one that some validated cell must have
     cautions: tuple[str, ...] = ()  # each calls for a review
     notes: tuple[str, ...] = ()
     context: Mapping[str, str] = field(default_factory=dict)
@@ -37,12 +38,14 @@ def judge(evidence: Evidence) -> tuple[Verdict, list[str]]:
     if evidence.comparison and not found.validated:
         gaps.append("no cell was validated")
         unvalidated = 0
+    elif evidence.build and not any(evidence.build in cell.jobs for cell in found.validated):
+        gaps.append(f"no cell with {evidence.build} was validated")
     unmatched = [c for c in found.still_failing if c.base not in ("failed", "error", "known")]
     doubts = _counts(
         (unvalidated, "cell", " not validated"),
         (len(found.missing), "result", " of base missing or skipped on head"),
         (len(unmatched), "failure", " that base did not get far enough to show"),
-        (sum(c.concerns and not c.regression for c in found.abi), "library change", ""),
+        (len({c.file for c in found.abi if c.concerns and not c.regression}), "library change", ""),
         (severities.count("warning"), "commit warning", ""),
     )
     doubts += evidence.cautions
