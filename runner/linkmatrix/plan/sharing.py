@@ -53,8 +53,16 @@ class SharedJobs:
             spec=spec,
             image=earlier[step.image].id if step.image else None,
             needs=tuple([earlier[need].id for need in step.needs]),
-            requires=template.capabilities(cell) if template.requires else (),
+            requires=_requires(template, spec, cell),
         )
+
+
+def _requires(template: AnyTemplate, spec: object, cell: Mapping[str, str]) -> tuple[str, ...]:
+    names = template.capabilities(cell) if template.requires else ()
+    counts_gpus = isinstance(spec, Command) and spec.gpus
+    if counts_gpus and not any(name.partition(":")[0] == "gpu" for name in names):
+        return (*names, "gpu")
+    return names
 
 
 def _suffix(step: Step) -> str:

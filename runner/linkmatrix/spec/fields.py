@@ -41,6 +41,18 @@ def _bytes(value: object) -> object:
     return size
 
 
+def _fraction(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    found = re.fullmatch(r"([0-9]*\.?[0-9]+) ?(%?)", value)
+    if not found:
+        raise ValueError(f"{value!r} is not a fraction; write 0.1 or 10%")
+    if not found[2] and float(found[1]) >= 1:
+        # Whoever writes 5 means 5%, and would never hear of a regression under 500%.
+        raise ValueError(f"{value!r} would be {float(value):.0%}; write it with a % sign")
+    return float(found[1]) / (100 if found[2] else 1)
+
+
 def _name(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}", text):
         raise ValueError(f"{text!r} cannot be a name; use up to 100 letters, digits, _, . and -")
@@ -91,6 +103,8 @@ EnvName = Annotated[Identifier, AfterValidator(_settable)]
 Seconds = Annotated[float, Field(gt=0), BeforeValidator(_seconds)]
 Bytes = Annotated[int, BeforeValidator(_bytes)]
 Cores = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Count = Annotated[int, Field(ge=1)]
+Fraction = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_fraction)]
 Sha256 = Annotated[str, AfterValidator(_sha256)]
 ResultsGlob = Annotated[Text, AfterValidator(_inside_results)]
 MetricPattern = Annotated[str, AfterValidator(_regular_expression)]

@@ -5,13 +5,15 @@ Paths stay as they were typed: they are relative to the matrix file's folder.
 
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
 from linkmatrix.linkcheck.policy import Policy
 from linkmatrix.spec.fields import (
     Bytes,
     Cores,
+    Count,
     EnvName,
+    Fraction,
     Identifier,
     Many,
     MetricPattern,
@@ -99,6 +101,8 @@ class Command(JobEntry):
     cpus: Cores | None = None
     memory: Bytes | None = None
     requires: Many[Requirement] = ()
+    gpus: Count | None = None
+    cost: Seconds | None = None
 
 
 class Build(Command):
@@ -111,6 +115,15 @@ class MetricSpec(Entry):
     pattern: MetricPattern
     unit: str = ""
     better: Literal["lower", "higher"] | None = None
+    min: FiniteFloat | None = None
+    max: FiniteFloat | None = None
+    threshold: Fraction = 0.1
+
+    @model_validator(mode="after")
+    def _leaves_room(self) -> Self:
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"min {self.min:g} is above max {self.max:g}")
+        return self
 
 
 class Test(Command):
@@ -118,6 +131,17 @@ class Test(Command):
 
     junit: Many[ResultsGlob] = ()
     metrics: dict[Text, MetricSpec] = {}
+    nodes: Count | None = None
+    ranks: Count | None = None
+    repeat: int = Field(default=1, ge=1, le=1000)
+    warmup: int | None = Field(default=None, ge=0, le=1000)
+    retries: int = Field(default=0, ge=0, le=10)
+
+    @model_validator(mode="after")
+    def _has_a_rank_on_each_node(self) -> Self:
+        if self.nodes and self.ranks and self.ranks < self.nodes:
+            raise ValueError(f"{self.nodes} nodes need at least as many ranks, not {self.ranks}")
+        return self
 
 
 class Check(JobEntry, Policy):
@@ -137,7 +161,9 @@ class Profile(Entry):
     matrices: OneOrMore[Text] | None = None
     axes: dict[Text, OneOrMore[str]] = {}
     where: Text | None = None
+    cover: Count | None = None
     require: Many[Text] = ()
+    locked: bool = False
     no_cache: bool = False
     refresh: bool = False
 
