@@ -37,23 +37,27 @@ builds:
 checks:
   starts-without-cuda:
     build: pingpong
+    uses: []
     image: runtime
     files: [bin/pingpong]
     require_needed: [libmpi.so*]
     forbid_needed: [libcuda.so*, libcudart.so*]
   links-ucx:
     build: pingpong
+    uses: []
     when: layer == "ucp"
     image: runtime
     require_needed: [libucp.so*]
   cuda-in-the-program:
     build: pingpong
+    uses: []
     when: layer == "cuda" and cuda_link == "static"
     image: runtime
     cudart: static
     cuarch: ["${cuarch}"]
   cuda-in-the-plugin:
     build: pingpong
+    uses: []
     when: layer == "cuda" and cuda_link == "dso"
     files: [bin/pingpong-cuda.so]
     require_needed: [libcudart.so*]

@@ -16,7 +16,7 @@ def tests(session: nox.Session) -> None:
     session.run(*PYTHON, "ruff", "check")
     session.run(*PYTHON, "ruff", "format", "--check")
     session.run(*PYTHON, "mypy")
-    session.run(*PYTHON, "pytest", *session.posargs)
+    session.run(*PYTHON, "pytest", "-n", "2", "--dist", "loadfile", *session.posargs)
 
 
 @nox.session(venv_backend="none", default=False)

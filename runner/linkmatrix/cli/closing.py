@@ -1,4 +1,4 @@
-"""What a run ends with on the terminal: first what was not run, then what failed, and the verdict."""
+"""What a run ends with on the terminal: what was not run, what failed, and the verdict."""
 
 from collections.abc import Iterator
 from pathlib import Path

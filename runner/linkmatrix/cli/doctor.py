@@ -3,7 +3,7 @@
 import argparse
 from dataclasses import asdict
 
-from linkmatrix.cli.options import add_engine_option, add_store_option, store_from
+from linkmatrix.cli.options import add_engine_option, add_store_option, hosts_from, store_from
 from linkmatrix.cli.output import print_json
 from linkmatrix.errors import InfrastructureError
 from linkmatrix.execute.diagnosis import diagnose
@@ -15,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    abilities = diagnose(args.engine, store_from(args))
+    abilities = diagnose(next(iter(hosts_from(args).values())), store_from(args))
     if args.json:
         print_json({"abilities": [asdict(ability) for ability in abilities]})
     else:

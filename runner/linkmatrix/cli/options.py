@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,6 +16,7 @@ from linkmatrix.errors import InputError
 from linkmatrix.plan import make_plan, narrow
 from linkmatrix.plan.model import Plan
 from linkmatrix.results.model import Kind
+from linkmatrix.spec.hosts import HostEntry, load_hosts
 from linkmatrix.store import IN_USE, Store
 
 if TYPE_CHECKING:
@@ -49,7 +51,15 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_engine_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--engine", choices=engines.NAMES, default="docker", help="default: docker")
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument("--engine", choices=engines.NAMES, help="default: docker")
+    either.add_argument("--hosts", metavar="FILE", type=Path, help="the machines to run on")
+
+
+def hosts_from(args: argparse.Namespace) -> dict[str, HostEntry]:
+    if args.hosts:
+        return load_hosts(args.hosts)
+    return {socket.gethostname(): HostEntry(engine=args.engine or "docker")}
 
 
 def add_store_option(parser: argparse.ArgumentParser) -> None:
@@ -94,7 +104,7 @@ def runner_from(args: argparse.Namespace) -> Iterator["Runner"]:
     store = store_from(args)
     with store.lock(IN_USE, shared=True):
         yield Runner(
-            engine=engines.make_engine(args.engine, store),
+            hosts=hosts_from(args),
             store=store,
             reports=args.reports,
             progress=show_progress,
@@ -114,7 +124,8 @@ def _command_again(args: argparse.Namespace) -> tuple[str, ...]:
     for flag, value, default in (
         ("-f", args.file, DEFAULT_FILE),
         ("--profile", args.profile, None),
-        ("--engine", args.engine, "docker"),
+        ("--engine", args.engine, None),
+        ("--hosts", args.hosts, None),
         ("--store", args.store, None),
     ):
         if value != default:

@@ -22,7 +22,7 @@ COMPILERS = (
 
 class HostEngine:
     name = "host"
-    has_images = False
+    has_images = makes_images = allocates = False
 
     def __init__(self, store: Store) -> None:
         self._store = store

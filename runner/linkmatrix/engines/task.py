@@ -17,6 +17,14 @@ class DeviceUnavailable(InfrastructureError):
     """The engine has no such device to give."""
 
 
+class HostLost(InfrastructureError):
+    """The engine stopped answering. Its host takes no more jobs, and this one goes elsewhere."""
+
+
+class Preempted(InfrastructureError):
+    """The cluster took the job's node away. The job may be tried again, on the same host too."""
+
+
 class ImageFailed(Exception):
     """A step of a Dockerfile failed."""
 
@@ -26,6 +34,7 @@ class Image:
     id: str  # the engine's name for it
     digest: str  # of its layers and run-time configuration
     cached: bool = True
+    archive: Path | None = None  # its copy in the store, from which another engine takes it
 
 
 @dataclass(frozen=True)
@@ -62,7 +71,11 @@ class Task:
     cpus: float | None = None
     memory: int | None = None
     gpus: tuple[str, ...] = ()  # UUIDs, or "all"
-    rdma: bool = False
+    devices: tuple[str, ...] = ()  # device files of network adapters; they bring locked memory
+    name: str = "probe"
+    alone: bool = False  # a measurement, which must not share its machine
+    nodes: int | None = None
+    ranks: int | None = None
 
     @property
     def command(self) -> list[str]:
@@ -80,6 +93,8 @@ class Ended:
 class Engine(Protocol):
     name: str
     has_images: bool
+    makes_images: bool
+    allocates: bool  # it hands out nodes and GPUs itself, as Slurm does
 
     def connect(self) -> AbstractContextManager[None]:
         """Makes the other methods usable, and cleans up after them."""

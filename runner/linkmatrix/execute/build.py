@@ -1,6 +1,7 @@
 """A build job: found in the store by its key, or run and put there."""
 
 import shutil
+import time
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,8 @@ def run_build(work: Work, spec: Build) -> Done:
         record = work.memo.recall(key, network=spec.network)
         if record and (output := _intact_output(work, key, record)):
             _replay_log(work, key)
-            return _passed(work, spec, output, cached=True)
+            return _passed(work, spec, output, record.get("seconds", 0.0), cached=True)
+        started = time.monotonic()
         with work.store.scratch() as scratch:
             out = _empty_prefix(work, key, scratch)
             folders = {"OUT": Folder(out, prefix(work.job.name), "write")}
@@ -35,8 +37,9 @@ def run_build(work: Work, spec: Build) -> Done:
             if failure := run_command(work, spec, scratch, folders):
                 work.store.forget(key)  # an older pass must not answer for this failure
                 return Done(work.result(Status.FAILED, failure))
-            output = _keep(work, key, out, scratch / "src" if spec.keep_tree else None)
-        return _passed(work, spec, output, cached=False)
+            seconds = time.monotonic() - started
+            output = _keep(work, key, out, scratch / "src" if spec.keep_tree else None, seconds)
+        return _passed(work, spec, output, seconds, cached=False)
 
 
 def _key(work: Work, spec: Build) -> str:
@@ -48,7 +51,7 @@ def _key(work: Work, spec: Build) -> str:
         "caches": sorted(spec.caches),
         "network": spec.network,
         "keep_tree": spec.keep_tree,
-        "hardware": work.devices.models,
+        "hardware": [str(gpu) for gpu in work.place.gpus],
     }
     return key_of(["build", work.inputs, inputs])
 
@@ -65,7 +68,7 @@ def _empty_prefix(work: Work, key: str, scratch: Path) -> Path:
     return out
 
 
-def _keep(work: Work, key: str, out: Path, work_tree: Path | None) -> Output:
+def _keep(work: Work, key: str, out: Path, work_tree: Path | None, seconds: float) -> Output:
     store = work.store
     out.mkdir(exist_ok=True)
     if _in_place(work, key):
@@ -75,7 +78,7 @@ def _keep(work: Work, key: str, out: Path, work_tree: Path | None) -> Output:
         out = store.tree(digest)
     kept = store.put_tree(work_tree) if work_tree else None
     shutil.copyfile(work.log_path, store.area("logs", key) / "log")
-    work.memo.remember(key, {"output": digest, "tree": kept})
+    work.memo.remember(key, {"output": digest, "tree": kept, "seconds": seconds})
     return Output(work.job.name, out, digest, store.tree(kept) if kept else None)
 
 
@@ -98,7 +101,7 @@ def _replay_log(work: Work, key: str) -> None:
             shutil.copyfileobj(file, work.log.file)
 
 
-def _passed(work: Work, spec: Build, output: Output, *, cached: bool) -> Done:
+def _passed(work: Work, spec: Build, output: Output, seconds: float, *, cached: bool) -> Done:
     key = key_of(["libraries", output.digest, code_digest()])
     if known := work.store.recall(key):
         libraries = LIBRARIES.validate_python(known["libraries"])
@@ -111,5 +114,6 @@ def _passed(work: Work, spec: Build, output: Output, *, cached: bool) -> Done:
         output=output.digest,
         libraries=libraries,
         abi_ignore=spec.abi_ignore,
+        build_seconds=seconds,
     )
     return Done(result, output=output)

@@ -8,7 +8,7 @@ from pathlib import Path
 from linkmatrix.engines.task import Ended, Folder, Task
 from linkmatrix.errors import InfrastructureError
 from linkmatrix.execute.work import Work
-from linkmatrix.spec.model import Build, Command
+from linkmatrix.spec.model import Build, Command, Test
 from linkmatrix.spec.names import environment_name
 from linkmatrix.store import tree
 
@@ -21,7 +21,7 @@ def declared_environment(work: Work, spec: Command) -> dict[str, str]:
 def run_command(
     work: Work, spec: Command, scratch: Path, own: Mapping[str, Folder], *, alone: bool = False
 ) -> str | None:
-    """Runs in `scratch/src`, with the `own` folders as variables. Gives why it failed, if it did."""
+    """Runs in `scratch/src`, with the `own` folders as variables. Gives why it failed."""
     keep_tree = isinstance(spec, Build) and spec.keep_tree
     workdir = Folder(scratch / "src", "/src", "write" if keep_tree else "private")
     folders = {"SRC": workdir, **own}
@@ -50,8 +50,12 @@ def run_command(
         network=spec.network,
         cpus=spec.cpus,
         memory=spec.memory,
-        gpus=work.devices.gpus,
-        rdma=work.devices.rdma,
+        gpus=tuple(gpu.uuid for gpu in work.place.gpus),
+        devices=work.place.devices,
+        name=work.job.id,
+        alone=alone,
+        nodes=spec.nodes if isinstance(spec, Test) else None,
+        ranks=spec.ranks if isinstance(spec, Test) else None,
     )
     with turn_on_host(work, alone=alone):
         return _failure(work.engine.run(task, work.log, work.stop), spec)
@@ -60,10 +64,12 @@ def run_command(
 @contextmanager
 def turn_on_host(work: Work, *, alone: bool = False) -> Iterator[None]:
     """Lets jobs run side by side, but a measurement alone, among all runs on this store."""
+    host = f"host {work.place.host.entry.address or ''}"
     with ExitStack() as turn:
-        # Whoever waits holds the gate, so that a stream of builds cannot starve a measurement.
-        with work.store.lock("host gate", stop=work.stop):
-            turn.enter_context(work.store.lock("host", shared=not alone, stop=work.stop))
+        if not work.engine.allocates:
+            # Whoever waits holds the gate, so that a stream of builds cannot starve a measurement.
+            with work.store.lock(f"gate of {host}", stop=work.stop):
+                turn.enter_context(work.store.lock(host, shared=not alone, stop=work.stop))
         yield
 
 

@@ -11,6 +11,7 @@ from linkmatrix.engines.log import Log
 from linkmatrix.engines.task import Engine, Folder, Image, Recipe, Task
 from linkmatrix.errors import InfrastructureError
 from linkmatrix.execute.hardware import Hardware
+from linkmatrix.spec.hosts import HostEntry
 from linkmatrix.store import IN_USE, Store
 
 ENOUGH_BYTES = 5e9
@@ -35,10 +36,10 @@ class Ability:
     essential: bool = False  # no matrix runs without it
 
 
-def diagnose(engine_name: str, store: Store) -> list[Ability]:
+def diagnose(host: HostEntry, store: Store) -> list[Ability]:
     with store.lock(IN_USE, shared=True):
-        found = [*_engine(make_engine(engine_name, store), store), _disk(store)]
-    tools = {"git": "reads git sources and backports", **TOOLS[engine_name]}
+        found = [*_engine(make_engine(host, store), store), _disk(store)]
+    tools = {"git": "reads git sources and backports", **TOOLS[host.engine]}
     for name, use in tools.items():
         remedy = f"install {PACKAGES.get(name, name)}"
         found.append(Ability(name, shutil.which(name) is not None, use, remedy))
@@ -69,7 +70,7 @@ def _jobs(engine: Engine, store: Store) -> Iterator[Ability]:
         yield Ability("images", True, "has Debian trixie")
     _run_nothing(engine, store, image)
     yield Ability("jobs", True, "a trial job ran", essential=True)
-    yield from _hardware(Hardware(engine, store, stop), image)
+    yield from _hardware(Hardware(engine, (), store, stop), image)
 
 
 def _run_nothing(engine: Engine, store: Store, image: Image | None) -> None:
@@ -90,13 +91,13 @@ def _hardware(hardware: Hardware, image: Image | None) -> Iterator[Ability]:
         gpus or "a job sees no GPU: CUDA builds and is checked, but its tests are skipped",
         f"use a host with an NVIDIA GPU, its driver{toolkit}",
     )
-    adapters = hardware.adapters(image)
     for name, remedy in (
         ("rdma", "use a host with an InfiniBand or RoCE adapter, and load the module ib_uverbs"),
         ("omnipath", "use a host with an Omni-Path card, and load the module hfi1"),
     ):
-        detail = "found" if name in adapters else "none: tests that require it are skipped"
-        yield Ability(name, name in adapters, detail, remedy)
+        found = bool(hardware.adapter(name, image))
+        detail = "found" if found else "none: tests that require it are skipped"
+        yield Ability(name, found, detail, remedy)
 
 
 def _disk(store: Store) -> Ability:

@@ -1,4 +1,4 @@
-"""What hardware a job would find, asked from where the job would run."""
+"""What hardware a job would find on a host, asked from where the job would run."""
 
 import io
 import re
@@ -17,12 +17,12 @@ command -v nvidia-smi >/dev/null || exit 0
 nvidia-smi --query-gpu=uuid,name,compute_cap,driver_version --format=csv,noheader || true
 """
 GPU_LINE = re.compile(r"^(GPU-\S+), (.+), (\d+)\.(\d+), (\S+)$", re.M)
-ADAPTER_PROBE = """
-shopt -s nullglob
-for verbs in /dev/infiniband/uverbs*; do echo rdma; done
-for card in /dev/hfi1_*; do echo omnipath; done
-"""
-LACKING = {"rdma": "an RDMA device", "omnipath": "an Omni-Path card", "portals": "Portals 4"}
+CPU_PROBE = "grep -E '^(model name|cpu|CPU part)\\s*:' /proc/cpuinfo || true"
+ADAPTERS = {
+    "rdma": ("/dev/infiniband", "an RDMA device"),
+    "omnipath": ("/dev/hfi1_0", "an Omni-Path card"),
+    "portals": ("/dev/bxi0", "a Portals 4 adapter"),
+}
 
 
 class Lacking(Exception):
@@ -41,12 +41,11 @@ class Gpu:
 
 
 @dataclass(frozen=True)
-class Devices:
-    """What a job is given. A job that requires nothing is given nothing."""
+class Offer:
+    """The GPUs of a host that suit a job, and the device files that it needs."""
 
-    gpus: tuple[str, ...] = ()
-    models: tuple[str, ...] = ()
-    rdma: bool = False
+    gpus: tuple[Gpu, ...] = ()
+    devices: tuple[str, ...] = ()
 
 
 def check_capability(capability: str) -> None:
@@ -58,33 +57,43 @@ def check_capability(capability: str) -> None:
 
 
 class Hardware:
-    def __init__(self, engine: Engine, store: Store, stop: Event) -> None:
-        self._engine, self._store, self._stop = engine, store, stop
+    def __init__(self, engine: Engine, labels: Sequence[str], store: Store, stop: Event) -> None:
+        self._engine, self._labels, self._store, self._stop = engine, labels, store, stop
         self._lock = Lock()
         self._answers: dict[tuple[str, str | None], str] = {}
-        self.used: set[str] = set()
 
     def gpus(self, image: Image | None) -> list[Gpu]:
-        found = GPU_LINE.findall(self._ask(GPU_PROBE, image))
+        found = GPU_LINE.findall(self._ask(GPU_PROBE, image, gpus=("all",)))
         return [Gpu(uuid, name, f"sm_{a}{b}", driver) for uuid, name, a, b, driver in found]
 
-    def adapters(self, image: Image | None) -> set[str]:
-        return set(self._ask(ADAPTER_PROBE, image).split()) & set(LACKING)
+    def adapter(self, capability: str, image: Image | None) -> tuple[str, ...]:
+        """The device files of that kind of adapter; none if the host lacks it."""
+        path = ADAPTERS[capability][0]
+        seen = self._ask(f"! test -e {path} || echo found", image, devices=(path,))
+        return (path,) if "found" in seen else ()
 
-    def devices_for(self, requires: Sequence[str], image: Image | None) -> Devices:
-        """The devices that meet all the requirements; raises `Lacking` with the reason."""
+    def cpu(self, image: Image | None) -> str:
+        """Such as `2 x AMD EPYC 7B13`, so that figures of different machines are kept apart."""
+        models = [
+            line.partition(":")[2].strip() for line in self._ask(CPU_PROBE, image).splitlines()
+        ]
+        return f"{len(models)} x {models[0]}" if models else ""
+
+    def offer(self, requires: Sequence[str], gpu_count: int, image: Image | None) -> Offer:
+        """What meets all the requirements; raises `Lacking` with the reason."""
         wants_gpu = [name for name in requires if name.partition(":")[0] == "gpu"]
-        others = [name for name in requires if name not in wants_gpu]
-        for name in others:
-            if name not in LACKING or name not in self.adapters(image):
-                what = LACKING.get(name, "that capability")
-                raise Lacking(f"requires {name}, and this host lacks {what}")
-        gpus = self._suitable_gpus(wants_gpu, image) if wants_gpu else []
-        models = tuple(sorted({str(gpu) for gpu in gpus}))
-        self.used.update(models)
-        return Devices(tuple(gpu.uuid for gpu in gpus), models, rdma=bool(others))
+        devices: list[str] = []
+        for name in requires:
+            if name in ADAPTERS:
+                if not (files := self.adapter(name, image)):
+                    raise Lacking(f"requires {name}, and this host lacks {ADAPTERS[name][1]}")
+                devices += files
+            elif name not in wants_gpu and name not in self._labels:
+                raise Lacking(f"requires {name}, and this host has no such label")
+        gpus = self._suitable_gpus(wants_gpu, gpu_count, image) if wants_gpu else []
+        return Offer(tuple(gpus), tuple(dict.fromkeys(devices)))
 
-    def _suitable_gpus(self, wanted: Sequence[str], image: Image | None) -> list[Gpu]:
+    def _suitable_gpus(self, wanted: Sequence[str], count: int, image: Image | None) -> list[Gpu]:
         present = self.gpus(image)
         if not present:
             raise Lacking("requires a GPU, and this host has none")
@@ -94,30 +103,32 @@ class Hardware:
             has = ", ".join(sorted({gpu.architecture for gpu in present}))
             needed = " and ".join(architectures)
             raise Lacking(f"requires a GPU that loads {needed}, and this host has only {has}")
+        if len(suitable) < count:
+            raise Lacking(f"requires {count} GPUs, and this host has {len(suitable)} that suit")
         return suitable
 
-    def _ask(self, script: str, image: Image | None) -> str:
+    def _ask(
+        self,
+        script: str,
+        image: Image | None,
+        gpus: tuple[str, ...] = (),
+        devices: tuple[str, ...] = (),
+    ) -> str:
         key = (script, image.id if image else None)
         with self._lock:
             if key not in self._answers:
-                self._answers[key] = self._probe(script, image)
+                with self._store.scratch() as scratch:
+                    workdir = Folder(scratch, "/src", "private")
+                    task = Task(script, image, workdir, timeout=120, gpus=gpus, devices=devices)
+                    self._answers[key] = self._probe(task)
             return self._answers[key]
 
-    def _probe(self, script: str, image: Image | None) -> str:
+    def _probe(self, task: Task) -> str:
         answer = io.BytesIO()
-        with self._store.scratch() as scratch:
-            task = Task(
-                script,
-                image,
-                Folder(scratch, "/src", "private"),
-                timeout=120,
-                gpus=("all",) if script == GPU_PROBE else (),
-                rdma=script == ADAPTER_PROBE,
-            )
-            try:
-                ended = self._engine.run(task, Log(answer), self._stop)
-            except DeviceUnavailable:
-                return ""
+        try:
+            ended = self._engine.run(task, Log(answer), self._stop)
+        except DeviceUnavailable:
+            return ""
         text = answer.getvalue().decode(errors="replace")
         if ended.status:
             raise InfrastructureError(f"the hardware probe failed ({ended.status}): {text}")

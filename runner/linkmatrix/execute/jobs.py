@@ -11,11 +11,12 @@ from pathlib import Path
 from threading import Event
 
 from linkmatrix.engines.log import Log, open_log
-from linkmatrix.engines.task import Engine
+from linkmatrix.engines.task import HostLost, Preempted
 from linkmatrix.errors import LinkmatrixError, Stopped
 from linkmatrix.execute.build import run_build
 from linkmatrix.execute.check import run_check
-from linkmatrix.execute.hardware import Hardware, Lacking
+from linkmatrix.execute.hardware import Lacking
+from linkmatrix.execute.hosts import Hosts, Place
 from linkmatrix.execute.image import run_image
 from linkmatrix.execute.inputs import Caches, Sources
 from linkmatrix.execute.known import excuse
@@ -27,19 +28,19 @@ from linkmatrix.plan.model import Job, Plan
 from linkmatrix.results.excerpt import telling_lines
 from linkmatrix.results.model import JobResult, Status
 from linkmatrix.spec.model import Build, Check, Image, KnownFailure, Test
-from linkmatrix.store import key_of
+from linkmatrix.store import key_of, tree
 
 INTERRUPTED = "the run was interrupted"
+MOST_PREEMPTIONS = 3
 
 
 @dataclass
 class Jobs:
     plan: Plan
-    engine: Engine
+    hosts: Hosts
     memo: Memo
     sources: Sources
     caches: Caches
-    hardware: Hardware
     stop: Event
     folder: Path  # of the run's reports
     on_start: Callable[[Job], None]
@@ -73,8 +74,7 @@ class Jobs:
     def _run(self, job: Job) -> Done:
         started, name = time.monotonic(), file_name(job.id)
         path = self.folder / "logs" / f"{name}.log"
-        with open_log(path) as log:
-            done = self._attempt(job, log, path, self.folder / "files" / name)
+        done = self._attempt_until_answered(job, path, self.folder / "files" / name)
         result = replace(done.result, log=f"logs/{name}.log", seconds=time.monotonic() - started)
         if result.status in (Status.FAILED, Status.ERROR) and job.kind != "check":
             result = replace(result, excerpt=result.excerpt or telling_lines(path))
@@ -84,11 +84,41 @@ class Jobs:
                 log.say(f"{result.status}: {result.reason}")
         return replace(done, result=result)
 
+    def _attempt_until_answered(self, job: Job, path: Path, files: Path) -> Done:
+        """What a host did to a job says nothing of the job, so it is tried again."""
+        attempt = preemptions = 0
+        while True:
+            attempt += 1
+            try:
+                with open_log(path) as log:
+                    return self._attempt(job, log, path, files)
+            except (HostLost, Preempted) as error:
+                preemptions += isinstance(error, Preempted)
+                if preemptions == MOST_PREEMPTIONS or not self.hosts.alive:
+                    return Done(bare_result(job, Status.ERROR, str(error)))
+                # Its output must not count for metrics or known failures.
+                earlier = path.rename(path.with_suffix(f".attempt-{attempt}.log"))
+                with open_log(earlier) as log:
+                    log.say(f"error: {error}")
+                with open_log(path) as log:
+                    log.say(f"trying again after an error of the host; see {earlier.name}")
+                tree.remove(files)
+
     def _attempt(self, job: Job, log: Log, path: Path, files: Path) -> Done:
+        image = self.done[job.image].image if job.image else None
         try:
-            return _dispatch(self._work(job, log, path, files))
+            with self.hosts.place(job, image) as place:
+                measures = isinstance(job.spec, Test) and job.spec.metrics
+                cpu = place.host.hardware.cpu(image) if measures else ""
+                done = _dispatch(self._work(job, place, log, path, files))
+            result = replace(
+                done.result, host=place.host.name, cpu=cpu, gpu=place.gpu_names, driver=place.driver
+            )
+            return replace(done, result=result)
         except Lacking as lack:
             return Done(bare_result(job, Status.SKIPPED, str(lack)))
+        except (HostLost, Preempted):
+            raise
         except Stopped:
             reason = INTERRUPTED
         except (LinkmatrixError, OSError) as error:
@@ -98,11 +128,10 @@ class Jobs:
             reason = f"a fault in linkmatrix itself: {error!r}"
         return Done(bare_result(job, Status.ERROR, reason))
 
-    def _work(self, job: Job, log: Log, path: Path, files: Path) -> Work:
-        image = self.done[job.image].image if job.image else None
+    def _work(self, job: Job, place: Place, log: Log, path: Path, files: Path) -> Work:
         return Work(
             job=job,
-            engine=self.engine,
+            place=place,
             store=self.memo.store,
             memo=self.memo,
             stop=self.stop,
@@ -110,10 +139,9 @@ class Jobs:
             log=log,
             log_path=path,
             files_path=files,
-            image=image,
+            image=self.done[job.image].image if job.image else None,
             source=self.sources.of(job),
             outputs=self._outputs(job),
-            devices=self.hardware.devices_for(job.requires, image),
             cache=self.caches.folder,
         )
 

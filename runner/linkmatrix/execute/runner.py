@@ -1,26 +1,28 @@
 """One run, from a plan to its reports."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from threading import Event
 
-from linkmatrix.engines.task import Engine
 from linkmatrix.errors import InfrastructureError, InputError
-from linkmatrix.execute.hardware import Hardware, check_capability
+from linkmatrix.execute.hardware import check_capability
+from linkmatrix.execute.hosts import Hosts
 from linkmatrix.execute.inputs import Caches, Sources
 from linkmatrix.execute.jobs import INTERRUPTED, Jobs
 from linkmatrix.execute.memo import Memo
 from linkmatrix.execute.scheduler import schedule
 from linkmatrix.execute.signals import Interruption
-from linkmatrix.execute.summing import cell_results, run_status, unmet_requirements
+from linkmatrix.execute.summing import cell_results
 from linkmatrix.execute.work import Done, bare_result
 from linkmatrix.plan.model import Job, Plan
 from linkmatrix.report import new_run_folder, point_latest, write_reports
+from linkmatrix.report.verdict import run_status, unmet_requirements
 from linkmatrix.results.model import JobResult, Run, Status
+from linkmatrix.spec.hosts import HostEntry
 from linkmatrix.store import Store, mark_as_output
 
 NO_CONTAINER = (
@@ -34,7 +36,7 @@ Progress = Callable[[Sequence[Job]], AbstractContextManager[Listeners]]
 
 @dataclass(frozen=True)
 class Runner:
-    engine: Engine
+    hosts: Mapping[str, HostEntry]
     store: Store
     reports: Path
     progress: Progress
@@ -45,6 +47,10 @@ class Runner:
     refresh: bool = False
     keep_images: bool = False
     made: set[str] = field(default_factory=set)
+
+    @property
+    def uses_containers(self) -> bool:
+        return all(host.engine != "host" for host in self.hosts.values())
 
     def run(
         self, plan: Plan, *, reports: Path | None = None, trusted: bool = True
@@ -61,6 +67,8 @@ class Runner:
             with ExitStack() as resources, interruption.raised():
                 attempt.perform(resources)
             results = attempt.results()
+            # One shard cannot tell: the merge of all of them does.
+            unmet = [] if getattr(plan, "shard", None) else unmet_requirements(required, results.values())
             run = Run(
                 id=attempt.folder().name,
                 status=Status.ERROR,
@@ -70,8 +78,14 @@ class Runner:
                 jobs=tuple(results.values()),
                 axes=plan.axes,
                 excluded=plan.excluded,
-                errors=(*attempt.errors, *unmet_requirements(required, results.values())),
-                notes=(*plan.warnings, *([] if self.engine.has_images else [NO_CONTAINER])),
+                errors=(*attempt.errors, *unmet),
+                required=required,
+                shard=getattr(plan, "shard", None),
+                notes=(
+                    *plan.warnings,
+                    *attempt.notes,
+                    *([] if self.uses_containers else [NO_CONTAINER]),
+                ),
                 interrupted=interruption.happened,
                 context=attempt.context,
             )
@@ -81,7 +95,7 @@ class Runner:
         return run, attempt.folder()
 
     def _fit_to_engine(self, plan: Plan) -> Plan:
-        if self.engine.has_images:
+        if self.uses_containers:
             for job in plan.jobs:
                 if job.kind != "image" and job.image is None:
                     raise InputError(
@@ -102,7 +116,8 @@ class _Attempt:
         self._folder: Path | None = None
         self._done: dict[str, Done] = {}
         self.errors: list[str] = []
-        self.context = {"matrix": str(plan.file), "engine": runner.engine.name}
+        self.notes: list[str] = []
+        self.context = {"matrix": str(plan.file)}
         if plan.profile_name:
             self.context["profile"] = plan.profile_name
 
@@ -120,30 +135,36 @@ class _Attempt:
         _keep_out_of_sources(self._reports)
         try:
             sources = Sources(plan.jobs, plan.folder, store)
-            resources.enter_context(runner.engine.connect())
+            hosts = Hosts(runner.hosts, store, stop)
+            resources.enter_context(hosts.connected(runner.slots))
             scratch = resources.enter_context(store.scratch())
         except (InfrastructureError, OSError) as error:
             self.errors.append(str(error))
             return
-        self.context["engine"] = runner.engine.describe()
-        hardware = Hardware(runner.engine, store, stop)
+        several = len(hosts.all) > 1
+        for host in hosts.alive:
+            self.context[f"host {host.name}" if several else "engine"] = host.engine.describe()
         on_start, on_end = resources.enter_context(runner.progress(plan.jobs))
         jobs = Jobs(
             plan=plan,
-            engine=runner.engine,
-            memo=Memo(store, no_cache, refresh, runner.keep_images, runner.made),
+            hosts=hosts,
+            memo=Memo(store, no_cache, refresh, runner.keep_images or several, runner.made),
             sources=sources,
             caches=Caches(store, scratch, trusted=self._trusted, empty=no_cache),
-            hardware=hardware,
             stop=stop,
             folder=self.folder(),
             on_start=on_start,
             on_end=on_end,
             done=self._done,
         )
-        schedule(plan.jobs, jobs.perform, runner.slots or runner.engine.cores(), stop)
-        if hardware.used:
-            self.context["gpu"] = "; ".join(sorted(hardware.used))
+        slots = sum(host.slots for host in hosts.alive)
+        # Jobs that wait for one busy host must not keep the other hosts idle.
+        at_once = runner.slots or (slots * 4 if several else slots)
+        one_machine = not several and not hosts.alive[0].engine.allocates
+        try:
+            schedule(plan.jobs, jobs.perform, at_once, stop, one_machine=one_machine)
+        finally:
+            self.notes += hosts.losses
 
     def results(self) -> dict[str, JobResult]:
         reason = "the run could not start" if self.errors else INTERRUPTED

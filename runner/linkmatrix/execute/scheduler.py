@@ -18,7 +18,14 @@ def prerequisites(job: Job) -> tuple[str, ...]:
     return (job.image, *job.needs) if job.image else job.needs
 
 
-def schedule(jobs: Sequence[Job], perform: Callable[[Job], None], slots: int, stop: Event) -> None:
+def schedule(
+    jobs: Sequence[Job],
+    perform: Callable[[Job], None],
+    slots: int,
+    stop: Event,
+    *,
+    one_machine: bool,
+) -> None:
     """Returns when all have ended. On KeyboardInterrupt it stops those running, and raises it."""
     place = {job.id: number for number, job in enumerate(jobs)}
     waiting = {job.id: {need for need in prerequisites(job) if need in place} for job in jobs}
@@ -29,7 +36,7 @@ def schedule(jobs: Sequence[Job], perform: Callable[[Job], None], slots: int, st
 
     def rank(job: Job) -> tuple[bool, int]:
         """Measurements come last, so that no slot idles for one while there is other work."""
-        return isinstance(job.spec, Test) and bool(job.spec.metrics), place[job.id]
+        return one_machine and isinstance(job.spec, Test) and bool(job.spec.metrics), place[job.id]
 
     def work(job: Job) -> None:
         try:

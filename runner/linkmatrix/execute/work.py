@@ -8,7 +8,7 @@ from typing import Any
 
 from linkmatrix.engines.log import Log
 from linkmatrix.engines.task import Engine, Folder, Image
-from linkmatrix.execute.hardware import Devices
+from linkmatrix.execute.hosts import Place
 from linkmatrix.execute.memo import Memo
 from linkmatrix.plan.model import Job
 from linkmatrix.results.model import JobResult, Status
@@ -40,7 +40,7 @@ class Done:
 @dataclass(frozen=True)
 class Work:
     job: Job
-    engine: Engine
+    place: Place
     store: Store
     memo: Memo
     stop: Event
@@ -51,8 +51,11 @@ class Work:
     image: Image | None
     source: Snapshot | None
     outputs: Mapping[str, Output]  # of all direct and indirect needs, by job id
-    devices: Devices
     cache: Callable[[str], Path]
+
+    @property
+    def engine(self) -> Engine:
+        return self.place.host.engine
 
     def result(self, status: Status, reason: str = "", **fields: Any) -> JobResult:
         return replace(bare_result(self.job, status, reason), **fields)

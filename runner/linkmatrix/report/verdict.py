@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from linkmatrix.results.model import CellResult, JobResult, Run, Status
+from linkmatrix.results.model import CellResult, JobResult, Run, Status, worst
 
 _RAN = (Status.PASSED, Status.FAILED, Status.KNOWN)
 
@@ -93,3 +93,28 @@ def tally(statuses: Iterable[Status]) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def unmet_requirements(required: Iterable[str], results: Iterable[JobResult]) -> list[str]:
+    tests = [result for result in results if result.kind == "test"]
+    errors = []
+    for capability in dict.fromkeys(required):
+        wanting = [
+            test
+            for test in tests
+            if any(capability in (name, name.partition(":")[0]) for name in test.requires)
+        ]
+        if not any(test.status in _RAN and test.log for test in wanting):
+            why = wanting[0].reason if wanting else "no selected test requires it"
+            errors.append(f"{capability} is required, but no test that requires it ran: {why}")
+    return errors
+
+
+def run_status(run: Run) -> Status:
+    """Only what changes the exit status keeps a run from `passed`; its cells tell the rest."""
+    status = worst(job.status for job in run.jobs)
+    if status == Status.FAILED:
+        return status
+    broken = status in (Status.ERROR, Status.BLOCKED)
+    faulty = broken or run.errors or run.interrupted or nothing_ran(run)
+    return Status.ERROR if faulty else Status.PASSED

@@ -95,6 +95,11 @@ class JobResult:
     output: str | None = None  # the digest of a build's output, or of an image
     libraries: tuple[Library, ...] = ()  # in a build's output
     abi_ignore: tuple[str, ...] = ()
+    build_seconds: float = 0.0  # what a build took when it ran, even if it was cached this time
+    host: str = ""
+    cpu: str = ""  # of a test with metrics
+    gpu: str = ""
+    driver: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,6 +120,13 @@ class Exclusion:
 
 
 @dataclass(frozen=True, slots=True)
+class Shard:
+    index: int  # from 1
+    count: int
+    plan: str  # a digest of the whole plan, the same in all its shards
+
+
+@dataclass(frozen=True, slots=True)
 class Run:
     id: str
     status: Status
@@ -128,3 +140,5 @@ class Run:
     notes: tuple[str, ...] = ()  # what a reader must know, such as that no container was used
     interrupted: bool = False
     context: Mapping[str, str] = field(default_factory=dict)  # engine, profile, GPU and the like
+    required: tuple[str, ...] = ()  # capabilities, of which each must have been tested
+    shard: Shard | None = None

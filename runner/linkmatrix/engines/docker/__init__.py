@@ -12,15 +12,17 @@ from linkmatrix.engines.docker.machine import inspect_machine
 from linkmatrix.engines.docker.tasks import run_task
 from linkmatrix.engines.log import Log
 from linkmatrix.engines.task import Ended, FileReader, Folder, Image, Recipe, Task
+from linkmatrix.spec.hosts import HostEntry
 from linkmatrix.store import Store
 
 
 class DockerEngine:
     name = "docker"
-    has_images = True
+    has_images = makes_images = True
+    allocates = False
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, host: HostEntry, store: Store) -> None:
+        self._host, self._store = host, store
 
     @contextmanager
     def connect(self) -> Iterator[None]:

@@ -1,10 +1,9 @@
 """Finds, makes and keeps images. An image made here is tagged with the key of its recipe."""
 
 import io
-import re
 import tarfile
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -12,9 +11,10 @@ from typing import Any
 from docker.errors import APIError, NotFound
 from docker.utils import tar
 
-from linkmatrix.engines.docker import dockerfile
+from linkmatrix.engines import dockerfile
 from linkmatrix.engines.docker.client import Clients
 from linkmatrix.engines.docker.machine import Machine
+from linkmatrix.engines.kept import KeptImages
 from linkmatrix.engines.log import Log
 from linkmatrix.engines.process import run_process
 from linkmatrix.engines.task import Image, ImageFailed, Recipe
@@ -30,51 +30,31 @@ class Images:
         self._clients = clients
         self._machine = machine
         self._store = store
+        self._kept = KeptImages(store, machine.cpu)
 
     def provide(self, recipe: Recipe, log: Log, stop: Event, *, refresh: bool, keep: bool) -> Image:
-        # One lock for all variants of a name, so that they share the layers they have in common.
-        with self._store.lock(f"image {recipe.name}", stop=stop):
-            if recipe.ref:
-                return self._referenced(recipe.ref, log, stop, refresh, keep)
-            if suite := recipe.debian:
-                tag = self._tag("debian", suite)
-                return self._tagged(tag, lambda: self._debian(suite, tag, log, stop), refresh, keep)
-            text = _dockerfile(recipe)
-            bases = [
-                self._referenced(reference, log, stop, refresh, keep).digest
-                for reference in dockerfile.base_references(text, recipe.args)
-            ]
-            tag = self._tag(recipe.name, [recipe.context_digest, dict(recipe.args), bases])
-            return self._tagged(
-                tag, lambda: self._build(recipe, text, tag, log, stop, refresh), refresh, keep
+        def referenced(ref: str) -> Image:
+            return self.provide(
+                Recipe(f"FROM {ref}", ref=ref), log, stop, refresh=refresh, keep=keep
             )
 
-    def _tag(self, name: str, inputs: object) -> str:
-        repository = "-".join(re.findall("[a-z0-9]+", name.lower())) or "image"
-        return f"linkmatrix/{repository}:{key_of([self._machine.cpu, inputs])[:24]}"
-
-    def _referenced(self, ref: str, log: Log, stop: Event, refresh: bool, keep: bool) -> Image:
-        found = self._inspect(ref)
-        if ref.startswith("sha256:") and found:
-            return _image(found)
-        # An image that was never pulled has nowhere to be refreshed from.
-        refresh = refresh and not (found and not found["RepoDigests"])
-        return self._tagged(ref, lambda: self._pull(ref, log, stop), refresh, keep)
-
-    def _tagged(self, tag: str, make: Callable[[], None], refresh: bool, keep: bool) -> Image:
-        """The engine's image of that tag, or else the store's, or else a new one."""
         api = self._clients.api
-        record = key_of(["kept image", self._machine.cpu, tag])
-        if not refresh and not self._inspect(tag) and (kept := self._store.recall(record)):
-            self._load(kept["id"], tag)
-        cached = not refresh and self._inspect(tag) is not None
-        if not cached:
-            make()
-        image = _image(api.inspect_image(tag), cached)
-        if keep:
-            self._save(image)
-            self._store.remember(record, {"id": image.id})
-        return image
+        # One lock for all variants of a name, so that they share the layers they have in common.
+        with self._store.lock(f"image {recipe.name}", stop=stop):
+            tag = self._kept.tag(recipe, referenced)
+            found = self._inspect(tag) or self._restore(tag)
+            # An image that was never pulled has nowhere to be refreshed from.
+            renew = refresh and not (recipe.ref and found and not found["RepoDigests"])
+            if cached := bool(found) and not renew:
+                pass
+            elif recipe.ref:
+                self._pull(tag, log, stop)
+            elif recipe.debian:
+                self._debian(recipe.debian, tag, log, stop)
+            else:
+                self._build(recipe, tag, log, stop, refresh)
+            image = _image(found if found and cached else api.inspect_image(tag), cached)
+            return self._kept.keep(tag, image, lambda: api.get_image(image.id)) if keep else image
 
     def _inspect(self, name: str) -> dict[str, Any] | None:
         try:
@@ -83,27 +63,19 @@ class Images:
             return None
         return found
 
-    def _saved(self, image_id: str) -> Path:
-        return self._store.area("images", key_of(image_id)) / "image.tar"
-
-    def _save(self, image: Image) -> None:
-        if not self._saved(image.id).exists():
-            with self._store.scratch() as folder:
-                with (folder / "image.tar").open("wb") as file:
-                    file.writelines(self._clients.api.get_image(image.id))
-                (folder / "image.tar").rename(self._saved(image.id))
-
-    def _load(self, image_id: str, tag: str) -> None:
-        if not self._saved(image_id).exists():
-            return
+    def _restore(self, tag: str) -> dict[str, Any] | None:
+        kept = self._kept.find(tag)
+        if not kept or not kept.archive:
+            return None
         api = self._clients.api
         try:
-            with self._saved(image_id).open("rb") as file:
+            with kept.archive.open("rb") as file:
                 list(api.load_image(file))
             if "@" not in tag:  # only a registry can give an image such a name
-                api.tag(image_id, tag)
+                api.tag(kept.id, tag)
         except APIError:  # a damaged copy; the image is made again
-            self._saved(image_id).unlink()
+            kept.archive.unlink()
+        return self._inspect(kept.id)
 
     def _pull(self, ref: str, log: Log, stop: Event) -> None:
         log.say(f"pulling {ref}")
@@ -131,11 +103,9 @@ class Images:
         if not self._inspect(tag) or '"error"' in answer:
             raise InfrastructureError(f"Docker did not import Debian {suite}: {answer}")
 
-    def _build(
-        self, recipe: Recipe, text: str, tag: str, log: Log, stop: Event, refresh: bool
-    ) -> None:
+    def _build(self, recipe: Recipe, tag: str, log: Log, stop: Event, refresh: bool) -> None:
         assert recipe.context
-        added = {**network.context_files(), "Dockerfile": text.encode()}
+        added = {**network.context_files(), "Dockerfile": dockerfile.read(recipe).encode()}
         cap = self._machine.memory_cap
         with tempfile.TemporaryFile() as context:
             _pack(recipe.context, added, context)
@@ -160,15 +130,6 @@ def _image(inspected: Mapping[str, Any], cached: bool = True) -> Image:
     return Image(inspected["Id"], key_of([inspected["RootFS"]["Layers"], configuration]), cached)
 
 
-def _dockerfile(recipe: Recipe) -> str:
-    assert recipe.context
-    text = (recipe.context / "Dockerfile").read_text(encoding="utf-8-sig", errors="replace")
-    if unread := dockerfile.undeclared(text, recipe.args):
-        # Docker only warns, and every variant of the image would be the same one.
-        raise ImageFailed(f"the Dockerfile has no ARG {unread[0]}, which `args` sets")
-    return dockerfile.with_base(text, recipe.base.id) if recipe.base else text
-
-
 def _pack(folder: Path, added: Mapping[str, bytes], context: Any) -> None:
     ignore = folder / ".dockerignore"
     lines = ignore.read_text(encoding="utf-8-sig").splitlines() if ignore.exists() else []
@@ -188,6 +149,6 @@ def _follow(events: Iterable[Mapping[str, Any]], log: Log, stop: Event) -> str |
         if stop.is_set():
             raise Stopped
         if "error" in event:
-            return str(event["error"])
-        log.write(event.get("stream", "").encode())
+            return network.without_logins(str(event["error"]))
+        log.write(network.without_logins(event.get("stream", "")).encode())
     return None

@@ -65,8 +65,8 @@ def _resources(task: Task, machine: Machine) -> dict[str, Any]:
             {"count": -1} if task.gpus == ("all",) else {"device_ids": list(task.gpus)}
         )
         options["device_requests"] = [DeviceRequest(capabilities=[["gpu"]], **which)]
-    if task.rdma:
-        options["devices"] = ["/dev/infiniband"]
+    if task.devices:
+        options["devices"] = list(task.devices)
         options["ulimits"] = [Ulimit(name="memlock", soft=-1, hard=-1)]
     return options
 

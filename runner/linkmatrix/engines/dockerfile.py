@@ -3,9 +3,21 @@
 import re
 from collections.abc import Mapping
 
+from linkmatrix.engines.task import ImageFailed, Recipe
+
 FROM = re.compile(r"^([ \t]*FROM[ \t]+(?:--\S+[ \t]+)*)(\S+)(?:[ \t]+AS[ \t]+(\S+))?", re.I | re.M)
 ARG = re.compile(r"^[ \t]*ARG[ \t]+(\w+)(?:=(\S*))?", re.I | re.M)
 VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::-([^}]*))?\})")
+
+
+def read(recipe: Recipe) -> str:
+    """The recipe's Dockerfile, starting from the recipe's base."""
+    assert recipe.context
+    text = (recipe.context / "Dockerfile").read_text(encoding="utf-8-sig", errors="replace")
+    if unread := undeclared(text, recipe.args):
+        # Docker only warns, and every variant of the image would be the same one.
+        raise ImageFailed(f"the Dockerfile has no ARG {unread[0]}, which `args` sets")
+    return with_base(text, recipe.base.id) if recipe.base else text
 
 
 def with_base(text: str, base: str) -> str:

@@ -1,0 +1,59 @@
+"""Images kept in the store, as archives that any engine can take in.
+
+An image goes by a tag that is made from its recipe, so an engine that cannot build can still
+find what another one built.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from linkmatrix.engines import dockerfile
+from linkmatrix.engines.task import Image, Recipe
+from linkmatrix.store import Store, key_of
+
+
+class KeptImages:
+    def __init__(self, store: Store, cpu: str) -> None:
+        self._store, self._cpu = store, cpu
+
+    def tag(self, recipe: Recipe, referenced: Callable[[str], Image]) -> str:
+        """`referenced` gives the image that a FROM names, where that is not the recipe's base."""
+        if recipe.ref:
+            return recipe.ref
+        if recipe.debian:
+            return self._tag("debian", recipe.debian)
+        base = recipe.base
+        bases: Sequence[str] = [
+            base.digest if base and name == base.id else referenced(name).digest
+            for name in dockerfile.base_references(dockerfile.read(recipe), recipe.args)
+        ]
+        return self._tag(recipe.name, [recipe.context_digest, dict(recipe.args), bases])
+
+    def find(self, tag: str) -> Image | None:
+        record = self._store.recall(self._key(tag))
+        if not record or not self._archive(record["id"]).exists():
+            return None
+        return Image(record["id"], record["digest"], archive=self._archive(record["id"]))
+
+    def keep(self, tag: str, image: Image, content: Callable[[], Iterable[bytes]]) -> Image:
+        """`content` gives the image in the format of `docker save`."""
+        archive = self._archive(image.id)
+        if not archive.exists():
+            with self._store.scratch() as folder:
+                with (folder / archive.name).open("wb") as file:
+                    file.writelines(content())
+                (folder / archive.name).rename(archive)
+        self._store.remember(self._key(tag), {"id": image.id, "digest": image.digest})
+        return replace(image, archive=archive)
+
+    def _tag(self, name: str, inputs: object) -> str:
+        repository = "-".join(re.findall("[a-z0-9]+", name.lower())) or "image"
+        return f"linkmatrix/{repository}:{key_of([self._cpu, inputs])[:24]}"
+
+    def _key(self, tag: str) -> str:
+        return key_of(["kept image", self._cpu, tag])
+
+    def _archive(self, image_id: str) -> Path:
+        return self._store.area("images", key_of(image_id)) / "image.tar"

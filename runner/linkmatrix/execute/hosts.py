@@ -1,0 +1,168 @@
+"""The hosts of a run, and which of them takes each job."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from threading import Event, Lock
+
+from linkmatrix.engines import make_engine
+from linkmatrix.engines.task import Engine, HostLost, Image
+from linkmatrix.errors import InfrastructureError, InputError, Stopped
+from linkmatrix.execute.hardware import Gpu, Hardware, Lacking, Offer
+from linkmatrix.plan.model import Job
+from linkmatrix.spec.hosts import HostEntry
+from linkmatrix.spec.model import Command, Test
+from linkmatrix.store import Store
+
+
+@dataclass
+class Host:
+    name: str
+    entry: HostEntry
+    engine: Engine
+    hardware: Hardware
+    slots: int = 1
+    busy: int = 0
+    lost: str | None = None  # why it takes no more jobs
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a job runs, and the devices that it is given. It gets none that it did not require."""
+
+    host: Host
+    gpus: tuple[Gpu, ...] = ()
+    devices: tuple[str, ...] = ()
+
+    @property
+    def gpu_names(self) -> str:
+        return ", ".join(f"{gpu.name} ({gpu.architecture})" for gpu in self.gpus)
+
+    @property
+    def driver(self) -> str:
+        return self.gpus[0].driver if self.gpus else ""
+
+
+class Hosts:
+    def __init__(self, entries: Mapping[str, HostEntry], store: Store, stop: Event) -> None:
+        self._store, self._stop, self._lock = store, stop, Lock()
+        self.all = []
+        for name, entry in entries.items():
+            engine = make_engine(entry, store)
+            self.all.append(Host(name, entry, engine, Hardware(engine, entry.labels, store, stop)))
+
+    @property
+    def alive(self) -> list[Host]:
+        return [host for host in self.all if not host.lost]
+
+    @property
+    def losses(self) -> list[str]:
+        return [f"host {host.name} was lost: {host.lost}" for host in self.all if host.lost]
+
+    @contextmanager
+    def connected(self, slots: int | None = None) -> Iterator[None]:
+        """Goes on with the hosts that answer. `slots` serves a lone host that states none."""
+
+        def connect(host: Host) -> None:
+            try:
+                connections.enter_context(host.engine.connect())
+            except InfrastructureError as error:
+                host.lost = str(error)
+            else:
+                lone = slots if len(self.all) == 1 else None
+                host.slots = host.entry.slots or lone or host.engine.cores()
+
+        with ExitStack() as connections:
+            with ThreadPoolExecutor(len(self.all)) as pool:
+                list(pool.map(connect, self.all))
+            if not self.alive:
+                raise InfrastructureError(
+                    "; ".join(self.losses) if self.all[1:] else self.all[0].lost
+                )
+            cpus = {str(host.engine.identity()["cpu"]) for host in self.alive}
+            if len(cpus) > 1:
+                raise InputError(
+                    f"the hosts mix {' and '.join(sorted(cpus))}, and an image serves one CPU "
+                    "architecture: give each its own hosts file"
+                )
+            yield
+
+    @contextmanager
+    def place(self, job: Job, image: Image | None) -> Iterator[Place]:
+        """Waits for a slot, and for GPUs, on a host that suits. Raises `Lacking` if none does."""
+        while True:
+            offers = self._offers(job, image)
+            for host, offer in sorted(offers, key=lambda pair: pair[0].busy / pair[0].slots):
+                with ExitStack() as held:
+                    if place := self._take(host, offer, _gpu_count(job), held):
+                        try:
+                            yield place
+                        except HostLost as error:
+                            host.lost = str(error)
+                            raise
+                        return
+            if self._stop.wait(0.05):
+                raise Stopped
+
+    def _offers(self, job: Job, image: Image | None) -> list[tuple[Host, Offer]]:
+        offers, lacks = [], {}
+        for host in self._candidates(job):
+            try:
+                if _has_ranks(job) and not host.engine.allocates:
+                    raise Lacking("has nodes or ranks, and this host has no Slurm")
+                offers.append((host, host.hardware.offer(job.requires, _gpu_count(job), image)))
+            except Lacking as lack:
+                lacks[host.name] = str(lack)
+            except HostLost as error:
+                host.lost = str(error)
+        if offers:
+            return offers
+        if self.losses:  # the lost one may have had it, so this is no honest skip
+            raise InfrastructureError(f"no host is left that can run it: {'; '.join(self.losses)}")
+        if len(self.all) == 1:
+            raise Lacking(*lacks.values())
+        said = [lack.replace("this host", f"host {name}") for name, lack in lacks.items()]
+        raise Lacking("; ".join(said))
+
+    def _candidates(self, job: Job) -> Sequence[Host]:
+        """Builds stay on one kind of engine, since the kind is part of their keys."""
+        alive = self.alive
+        if job.kind == "test" or job.requires:
+            return alive
+        builders = [host for host in alive if host.engine.makes_images] or alive
+        return builders if job.kind == "build" else builders[:1]
+
+    def _take(self, host: Host, offer: Offer, count: int, held: ExitStack) -> Place | None:
+        with self._lock:
+            if host.busy >= host.slots or host.lost:
+                return None
+            host.busy += 1
+        held.callback(self._release, host)
+        gpus: list[Gpu] = []
+        for gpu in offer.gpus:
+            if len(gpus) < count and (host.engine.allocates or self._lease(gpu, held)):
+                gpus.append(gpu)
+        return Place(host, tuple(gpus), offer.devices) if len(gpus) == count else None
+
+    def _lease(self, gpu: Gpu, held: ExitStack) -> bool:
+        at_once = Event()
+        at_once.set()
+        try:
+            held.enter_context(self._store.lock(f"gpu {gpu.uuid}", stop=at_once))
+        except Stopped:
+            return False
+        return True
+
+    def _release(self, host: Host) -> None:
+        with self._lock:
+            host.busy -= 1
+
+
+def _gpu_count(job: Job) -> int:
+    wanted = any(name.partition(":")[0] == "gpu" for name in job.requires)
+    return (job.spec.gpus or 1) if wanted and isinstance(job.spec, Command) else 0
+
+
+def _has_ranks(job: Job) -> bool:
+    return isinstance(job.spec, Test) and bool(job.spec.nodes or job.spec.ranks)
