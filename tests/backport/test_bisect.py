@@ -88,3 +88,9 @@ def test_both_ends_are_verified(library, bisect, sources, message):
 def test_swapped_ends_are_bad_input(library, bisect):
     history(library, WRONG)
     assert "--good must be the older one" in bisect("--good=pr", "--bad=v1.x").err
+
+
+def test_a_linked_work_tree_serves_as_the_repository(library, bisect):
+    commits = history(library, RIGHT, WRONG, WRONG)
+    library.git("worktree", "add", "--detach", "../linked")
+    assert bisect("--repo=../linked")["first_bad"] == commits[1]

@@ -142,3 +142,12 @@ def test_a_ref_alone_moves_a_git_source_or_a_checkout(project, tmp_path):
 def test_origins_are_the_same_whatever_is_ignored_or_patched():
     assert same_origin(Source(dir="a"), Source(dir="./a/", ignore=["x"], patches=["y"]))
     assert not same_origin(Source(git="a", ref="v1"), Source(git="a", ref="v2"))
+
+
+def test_a_partial_clone_is_named_and_never_filled_in(take, project, tmp_path):
+    project.git("config", "uploadpack.allowFilter", "true")
+    project.git("clone", "--no-checkout", "--filter=blob:none", project.path.as_uri(), "../partial")
+    before = fingerprint(tmp_path / "partial")
+    with pytest.raises(InputError, match="partial clone"):
+        take(git="partial", ref="main")
+    assert fingerprint(tmp_path / "partial") == before

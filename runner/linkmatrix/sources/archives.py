@@ -1,5 +1,6 @@
 """Archives as sources: fetched once, verified, and unpacked below one folder."""
 
+import gzip
 import lzma
 import os
 import shutil
@@ -17,7 +18,15 @@ from linkmatrix.store import Store, key_of
 from linkmatrix.store.tree import file_digest
 
 _SILENCE_SECONDS = 60
-_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError, KeyError)
+_DAMAGE = (
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    gzip.BadGzipFile,
+    lzma.LZMAError,
+    zlib.error,
+    EOFError,
+    KeyError,
+)
 
 
 def url_tree(url: str, sha256: str, recipe: Recipe, store: Store) -> str:

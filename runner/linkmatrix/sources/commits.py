@@ -3,9 +3,11 @@
 import io
 import os
 import subprocess
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from linkmatrix.errors import InputError
 from linkmatrix.sources import git, submodules
@@ -62,21 +64,12 @@ def _items(repository: Repository, commit: str, prefix: str, recipe: Recipe) -> 
 def _write_blobs(
     repository: Repository, items: Sequence[_Item], prefix: str, writer: Writer
 ) -> None:
-    with subprocess.Popen(
-        git.command(repository.path, "cat-file", "--batch"),
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        env=git.environment(),
-    ) as reader:
-        assert reader.stdin and reader.stdout
+    with _blob_stream(repository, items) as stream:
         for item in items:
-            reader.stdin.write(f"{item.object}\n".encode())
-            reader.stdin.flush()
-            header = reader.stdout.readline().split()
+            header = stream.readline().split()
             size = int(header[2]) if len(header) == 3 else 0
-            content = reader.stdout.read(size) if size else b""
-            if len(header) != 3 or len(content) != size or reader.stdout.read(1) != b"\n":
+            content = stream.read(size) if size else b""
+            if len(header) != 3 or len(content) != size or stream.read(1) != b"\n":
                 raise InputError(
                     f"{repository.path} lacks the content of {item.path}: it is damaged, or is "
                     "a partial clone, made with --filter"
@@ -86,3 +79,20 @@ def _write_blobs(
             else:
                 executable = item.mode == _EXECUTABLE
                 writer.file(prefix + item.path, io.BytesIO(content), executable=executable)
+
+
+@contextmanager
+def _blob_stream(repository: Repository, items: Sequence[_Item]) -> Iterator[IO[bytes]]:
+    # Asking for all at once spares two task switches a file, which a busy machine makes slow.
+    with tempfile.TemporaryFile() as wanted:
+        wanted.writelines(f"{item.object}\n".encode() for item in items)
+        wanted.seek(0)
+        with subprocess.Popen(
+            git.command(repository.path, "cat-file", "--batch", "--buffer"),
+            stdin=wanted,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=git.environment(),
+        ) as reader:
+            assert reader.stdout
+            yield reader.stdout
