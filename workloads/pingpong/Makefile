@@ -76,7 +76,7 @@ ifneq ($(pingpong_settings),$(file <build/settings))
   .PHONY: build/settings
 endif
 build/settings: Makefile settings.mk
-	@mkdir -p build && printf '%s\n' "$$pingpong_settings" > $@
+	@mkdir -p build && rm -f build/pingpong* && printf '%s\n' "$$pingpong_settings" > $@
 
 install: $(products)
 	$(if $(filter 1,$(V)),,@)install -D -t "$(DESTDIR)$(PREFIX)" $^

@@ -64,7 +64,8 @@ static uint64_t first_mismatch(const struct bench *bench, struct batch batch)
 
 struct outcome lead_batch(const struct bench *bench, struct batch batch)
 {
-    struct outcome outcome = {.verified = batch.count + (batch.traffic == STREAM ? 1 : batch.count)};
+    size_t answers = batch.traffic == STREAM ? 1 : batch.count;
+    struct outcome outcome = {.verified = batch.count + answers};
     char token;
     peer_tell(&batch, sizeof batch);
     prepare(bench, batch);

@@ -31,7 +31,8 @@ static int ascending(const void *left, const void *right)
 static double take_median(struct samples samples)
 {
     qsort(samples.values, samples.count, sizeof *samples.values, ascending);
-    double median = (samples.values[(samples.count - 1) / 2] + samples.values[samples.count / 2]) / 2;
+    size_t low = (samples.count - 1) / 2, high = samples.count / 2;
+    double median = (samples.values[low] + samples.values[high]) / 2;
     free(samples.values);
     return median;
 }
@@ -61,7 +62,8 @@ static double seconds_each(const struct bench *bench, const struct options *opti
     /* The warm-up lets the transport connect, and tells how many messages the time allows. */
     double each = run_batch(bench, batch, result);
 
-    if (result->size == options->corrupt_size && (traffic == STREAM) == (options->fault == FAULT_STREAM))
+    enum traffic damaged = options->fault == FAULT_STREAM ? STREAM : ROUND_TRIPS;
+    if (result->size == options->corrupt_size && traffic == damaged)
         batch.fault = options->fault;
     struct samples samples = {0};
     size_t done = 0;

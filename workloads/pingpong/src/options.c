@@ -119,7 +119,7 @@ struct options parse_options(int argc, char **argv)
     };
     int code, index = 0;
     /* "-" hands over arguments that are no options, ":" tells a missing value apart. */
-    for (int at = optind; (code = getopt_long(argc, argv, "-:h", known, &index)) != -1; at = optind) {
+    for (int at = 1; (code = getopt_long(argc, argv, "-:h", known, &index)) != -1; at = optind) {
         const char *name = known[index].name;
         switch (code) {
         case 'l': options.layer = optarg; break;
