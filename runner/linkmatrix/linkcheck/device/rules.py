@@ -65,8 +65,7 @@ def device_link_missing(process: Process, _: Policy) -> Iterator[Problem]:
 
 def sycl_unresolved_import(process: Process, _: Policy) -> Iterator[Problem]:
     exported = {name for loaded in process.loaded for name in loaded.binary.device.sycl_exports}
-    needs = (*process.needs, *(process.host.needs if process.host else ()))
-    provided = [(need.name, need.provided.symbols) for need in needs if need.provided]
+    provided = [(need.name, need.provided.symbols) for need in process.all_needs if need.provided]
     excused = [glob for _, globs in provided for glob in globs]
     unseen = [n for n, globs in provided if not globs and not NO_DEVICE_EXPORTS.fullmatch(n)]
     for loaded in process.closure:
