@@ -4,7 +4,10 @@ import pytest
 from git_projects import fingerprint
 from small_library import MATRIX, SOURCE, WRONG_SUM
 
+from linkmatrix.backport.cost import cells_by_cost
 from linkmatrix.backport.git_bisect import first_bad_candidates
+from linkmatrix.report import load_run
+from linkmatrix.results.model import CellResult, JobResult, Run, Status
 
 RIGHT, WRONG = SOURCE, WRONG_SUM["small.c"]
 
@@ -65,15 +68,27 @@ def test_a_removed_export_can_be_found(library, bisect):
     assert bisect("--good", commits[0])["first_bad"] == commits[2]
 
 
-def test_only_the_cheapest_failing_cell_is_searched(library, bisect):
-    commits = history(library, RIGHT, WRONG, WRONG)
-    slow = "  extra: {when: mode == 'dear', run: sleep 1}\ntests:"
-    matrix = MATRIX.replace("[plain]", "[dear, cheap]").replace("tests:", slow)
-    Path("matrix.yaml").write_text(
-        matrix.replace("    source: *", "    optional_needs: [extra]\n    source: *")
-    )
-    answer = bisect()
-    assert (answer["first_bad"], answer["cell"]["id"]) == (commits[1], "mode=cheap")
+def test_the_cheapest_cell_is_chosen_by_what_its_builds_took_when_they_ran():
+    jobs, cells = [], []
+    for name, built, status in (
+        ("dear", 90, "failed"),
+        ("cheap", 9, "failed"),
+        ("ok", 1, "passed"),
+    ):
+        build = JobResult(name, "build", "b", {}, Status.PASSED, cached=True, build_seconds=built)
+        test = JobResult(f"t-{name}", "test", "t", {}, Status(status), log="log", needs=(name,))
+        jobs += [build, test]
+        cells.append(CellResult(name, {}, test.status, (build.id, test.id)))
+    run = Run("id", Status.FAILED, "", 0, tuple(cells), tuple(jobs))
+    assert [cell.id for cell in cells_by_cost(run)] == ["cheap", "dear"]
+
+
+def test_a_step_runs_only_the_failing_job_of_one_cell_and_its_needs(library, bisect):
+    history(library, RIGHT, WRONG)
+    matrix = MATRIX.replace("[plain]", "[one, two]") + "  unrelated: {run: 'true'}\n"
+    Path("matrix.yaml").write_text(matrix)
+    (step,) = bisect()["steps"]
+    assert [job.name for job in load_run(Path(step["report"])).jobs] == ["library", "suite"]
 
 
 @pytest.mark.parametrize(

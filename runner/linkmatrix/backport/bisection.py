@@ -1,19 +1,20 @@
 """Finds the commit that brought one failure, by running as little as shows it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from linkmatrix.backport import history
 from linkmatrix.backport.changes import Change
 from linkmatrix.backport.comparison import compare
+from linkmatrix.backport.cost import cells_by_cost, cost, is_failure, only_for
 from linkmatrix.backport.git_bisect import Judgement, first_bad_candidates
 from linkmatrix.backport.sides import Project, plan_at, run_plan
 from linkmatrix.errors import InfrastructureError, InputError
 from linkmatrix.execute.runner import Runner
 from linkmatrix.plan import narrow
 from linkmatrix.plan.model import Plan
-from linkmatrix.results.model import CellResult, JobResult, Run, Status
+from linkmatrix.results.model import CellResult, Run, Status
 from linkmatrix.sources import git
 
 
@@ -51,7 +52,7 @@ def bisect(
     bad_run, _ = _run(runner, plan_at(project, bad))
     cell, failure, good_run = _cheapest_failure(project, good, bad_run, runner, say)
     say(f"looking for {failure.name} in {cell.id}")
-    project = replace(project, plan=_only_for(project.plan, cell.id, failure.job))
+    project = replace(project, plan=only_for(project.plan, cell.id, failure.job))
     steps = []
 
     def judge(commit: str) -> Judgement:
@@ -81,52 +82,16 @@ def _run(runner: Runner, plan: Plan) -> tuple[Run, Path]:
 def _cheapest_failure(
     project: Project, good: str, bad: Run, runner: Runner, say: Callable[[str], None]
 ) -> tuple[CellResult, Change, Run]:
-    """Cells that pass come last: a library of theirs may still have lost an export."""
     jobs = {job.id: job for job in bad.jobs}
-    red = {c.id: [j for j in c.jobs if _is_red(jobs[j])] for c in bad.cells}
-    suspects = [c for c in bad.cells if red[c.id] or any(jobs[j].libraries for j in c.jobs)]
-    for cell in sorted(suspects, key=lambda c: (not red[c.id], _cost(red[c.id] or c.jobs, jobs))):
+    for cell in cells_by_cost(bad):
         say(f"good {good[:12]} in {cell.id}")
         run, _ = _run(runner, narrow(plan_at(project, good), cell_ids=[cell.id]))
         if regressions := compare(run, replace(bad, cells=(cell,))).regressions:
             ids = {jobs[each].name: each for each in cell.jobs if jobs[each].kind != "image"}
-            return cell, min(regressions, key=lambda each: _cost([ids[each.job]], jobs)), run
-    if any(red.values()):
+            return cell, min(regressions, key=lambda each: cost([ids[each.job]], jobs)), run
+    if any(map(is_failure, bad.jobs)):
         raise InputError(f"the good commit {good[:12]} is not good: it fails wherever the bad does")
     raise InputError("the bad commit is not bad: nothing fails in the selected cells")
-
-
-def _is_red(job: JobResult) -> bool:
-    return job.status in (Status.FAILED, Status.KNOWN) and job.log is not None
-
-
-def _cost(ids: Iterable[str], jobs: Mapping[str, JobResult]) -> float:
-    """The seconds that the cheapest of the jobs takes, with all that it needs."""
-    needs = {each: job.needs for each, job in jobs.items()}
-    wanted = [each for each in ids if jobs[each].kind != "image"]
-    return min(sum(_seconds(jobs[need]) for need in _closure(each, needs)) for each in wanted)
-
-
-def _seconds(job: JobResult) -> float:
-    return job.seconds
-
-
-def _closure(start: str, needs: Mapping[str, Iterable[str]]) -> set[str]:
-    found, todo = set(), [start]
-    while todo:
-        if (each := todo.pop()) not in found:
-            found.add(each)
-            todo += needs[each]
-    return found
-
-
-def _only_for(plan: Plan, cell_id: str, name: str) -> Plan:
-    """One job of one cell, with all that it needs."""
-    plan = narrow(plan, cell_ids=[cell_id])
-    target = next(job for job in plan.jobs if job.name == name and job.kind != "image")
-    kept = _closure(target.id, {j.id: filter(None, (j.image, *j.needs)) for j in plan.jobs})
-    cells = (replace(c, jobs=tuple(j for j in c.jobs if j in kept)) for c in plan.cells)
-    return replace(plan, cells=tuple(cells), jobs=tuple(j for j in plan.jobs if j.id in kept))
 
 
 def _judgement(failure: Change, good: Run, run: Run) -> tuple[Judgement, str]:
