@@ -10,6 +10,7 @@ from linkmatrix.linkcheck.facts import Binary, Symbol
 from linkmatrix.linkcheck.window import Unreadable, Window, open_window, text
 
 HEAD = 1024  # enough of a file to tell what it is
+MAX_NAMES = 2000
 LIBRARY_NAME = re.compile(r"(^|/)(lib[^/]*\.(so(\.\d+)+|a)|[^/]*\.so)$")
 LINKER_SCRIPT = re.compile(rb"\s*(/\*|(GROUP|INPUT|OUTPUT_FORMAT)\s*\()")
 # Mach-O, PE and XCOFF: jars carry them beside ELF files, at times under the same suffix.
@@ -125,6 +126,10 @@ def _read_linked(file: elf.Elf, name: str) -> Binary:
     )
     if not is_program and not file.segment(elf.PT_DYNAMIC):
         raise Unreadable("the library has no dynamic section")
+    needed = table.strings(dynamic.NEEDED)
+    rpath, runpath = table.folders(dynamic.RPATH), table.folders(dynamic.RUNPATH)
+    if max(len(needed), len(rpath), len(runpath)) > MAX_NAMES:
+        raise Unreadable(f"it names more than {MAX_NAMES} libraries or folders, the limit")
     stack = file.segment(elf.PT_GNU_STACK)
     return Binary(
         name,
@@ -133,9 +138,9 @@ def _read_linked(file: elf.Elf, name: str) -> Binary:
         read_device_facts(file, exports, imports),
         interpreter=interpreter,
         soname=soname,
-        needed=table.strings(dynamic.NEEDED),
-        rpath=table.folders(dynamic.RPATH),
-        runpath=table.folders(dynamic.RUNPATH),
+        needed=needed,
+        rpath=rpath,
+        runpath=runpath,
         no_default_folders=bool(flags & dynamic.DF_1_NODEFLIB),
         exec_stack=bool(stack.flags & elf.PF_X) if stack else file.machine in X86,
         stub_driver=soname == "libcuda.so.1" and _is_stub(file, exports),

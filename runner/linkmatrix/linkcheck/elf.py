@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from linkmatrix.linkcheck.window import Unreadable, Window, string_at
+from linkmatrix.linkcheck.window import Unreadable, Window, string_at, text
 
 MAGIC = b"\x7fELF"
 ET_REL, ET_EXEC, ET_DYN, ET_CORE = 1, 2, 3, 4
@@ -147,7 +147,9 @@ class Elf:
         if names >= len(rows):
             raise Unreadable("the section names are missing")
         table = self.window.read(rows[names][4], rows[names][5])
-        sections = tuple(Section(string_at(table, row[0]), *row[1:]) for row in rows)
+        # Only short names are ever asked for, and long ones may overlap without bound.
+        titles = (table[row[0] : row[0] + 256].partition(b"\0")[0] for row in rows)
+        sections = tuple(Section(text(it), *row[1:]) for it, row in zip(titles, rows, strict=True))
         for section in sections:
             if section.type not in (SHT_NULL, SHT_NOBITS):
                 self.contents(section)

@@ -58,9 +58,9 @@ class Binary:
         return self.kind in ("program", "library")
 
     @cached_property
-    def definitions(self) -> dict[str, tuple[Symbol, ...]]:
+    def definitions(self) -> dict[str, list[Symbol]]:
         """The exports by name; a name has one for each of its versions."""
-        table: dict[str, tuple[Symbol, ...]] = {}
+        table: dict[str, list[Symbol]] = {}
         for symbol in self.exports:
-            table[symbol.name] = (*table.get(symbol.name, ()), symbol)
+            table.setdefault(symbol.name, []).append(symbol)
         return table

@@ -1,6 +1,7 @@
 """The pytest plugin under which a policy's `pytest: FILE` runs."""
 
 import json
+from collections.abc import Generator
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -21,6 +22,15 @@ def _given(path: str) -> tuple[dict[str, str], dict[str, SimpleNamespace]]:
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption(OPTION, help="the JSON file of the values and facts to check")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, object]:
+    """`pytest.exit` may ask for status 0, with tests left that never ran."""
+    try:
+        return (yield)
+    except pytest.exit.Exception as stop:
+        raise session.Interrupted(stop.msg) from None
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:

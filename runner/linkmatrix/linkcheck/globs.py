@@ -1,33 +1,38 @@
-"""Globs over paths, as in a .gitignore: `*` stays within a name and `**` spans folders."""
+"""Globs over paths: `*` stays within a name and `**` spans folders."""
 
+import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 
 def matches(glob: str, path: str) -> bool:
-    """A glob with no slash matches at any depth. A folder or a bundle stands for all within it."""
-    parts = [part for part in glob.replace("!/", "/").split("/") if part not in ("", ".")]
-    if "/" not in glob.rstrip("/"):
-        parts.insert(0, "**")
-    names = [name for name in path.replace("!/", "/").split("/") if name not in ("", ".")]
-    return _leads(parts, names)
+    """A glob with no slash matches at any depth.
+
+    A bundle stands for its members, and a folder that is spelled out for all that is below it.
+    """
+    parts, names = _parts(glob), _names(path)
+    reached = _reached(parts, names)
+    ends = [len(_names(path[: bundle.start()])) for bundle in re.finditer("!/", path)]
+    is_spelled_out = not parts or not set(parts[-1]) & set("*?[")
+    return bool(reached) if is_spelled_out else not reached.isdisjoint([*ends, len(names)])
 
 
-def may_match_inside(glob: str, bundle: str) -> bool:
-    """Whether the glob can reach a member of the bundle, which must then be opened to see."""
-    parts = glob.replace("!/", "/").split("/")
-    return (
-        matches(glob, bundle)
-        or len(parts) == 1
-        or any(
-            matches("./" + "/".join(parts[:end]), bundle)
-            for end in range(1, len(parts))
-            if parts[end - 1] != "."
-        )
-    )
+def may_match_inside(glob: str, container: str) -> bool:
+    """Whether the glob can reach into the bundle or folder, which must then be opened to see."""
+    parts, names = _parts(glob), _names(container)
+    return any(len(names) in _reached(parts[: end + 1], names) for end in range(len(parts)))
 
 
-def _leads(parts: Sequence[str], names: Sequence[str]) -> bool:
+def _names(path: str) -> list[str]:
+    return [name for name in path.replace("!/", "/").split("/") if name not in ("", ".")]
+
+
+def _parts(glob: str) -> list[str]:
+    return _names(glob) if "/" in glob.rstrip("/") else ["**", *_names(glob)]
+
+
+def _reached(parts: Sequence[str], names: Sequence[str]) -> set[int]:
+    """How many of the names the parts can use up."""
     reached = {0}
     for part in parts:
         if part == "**":
@@ -38,4 +43,4 @@ def _leads(parts: Sequence[str], names: Sequence[str]) -> bool:
                 for at in reached
                 if at < len(names) and (names[at] == part or fnmatchcase(names[at], part))
             }
-    return bool(reached)
+    return reached

@@ -36,6 +36,7 @@ class Search:
         self._build_folders = build_folders
         self._launcher = [self._folder(path, "library_path", None, path) for path in library_path]
         self._systems: dict[tuple[str, str | None], System] = {}
+        self._run_paths: dict[Loaded, list[Folder]] = {}
 
     def find(self, name: str, by: Loaded) -> Outcome:
         inventory = self.inventory
@@ -64,9 +65,13 @@ class Search:
 
     def run_path(self, owner: Loaded) -> list[Folder]:
         """A RUNPATH, even an empty one, switches the same file's RPATH off."""
-        binary = owner.binary
-        source, entries = ("RUNPATH", binary.runpath) if binary.runpath else ("RPATH", binary.rpath)
-        return [self._folder(it, source, owner, self._expand(it, owner)) for it in entries]
+        if owner not in self._run_paths:
+            source = "RUNPATH" if owner.binary.runpath else "RPATH"
+            self._run_paths[owner] = [
+                self._folder(entry, source, owner, self._expand(entry, owner))
+                for entry in dict.fromkeys(owner.binary.runpath or owner.binary.rpath)
+            ]
+        return self._run_paths[owner]
 
     def launcher_path(self) -> list[Folder]:
         return self._launcher
@@ -75,6 +80,9 @@ class Search:
         if name == by.binary.interpreter:
             yield Attempt(name, "the interpreter", "system")
             return
+        system = self._system(by)
+        if name == posixpath.basename(system.loader):  # it is in every process, under any program
+            yield Attempt(system.loader, "the interpreter", "system")
         name = self._expand(name, by)
         if "/" in name:
             yield Attempt(name, "named by its path", "own")
@@ -85,7 +93,6 @@ class Search:
                 yield Attempt(path, f"{folder.source} of {folder.owner.binary.file}", "own")
             else:
                 yield Attempt(path, folder.source, "launcher")
-        system = self._system(by)
         barred = system.folders if by.binary.no_default_folders else ()
         cached = system.cache.get(name)
         if cached and not any(is_within(cached, folder) for folder in barred):

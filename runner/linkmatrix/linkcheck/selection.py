@@ -89,7 +89,7 @@ def _items(
             or any(globs.matches(glob, name) or _may_hold(glob, name) for glob in files)
         ):
             file = inventory.root.file(outer)
-            for item in inventory.items(outer, named=not is_folder or bool(files)):
+            for item in inventory.items(outer, named=not is_folder):
                 inside = file and item.path.startswith(f"{file.real}!/")
                 yield outer, name + item.path[len(file.real) :] if file and inside else name, item
 

@@ -22,6 +22,7 @@ FOLDER_ROW = re.compile(rb"(?:/[\w.+-]+){0,12}/lib(?:32|64)?(?:/[\w.+-]+){0,2}/\
 
 @dataclass(frozen=True)
 class System:
+    loader: str
     cache: dict[str, str]
     folders: tuple[str, ...]
 
@@ -34,8 +35,9 @@ class System:
 def read_system(root: Root, machine: str, interpreter: str | None) -> System:
     usual, triplet, flags = MACHINES.get(machine, ("", machine, None))
     guess = (f"/lib/{triplet}", f"/usr/lib/{triplet}", "/lib64", "/usr/lib64", "/lib", "/usr/lib")
-    folders = _default_folders(_bytes_of(root, interpreter or usual))
-    return System(_cache_entries(_bytes_of(root, "/etc/ld.so.cache"), flags), folders or guess)
+    loader = interpreter or usual
+    cache = _cache_entries(_bytes_of(root, "/etc/ld.so.cache"), flags)
+    return System(loader, cache, _default_folders(_bytes_of(root, loader)) or guess)
 
 
 def _bytes_of(root: Root, path: str) -> bytes:

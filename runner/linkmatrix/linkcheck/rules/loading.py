@@ -42,12 +42,11 @@ def _fault(folder: Folder) -> str | None:
     entry, bare = folder.entry, TOKEN.sub("", folder.entry)
     if not entry:
         return "is empty, which means the working directory. Remove the stray colon or variable."
-    names = bare.replace("{", "").replace("}", "").split("/")
     if (
         set(bare) & set("$\\'\"")
-        or {"RIGIN", "ORIGIN"} & set(names)
+        or "RIGIN" in bare.split("/")  # make replaced $O by nothing
         or entry.startswith("/../")  # a shell replaced $ORIGIN by nothing
-        or ("ORIGIN" in entry and not folder.path.startswith("/"))
+        or ("RIGIN" in entry and not folder.path.startswith("/"))
     ):
         return (
             "is mangled: make or a shell took the $ for its own. Write '$$ORIGIN' in a Makefile "
