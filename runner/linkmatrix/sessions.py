@@ -1,6 +1,7 @@
 """Nox sessions for a matrix."""
 
 import os
+import sys
 from pathlib import Path
 
 import nox
@@ -17,6 +18,8 @@ __all__ = ["register"]
 def register(file: str | os.PathLike[str] = "matrix.yaml") -> None:
     """Add the sessions `matrix`, `backport`, and `cell(<id>)` for each cell of the default profile.
 
+    A matrix with a profile `nightly` gets that session too.
+
     The file is relative to the noxfile. Words after `--` go to the linkmatrix command.
     """
     matrix_option = ["-f", os.fspath(file)]
@@ -32,14 +35,20 @@ def register(file: str | os.PathLike[str] = "matrix.yaml") -> None:
         profile = ["--profile", "backport"] if "backport" in profiles else []
         _linkmatrix(session, "backport", *matrix_option, *profile)
 
+    def nightly(session: nox.Session) -> None:
+        """Run the profile `nightly`."""
+        _linkmatrix(session, "run", *matrix_option, "--profile", "nightly")
+
     profiles: list[str] = []
     try:
         loaded = spec.load(Path(file))
         profiles += loaded.profiles
         _register_cells(make_plan(loaded), matrix_option)
     except InputError as error:
-        # The noxfile's other sessions must go on working. These two report the fault when run.
-        matrix.__doc__ = f"Cannot run: {error}"
+        # The noxfile's other sessions must go on working. `matrix` fails with this when it is run.
+        print(f"linkmatrix: {error}", file=sys.stderr)
+    if "nightly" in profiles:
+        nox.session(venv_backend="none", default=False)(nightly)
 
 
 def _register_cells(plan: Plan, matrix_option: list[str]) -> None:

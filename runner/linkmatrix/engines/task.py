@@ -57,6 +57,8 @@ class Folder:
     local: Path
     inside: str  # where it lies in a container
     access: Literal["read", "private", "write"]
+    digest: str | None = None  # of what it holds at the start, so that it need travel only once
+    lasting: str | None = None  # the name of the store's cache that it is
 
 
 @dataclass(frozen=True)

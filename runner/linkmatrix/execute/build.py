@@ -32,8 +32,7 @@ def run_build(work: Work, spec: Build) -> Done:
             out = _empty_prefix(work, key, scratch)
             folders = {"OUT": Folder(out, prefix(work.job.name), "write")}
             for name in spec.caches:
-                cache = Folder(work.cache(name), f"/cache/{name}", "write")
-                folders[f"CACHE_{environment_name(name)}"] = cache
+                folders[f"CACHE_{environment_name(name)}"] = work.cache(name)
             if failure := run_command(work, spec, scratch, folders):
                 work.store.forget(key)  # an older pass must not answer for this failure
                 return Done(work.result(Status.FAILED, failure))

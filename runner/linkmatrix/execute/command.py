@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from linkmatrix.engines.task import Ended, Folder, Task
@@ -22,18 +23,10 @@ def run_command(
     work: Work, spec: Command, scratch: Path, own: Mapping[str, Folder], *, alone: bool = False
 ) -> str | None:
     """Runs in `scratch/src`, with the `own` folders as variables. Gives why it failed."""
-    keep_tree = isinstance(spec, Build) and spec.keep_tree
-    workdir = Folder(scratch / "src", "/src", "write" if keep_tree else "private")
-    folders = {"SRC": workdir, **own}
+    folders = {**_private_copies(work, spec, scratch), **own}
     for output in work.outputs.values():
         folders[f"OUT_{environment_name(output.name)}"] = output.mount
-    _copy(work.source.path if work.source else None, workdir.local)
-    for name, kept in work.trees.items():
-        # A configured tree names the path where it was built, so it goes there when that is free.
-        in_place = work.source is None and len(work.trees) == 1
-        copy = Folder(scratch / "trees" / name, f"/trees/{name}", "private")
-        folders[f"TREE_{environment_name(name)}"] = folder = workdir if in_place else copy
-        _copy(kept, folder.local)
+    workdir = folders["SRC"]
     cores = work.engine.cores()
     task = Task(
         script=spec.run,
@@ -73,11 +66,26 @@ def turn_on_host(work: Work, *, alone: bool = False) -> Iterator[None]:
         yield
 
 
-def _copy(source: Path | None, target: Path) -> None:
-    target.mkdir(parents=True, exist_ok=True)
-    if source:
-        tree.copy(source, target)
+def _private_copies(work: Work, spec: Command, scratch: Path) -> dict[str, Folder]:
+    trees = {f"TREE_{environment_name(name)}": (name, kept) for name, kept in work.trees.items()}
+    # A configured tree names the path where it was built, so it goes there when that is free.
+    in_place = work.source is None and len(trees) == 1
+    source = next(iter(work.trees.values())) if in_place else work.source and work.source.path
+    src = _copy(source, scratch / "src", "/src")
+    if isinstance(spec, Build) and spec.keep_tree:
+        src = replace(src, access="write")
+    return {"SRC": src} | {
+        variable: src if in_place else _copy(kept, scratch / "trees" / name, f"/trees/{name}")
+        for variable, (name, kept) in trees.items()
+    }
+
+
+def _copy(stored: Path | None, target: Path, inside: str) -> Folder:
+    target.mkdir(parents=True)
+    if stored:
+        tree.copy(stored, target)
     os.utime(target, (tree.SOURCE_DATE_EPOCH, tree.SOURCE_DATE_EPOCH))
+    return Folder(target, inside, "private", stored.name if stored else None)
 
 
 def _failure(ended: Ended, spec: Command) -> str | None:

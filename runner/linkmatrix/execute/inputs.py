@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Lock
 
+from linkmatrix.engines.task import Folder
 from linkmatrix.errors import InfrastructureError, InputError
 from linkmatrix.plan.model import Job
 from linkmatrix.sources import Snapshot, snapshot
@@ -53,9 +54,10 @@ class Caches:
         self._trusted, self._empty = trusted, empty
         self._lock = Lock()
 
-    def folder(self, name: str) -> Path:
+    def folder(self, name: str) -> Folder:
+        inside = f"/cache/{name}"
         if self._trusted and not self._empty:
-            return self._store.area("caches", name)
+            return Folder(self._store.area("caches", name), inside, "write", lasting=name)
         stand_in = self._scratch / name
         with self._lock:
             if not stand_in.exists():
@@ -63,4 +65,4 @@ class Caches:
                 if not self._empty:
                     with suppress(shutil.Error):  # another run may be trimming the cache
                         tree.copy(self._store.area("caches", name), stand_in)
-        return stand_in
+        return Folder(stand_in, inside, "write")

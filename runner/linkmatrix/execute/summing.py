@@ -15,9 +15,14 @@ def cell_results(
         CellResult(
             cell.id,
             cell.values,
-            worst(results[job].status for job in cell.jobs),
+            _status([results[job] for job in cell.jobs]),
             cell.jobs,
             shlex.join([*command, *plan.overrides, "--where", cell_condition(plan, cell)]),
         )
         for cell in plan.cells
     )
+
+
+def _status(jobs: Sequence[JobResult]) -> Status:
+    """An image that is there proves nothing about a cell."""
+    return worst(job.status for job in jobs if job.kind != "image" or job.status != Status.PASSED)

@@ -27,7 +27,7 @@ class Output:
 
     @property
     def mount(self) -> Folder:
-        return Folder(self.folder, prefix(self.name), "read")
+        return Folder(self.folder, prefix(self.name), "read", self.digest)
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Work:
     image: Image | None
     source: Snapshot | None
     outputs: Mapping[str, Output]  # of all direct and indirect needs, by job id
-    cache: Callable[[str], Path]
+    cache: Callable[[str], Folder]
 
     @property
     def engine(self) -> Engine:

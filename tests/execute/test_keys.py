@@ -1,0 +1,169 @@
+"""What is built again, and what is not."""
+
+import os
+
+import pytest
+
+CHAIN = """
+builds:
+  low:
+    image: base
+    source: {dir: low}
+    run: grep -v '^#' low.txt > "$OUT/low.txt"
+  middle: {image: base, needs: [low], run: 'echo constant > "$OUT/middle.txt"'}
+  top: {image: base, needs: [middle], run: 'cp "$OUT_LOW/low.txt" "$OUT"'}
+tests:
+  reads: {needs: [top], run: 'cat "$OUT_TOP/low.txt"'}
+"""
+
+
+@pytest.fixture
+def chain(project):
+    project.matrix(CHAIN)
+    project.write("low/low.txt", "first\n")
+    return project
+
+
+def test_a_second_run_builds_nothing_but_tests_again(chain, on_each_engine):
+    assert chain.run().built == ["low", "middle", "top"]
+    os.utime(chain.folder / "low/low.txt")
+    again = chain.run()
+    assert (again.status, again.built, again.job("reads")["cached"]) == (0, [], False)
+
+
+def test_a_change_reaches_an_indirect_need_past_an_identical_output(chain, on_each_engine):
+    chain.run()
+    chain.write("low/low.txt", "other\n")
+    ran = chain.run()
+    assert ran.built == ["low", "middle", "top"]
+    assert chain.log(ran.job("reads")) == "other\n"
+
+
+def test_a_rebuild_with_identical_output_stops_there(chain, in_docker):
+    chain.run()
+    chain.write("low/low.txt", "first\n# a comment\n")
+    assert chain.run().built == ["low"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("{run: 'true'}", "{run: 'true; true'}"),
+        ("{run: 'true', env: {A: x}}", "{run: 'true', env: {A: y}}"),
+        ("{run: 'true'}", "{run: 'true', network: true}"),
+        ("{run: 'true'}", "{run: 'true', keep_tree: true}"),
+    ],
+)
+def test_whatever_decides_a_result_is_in_its_key(project, before, after):
+    for build in (before, after):
+        project.matrix(f"builds: {{it: {build}}}")
+        assert project.run().built == ["it"]
+
+
+def test_limits_are_not_in_the_key(project):
+    project.matrix("builds: {it: {run: 'true'}}")
+    project.run()
+    project.matrix("builds: {it: {run: 'true', cpus: 1, timeout: 5m}}")
+    assert project.run().built == []
+
+
+def test_another_image_builds_again(in_docker):
+    in_docker.write(
+        "matrix.yaml",
+        """
+        version: 1
+        axes: {only: [one]}
+        images: {base: {debian: trixie}, own: {build: image, from: base}}
+        builds: {it: {image: own, run: 'echo "$FLAVOUR"'}}
+        """,
+    )
+    for flavour in ("plain", "spicy"):
+        in_docker.write("image/Dockerfile", f"FROM anything\nENV FLAVOUR={flavour}\n")
+        ran = in_docker.run()
+        assert (ran.built, in_docker.log(ran.job("it"))) == (["it"], f"{flavour}\n")
+
+
+def test_another_compiler_on_the_hosts_path_builds_again(project, monkeypatch):
+    project.matrix("builds: {it: {run: 'true'}}")
+    monkeypatch.setenv("PATH", f"{project.folder}/bin:{os.environ['PATH']}")
+    project.run()
+    project.write("bin/nvcc", "#!/bin/sh\n").chmod(0o755)
+    assert project.run().built == ["it"]
+
+
+def test_a_failure_runs_again(project):
+    project.matrix("builds: {it: {run: 'exit 1'}}")
+    assert [project.run().built, project.run().built] == [["it"], ["it"]]
+
+
+def test_an_older_pass_does_not_answer_after_a_rebuild_failed(project):
+    project.matrix(f"builds: {{it: {{run: 'test ! -e {project.folder}/broken'}}}}")
+    assert project.run().status == 0
+    project.write("broken", "")
+    assert [project.run("--no-cache").status, project.run().status] == [1, 1]
+
+
+def test_refresh_builds_again_only_what_uses_the_network(project):
+    project.matrix("builds: {online: {run: 'true', network: true}, offline: {run: 'true'}}")
+    project.run()
+    assert project.run("--refresh").built == ["online"]
+    assert project.run("--no-cache").built == ["offline", "online"]
+
+
+def test_a_damaged_output_is_built_again(chain, on_each_engine):
+    chain.run()
+    for stored in chain.store.rglob("middle.txt"):
+        stored.write_text("damaged")
+    ran = chain.run()
+    assert (ran.status, ran.built) == (0, ["middle"])
+
+
+def test_the_reports_and_store_inside_a_source_do_not_change_it(project):
+    project.store = project.folder / "store"
+    project.matrix("builds: {it: {source: {dir: .}, run: 'ls -A'}}")
+    assert project.run().built == ["it"]
+    assert [project.run().built, project.run().built] == [[], []]
+
+
+def test_caches_last_but_start_empty_with_no_cache(on_each_engine):
+    project = on_each_engine
+    script = 'echo x >> "$CACHE_TALLY/n"; wc -l < "$CACHE_TALLY/n"'
+
+    def count(salt, *options):
+        project.matrix(f"builds: {{it: {{image: base, caches: [tally], run: '{script} #{salt}'}}}}")
+        return project.log(project.run(*options).job("it")).strip()
+
+    assert [count(1), count(2), count(3, "--no-cache"), count(4)] == ["1", "2", "1", "3"]
+
+
+def test_a_cached_check_notices_that_a_library_of_the_host_is_gone(project):
+    outside = project.folder / "outside"
+    project.write("outside/f.c", "int f(void) { return 0; }")
+    project.write("app/app.c", "int f(void); int main(void) { return f(); }")
+    assert os.system(f"gcc -shared -o {outside}/libf.so {outside}/f.c") == 0
+    project.matrix(f"""
+        builds:
+          app:
+            source: {{dir: app}}
+            run: gcc app.c -o "$OUT/app" -L{outside} -lf -Wl,-rpath,{outside}
+        checks: {{links: {{build: app}}}}
+        """)
+    assert project.run().status == 0
+    assert project.run().job("links")["cached"]
+    (outside / "libf.so").unlink()
+    assert "libf.so" in project.run().job("links")["reason"]
+
+
+def test_source_replaces_every_job_of_that_origin(project):
+    project.matrix("""
+        builds:
+          one: {source: {dir: old}, run: cat name}
+          two: {source: {dir: old, ignore: [x]}, run: cat name}
+          apart: {source: {dir: apart}, run: cat name}
+        """)
+    for name in ("old", "new", "apart"):
+        project.write(f"{name}/name", name)
+    ran = project.run("--source", "one=new")
+    assert [project.log(ran.job(n)) for n in ("one", "two", "apart")] == ["new", "new", "apart"]
+    assert "--source one=" in ran.report["cells"][0]["rerun"]
+    assert project.run("--source", "oen=new").status == 2
