@@ -45,7 +45,7 @@ def test_a_tree_enters_with_its_links_unfollowed_and_no_setuid_or_pipe(tmp_path)
         (out / "sub/file").chmod(0o4755)
         os.mkfifo(out / "pipe")
         kept = store.tree(store.put_tree(out))
-    assert sorted(os.listdir(kept)) == ["escape", "link", "sub"]
+    assert sorted(p.name for p in kept.iterdir()) == ["escape", "link", "sub"]
     assert (kept / "sub/file").stat().st_mode & 0o7777 == 0o755
     assert (outside / "sub/file").stat().st_mode & 0o7777 == 0o600
 

@@ -30,6 +30,7 @@ def add_matrix_options(parser: argparse.ArgumentParser) -> None:
     add("-f", "--file", type=Path, default=DEFAULT_FILE, help="the matrix (default: matrix.yaml)")
     add("--profile", metavar="NAME", help="a profile of the matrix (default: `default`)")
     add("--where", metavar="EXPR", action="append", help="only the cells for which this holds")
+    add("--cover", metavar="N", type=_positive, help="few cells, with every N-way combination")
 
 
 def add_run_options(parser: argparse.ArgumentParser) -> None:
@@ -76,7 +77,7 @@ def cells_from(args: argparse.Namespace) -> Plan:
     """The plan that the matrix options choose."""
     conditions = args.where or [None]
     where = " and ".join(f"({each})" for each in conditions) if conditions[1:] else conditions[0]
-    return make_plan(spec.load(args.file), profile=args.profile, where=where)
+    return make_plan(spec.load(args.file), profile=args.profile, where=where, cover=args.cover)
 
 
 def plan_from(args: argparse.Namespace) -> Plan:

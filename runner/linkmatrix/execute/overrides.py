@@ -36,9 +36,11 @@ def _source(job: Job) -> Source | None:
 
 
 def _evident_build(sourced: list[tuple[Job, Source]]) -> str:
-    """A folder beside the matrix is seldom the project under test where something is fetched."""
+    """The project under test is fetched, if anything is, and no other such build needs it."""
     builds = [(job, source) for job, source in sourced if job.kind == "build"]
     candidates = [(job, source) for job, source in builds if source.dir is None] or builds
+    needed = {need for job, _ in candidates for need in job.needs}
+    candidates = [(job, source) for job, source in candidates if job.id not in needed]
     if not candidates:
         raise InputError("no selected build has a source to replace")
     first, origin = candidates[0]

@@ -68,7 +68,7 @@ class Runner:
                 attempt.perform(resources)
             results = attempt.results()
             # One shard cannot tell: the merge of all of them does.
-            unmet = [] if getattr(plan, "shard", None) else unmet_requirements(required, results.values())
+            unmet = [] if plan.shard else unmet_requirements(required, results.values())
             run = Run(
                 id=attempt.folder().name,
                 status=Status.ERROR,
@@ -80,7 +80,7 @@ class Runner:
                 excluded=plan.excluded,
                 errors=(*attempt.errors, *unmet),
                 required=required,
-                shard=getattr(plan, "shard", None),
+                shard=plan.shard,
                 notes=(
                     *plan.warnings,
                     *attempt.notes,

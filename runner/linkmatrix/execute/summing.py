@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from linkmatrix.plan import cell_condition
 from linkmatrix.plan.model import Plan
-from linkmatrix.results.model import CellResult, JobResult, worst
+from linkmatrix.results.model import CellResult, JobResult, Status, worst
 
 
 def cell_results(

@@ -124,6 +124,7 @@ class Shard:
     index: int  # from 1
     count: int
     plan: str  # a digest of the whole plan, the same in all its shards
+    positions: tuple[int, ...] = ()  # where its cells stand in the whole plan
 
 
 @dataclass(frozen=True, slots=True)
