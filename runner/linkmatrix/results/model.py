@@ -52,7 +52,8 @@ class Finding:
 @dataclass(frozen=True, slots=True)
 class Point:
     x: float | None
-    value: float
+    value: float  # the median, where the test was repeated
+    samples: tuple[float, ...] = ()  # one for each repetition
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +62,7 @@ class Metric:
     unit: str
     better: Literal["lower", "higher"] | None
     points: tuple[Point, ...]
+    threshold: float = 0.1  # the least change, as a fraction, that counts as one
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +102,8 @@ class JobResult:
     cpu: str = ""  # of a test with metrics
     gpu: str = ""
     driver: str = ""
+    flaky: bool = False  # it failed, and passed when tried again
+    provenance: str | None = None  # of a build: its in-toto statement, relative to the run's folder
 
 
 @dataclass(frozen=True, slots=True)
