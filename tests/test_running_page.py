@@ -1,0 +1,16 @@
+"""The examples of docs/running.md, as a user would type them."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from docs_examples import blocks
+
+
+def test_the_examples_run_in_an_empty_folder(project):
+    env = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    for script in blocks("running.md", "sh"):
+        done = subprocess.run(["bash", "-ec", script], env=env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+    assert blocks("running.md", "python") == [(project.folder / "noxfile.py").read_text()]
