@@ -1,4 +1,4 @@
-"""The verdicts of `runs_on`, against what each kind of binary does on an H100 or H200."""
+"""The verdicts of `runs_on`, against what each kind of binary does on an H200."""
 
 import pytest
 
@@ -21,7 +21,6 @@ def on(shop, path, gpu="sm_90", driver="13.0"):
         "linked-by-nvcc",
         "rdc",
         "rdc-from-ptx",
-        "rdc-default-link",
         "lto",
         "libtwo.a",
         "librdc.a",
@@ -42,6 +41,7 @@ def test_machine_code_for_the_gpu_runs_on_any_driver_of_the_major_release(cuda, 
         "rdc-sm_80",
         "rdc-wrong-inputs",
         "rdc-one-lacks",
+        "rdc-default-link",
         "lto-sm_80",
     ],
 )

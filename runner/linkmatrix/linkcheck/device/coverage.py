@@ -51,24 +51,38 @@ def lacking(fatbins: Sequence[Fatbin], wanted: Architecture) -> Iterator[Fatbin]
         yield from (fatbin for fatbin in links if not fatbin.empty)
 
 
-def unloadable(fatbins: Sequence[Fatbin], gpu: int, driver: CudaVersion) -> Iterator[Gap]:
+def unloadable(fatbins: Sequence[Fatbin], gpu: int, driver: CudaVersion) -> list[Gap]:
     """The fatbins with no image that the driver can load on the GPU."""
-    links = [fatbin for fatbin in fatbins if fatbin.role == "linked"]
     others = [fatbin for fatbin in fatbins if fatbin.role != "linked" and not fatbin.empty]
-    link_gaps = [gap for link in links if not link.empty and (gap := _gap(link, gpu, driver))]
+    inputs = [fatbin for fatbin in others if fatbin.role == "relocatable"]
+    links = [f for f in fatbins if f.role == "linked" and (inputs or not f.empty)]
+    link_gaps = [gap for link in links if (gap := _gap(link, gpu, driver))]
     is_prelinked = not link_gaps and any(not link.empty for link in links)
-    # Where a device link has nothing for the GPU the driver links the inputs again, but not LTO's.
-    can_relink = bool(others)
+    gaps = []
     for fatbin in others:
         gap = _gap(fatbin, gpu, driver)
-        if gap is None:
+        if gap is None or (_feeds_link(fatbin, gpu) and (is_prelinked or link_gaps or not links)):
             continue
-        if _feeds_link(fatbin, gpu) and (is_prelinked or link_gaps or not links):
-            can_relink = False
-        elif not (gap.driver and is_prelinked and fatbin.role == "relocatable"):
-            yield gap
-    if not can_relink:
-        yield from link_gaps
+        # PTX that the device link has already compiled never reaches the driver.
+        if not (gap.driver and is_prelinked and fatbin.role == "relocatable"):
+            gaps.append(gap)
+    if gaps or _can_relink(inputs or others, gpu, driver):
+        return gaps
+    return link_gaps
+
+
+def _can_relink(inputs: Sequence[Fatbin], gpu: int, driver: CudaVersion) -> bool:
+    """Where a device link has nothing for the GPU, the driver links the inputs again.
+
+    Only PTX counts. A driver for 13.0 links machine code from 13.0 but not from 13.2, and nothing
+    outside the compressed image says which of them made it.
+    """
+
+    def has_ptx(fatbin: Fatbin) -> bool:
+        ptx = (image for image in fatbin.images if image.architecture.form == "compute")
+        return any(i.architecture.loads_on(gpu) and oldest_driver(i) <= driver for i in ptx)
+
+    return bool(inputs) and all(map(has_ptx, inputs))
 
 
 def _gap(fatbin: Fatbin, gpu: int, driver: CudaVersion) -> Gap | None:

@@ -68,7 +68,7 @@ def _runtime_too_new(process: Process, target: Target) -> Iterator[Problem]:
 
 def _kernel_faults(binary: Binary, target: Target) -> Iterator[str]:
     gpu, fatbins = parse_gpu(target.gpu), _fatbins(binary)
-    gaps = list(unloadable(fatbins, gpu, _driver(target)))
+    gaps = unloadable(fatbins, gpu, _driver(target))
     # NVIDIA's libraries keep fatbins that are each for some GPUs only, and choose as they run.
     # cuFFT keeps its kernels out of sight altogether.
     is_cufft = (binary.soname or "").startswith("libcufft")
@@ -76,9 +76,11 @@ def _kernel_faults(binary: Binary, target: Target) -> Iterator[str]:
         return
     gencode = _gencode(Architecture(gpu, "sm"))
     if foreign := [gap.fatbin for gap in gaps if gap.driver is None]:
+        error = "209, no kernel image" if foreign[0].role == "whole" else "209 or 500"
         yield (
-            f"has no code that {target.gpu} can load (error 209, no kernel image) in "
-            f"{_describe(binary, foreign)}. Give {gencode} to every nvcc command."
+            f"has no code that {target.gpu} can load (error {error}) in "
+            f"{_describe(binary, foreign)}. Give {gencode} to every nvcc command, the device "
+            "link too."
         )
     if drivers := [gap.driver for gap in gaps if gap.driver is not None]:
         too_new = [gap.fatbin for gap in gaps if gap.driver is not None]
