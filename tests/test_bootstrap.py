@@ -108,8 +108,10 @@ def socket_of(process):
 
 
 def test_the_command_gets_its_words_folder_and_status(checkout):
-    done = bootstrap(checkout, "sh", "-c", 'pwd; linkmatrix "$@"; exit 9', "sh", "a b", "", "*")
-    assert (done.returncode, done.stdout, done.stderr) == (9, "/\na b||*\n", "")
+    script = 'linkmatrix "$PWD" "$LINKMATRIX_LAUNCHER" "$@"; exit 9'
+    done = bootstrap(checkout, "sh", "-c", script, "sh", "a b", "", "*")
+    assert (done.returncode, done.stderr) == (9, "")
+    assert done.stdout == f"/|{checkout}/bootstrap|a b||*\n"
 
 
 def test_a_failed_refresh_is_tried_again(checkout):
@@ -198,6 +200,7 @@ def test_every_dependency_is_pinned_to_a_version_that_the_project_allows():
             wanted += installed.requires or []
     for need in map(Requirement, wanted):
         if not need.marker or need.marker.evaluate({"extra": ""}):
+            assert canonicalize_name(need.name) in PINS, f"requirements.txt lacks {need}"
             (pin,) = PINS[canonicalize_name(need.name)].specifier
             assert pin.operator == "==" and pin.version in need.specifier, need
 
