@@ -18,10 +18,11 @@ def test_every_example_plans_as_the_page_says(tmp_path):
         plans.append(make_plan(matrix))
         for profile in None, *matrix.profiles:
             assert make_plan(matrix, profile=profile).warnings == ()
-    overview, included, several, shared, known = plans
+    overview, included, several, covered, shared, known = plans
     assert [text.split() for text in blocks("matrix.md", "text")] == [
         [cell.id for cell in included.cells],
         [cell.id for cell in several.cells],
+        [cell.id for cell in covered.cells],
         [job.id for job in shared.jobs],
     ]
     requires = [job.requires for job in overview.jobs if job.kind == "test"]

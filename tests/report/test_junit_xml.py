@@ -70,7 +70,8 @@ def test_it_is_never_greener_than_the_run():
         root = parsed(run)
         found = {outcome for outcome, _ in results(root)}
         assert exit_status(run) == 0 or found & {"failed", "error"} or "passed" not in found
-        for each, suite in zip(run.jobs, root, strict=False):
+        suites = [suite for suite in root if suite.get("name") != "linkmatrix"]
+        for each, suite in zip(run.jobs, suites, strict=True):
             assert suite.get("name") == each.id
             found = {outcome for outcome, _ in results(suite)}
             assert each.status == Status.PASSED or found - {"passed"}
@@ -98,7 +99,7 @@ def test_a_job_gets_a_case_unless_its_own_show_how_it_ended(status, cases, expec
 
 def test_faults_of_the_run_are_errors():
     run = run_of(job(), errors=("no gpu test ran",), interrupted=True)
-    assert results(parsed(run)[1]) == [
+    assert results(parsed(run)[0]) == [
         ("error", "no gpu test ran"),
         ("error", "the run was interrupted"),
     ]

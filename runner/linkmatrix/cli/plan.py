@@ -1,27 +1,59 @@
 """Show what a matrix expands to."""
 
 import argparse
+import json
+import sys
 from collections import Counter
 from collections.abc import Iterator
+
+import yaml
 
 from linkmatrix.cli.options import add_matrix_options, cells_from
 from linkmatrix.cli.output import print_json
 from linkmatrix.plan.model import Plan
+from linkmatrix.plan.pipelines import github_matrix, gitlab_matrix
+from linkmatrix.plan.shards import shard_positions
 from linkmatrix.report.verdict import counted
 from linkmatrix.results.log import plain
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_matrix_options(parser)
+    parser.add_argument("--shards", metavar="N", type=int, help="split the cells among N machines")
+    system = parser.add_mutually_exclusive_group().add_argument
+    system("--github", action="store_true", help="print the shards as a GitHub Actions matrix")
+    system("--gitlab", action="store_true", help="print the shards as a GitLab parallel:matrix")
 
 
 def execute(args: argparse.Namespace) -> int:
     plan = cells_from(args)
+    if args.github or args.gitlab:
+        _print_pipeline(plan, args)
+        return 0
+    shards = {} if args.shards is None else _shards(plan, args.shards)
     if args.json:
-        print_json(_document(plan))
+        listed = [{"shard": name, "cells": cells} for name, cells in shards.items()]
+        print_json(_document(plan) | ({"shards": listed} if shards else {}))
     else:
-        print(plain("\n".join(_lines(plan))))
+        print(plain("\n".join(_lines(plan, shards))))
     return 0
+
+
+def _print_pipeline(plan: Plan, args: argparse.Namespace) -> None:
+    matrix = (github_matrix if args.github else gitlab_matrix)(plan, args.shards)
+    for warning in plan.warnings:
+        print(plain(f"Warning: {warning}"), file=sys.stderr)
+    if args.github or args.json:
+        print(json.dumps(matrix))  # on one line, as $GITHUB_OUTPUT takes it
+    else:
+        print(yaml.safe_dump(matrix), end="")
+
+
+def _shards(plan: Plan, count: int) -> dict[str, list[str]]:
+    return {
+        f"{index}/{count}": [plan.cells[position].id for position in positions]
+        for index, positions in enumerate(shard_positions(plan, count), 1)
+    }
 
 
 def _document(plan: Plan) -> dict[str, object]:
@@ -44,9 +76,10 @@ def _document(plan: Plan) -> dict[str, object]:
     }
 
 
-def _lines(plan: Plan) -> Iterator[str]:
-    yield counted(len(plan.cells), "cell")
-    yield from (f"  {cell.id}" for cell in plan.cells)
+def _lines(plan: Plan, shards: dict[str, list[str]]) -> Iterator[str]:
+    for name, cells in (shards or {"": [cell.id for cell in plan.cells]}).items():
+        yield counted(len(cells), "cell") + (f" in shard {name}" if name else "")
+        yield from (f"  {cell}" for cell in cells)
     if plan.excluded:
         yield f"{len(plan.excluded):,} left out"
         for reason, count in Counter(left.reason for left in plan.excluded).items():

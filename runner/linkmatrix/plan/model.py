@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from linkmatrix.results.model import Exclusion, Kind
+from linkmatrix.results.model import Exclusion, Kind, Shard
 from linkmatrix.spec.model import Build, Check, Image, KnownFailure, Profile, Test
 
 
@@ -42,3 +42,4 @@ class Plan:
     known_failures: Mapping[tuple[str, str], tuple[KnownFailure, ...]]  # by (cell id, job id)
     warnings: tuple[str, ...]
     overrides: tuple[str, ...] = ()  # command-line words that changed it, such as --source
+    shard: Shard | None = None

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from linkmatrix.errors import InputError
+from linkmatrix.plan.cover import covering
 from linkmatrix.plan.expansion import expand
 from linkmatrix.plan.model import Cell, Plan
 from linkmatrix.plan.selection import choose_profile, profile_filters, select, where_filters
 from linkmatrix.plan.sharing import SharedJobs
 from linkmatrix.plan.wiring import Step, Wiring
+from linkmatrix.results.model import Exclusion
 from linkmatrix.spec.grids import MATRIX
 from linkmatrix.spec.matrix import Matrix
 from linkmatrix.spec.model import KnownFailure
@@ -15,7 +18,13 @@ from linkmatrix.spec.references import look_up
 from linkmatrix.spec.templates import Template
 
 
-def make_plan(matrix: Matrix, *, profile: str | None = None, where: str | None = None) -> Plan:
+def make_plan(
+    matrix: Matrix,
+    *,
+    profile: str | None = None,
+    where: str | None = None,
+    cover: int | None = None,
+) -> Plan:
     profile_name, settings = choose_profile(matrix, profile)
     filters = profile_filters(matrix, profile_name, settings) + where_filters(matrix, where)
     whole = expand(matrix.grids)
@@ -23,6 +32,10 @@ def make_plan(matrix: Matrix, *, profile: str | None = None, where: str | None =
 
     wiring = Wiring(matrix)
     steps = {cell.id: wiring.steps(cell.values) for cell in whole.cells}
+    strength = settings.cover if cover is None else cover
+    if strength is not None:
+        chosen, covered = _cover(matrix, chosen, strength, steps)
+        left_out += covered
     shared = SharedJobs()
     cells = []
     known: dict[tuple[str, str], tuple[KnownFailure, ...]] = {}
@@ -48,6 +61,24 @@ def make_plan(matrix: Matrix, *, profile: str | None = None, where: str | None =
         known_failures=known,
         warnings=tuple(dict.fromkeys(warnings)),
     )
+
+
+def _cover(
+    matrix: Matrix, cells: list[Cell], strength: int, steps: Mapping[str, tuple[Step, ...]]
+) -> tuple[list[Cell], list[Exclusion]]:
+    if strength < 1:
+        raise InputError(f"cover must be 1 or more, not {strength}")
+
+    def jobs_of(cell: Cell) -> list[str]:
+        return [step.template.label for step in steps[cell.id]]
+
+    kept: set[str] = set()
+    for grid in matrix.grids:
+        own = [cell for cell in cells if grid.name is None or cell.values[MATRIX] == grid.name]
+        kept.update(cell.id for cell in covering(own, strength, jobs_of))
+    reason = f"cover {strength}: other cells hold each of its {strength}-way combinations"
+    left_out = [Exclusion(cell.values, reason) for cell in cells if cell.id not in kept]
+    return [cell for cell in cells if cell.id in kept], left_out
 
 
 def _under(profile_name: str | None) -> str:

@@ -17,7 +17,8 @@ FORMAT = 1
 def report_document(run: Run) -> dict[str, Any]:
     """The content of report.json."""
     status = _status(run).value
-    head = {"format": FORMAT, "status": status, "exit_status": exit_status(run)}
+    # `errors` is named here only to stand near the top.
+    head = {"format": FORMAT, "status": status, "exit_status": exit_status(run), "errors": []}
     return {**head, "totals": totals(run), **as_data(run), "status": status}
 
 

@@ -18,7 +18,7 @@ _NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
 def junit_xml(run: Run) -> str:
     suites = [_suite(job.id, job_cases(job), job.seconds, _properties(job)) for job in run.jobs]
     if faults := run_cases(run):
-        suites.append(_suite("linkmatrix", faults, 0.0, {}))
+        suites.insert(0, _suite("linkmatrix", faults, 0.0, {}))
     counts = totals(run)
     # junitparser's own root has a `skipped` attribute, which the schema does not allow.
     root = (

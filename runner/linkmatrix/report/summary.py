@@ -1,4 +1,4 @@
-"""summary.md: the run in a pull request's comment. What was not run comes first."""
+"""summary.md: the run in a pull request's comment. Errors and what was not run come first."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -24,6 +24,7 @@ _MARKS = {
 
 def summary_markdown(run: Run) -> str:
     parts = [
+        *_section("Errors", _bullets([_text(error) for error in run.errors], "errors")),
         *_section("Not run", _not_run(run)),
         *_section(verdict.headline(run), _verdict(run)),
         *_section("Failures", _failures(run)),
@@ -85,7 +86,6 @@ def _verdict(run: Run) -> list[str]:
     facts = [f"{_text(name)} {_code(value)}" for name, value in run.context.items()]
     return [
         " ".join(f"{name}: {count}." for name, count in counts.items() if count),
-        *_bullets([f"**Error:** {_text(error)}" for error in run.errors], "errors"),
         *_bullets([_text(note) for note in run.notes], "notes"),
         " · ".join(markdown.fitting([f"Run {_code(run.id)}", *facts], _LIST_ROOM, "facts")),
     ]

@@ -15,7 +15,7 @@ def exit_status(run: Run) -> int:
         return 130
     if Status.FAILED in statuses:
         return 1
-    if run.errors or statuses & {Status.ERROR, Status.BLOCKED} or nothing_ran(run):
+    if run.errors or statuses & {Status.ERROR, Status.BLOCKED} or _owed_a_result(run):
         return 3
     return 0
 
@@ -23,6 +23,11 @@ def exit_status(run: Run) -> int:
 def nothing_ran(run: Run) -> bool:
     """An image proves nothing about the software, so it does not count."""
     return not any(job.kind != "image" and job.status in _RAN for job in run.jobs)
+
+
+def _owed_a_result(run: Run) -> bool:
+    """One of several shards may have nothing to run. Their merge may not."""
+    return nothing_ran(run) and not (run.shard and run.shard.count > 1)
 
 
 def headline(run: Run) -> str:
@@ -35,6 +40,8 @@ def headline(run: Run) -> str:
         case 3:
             idle = all(job.status in (Status.PASSED, Status.SKIPPED) for job in run.jobs)
             return "Nothing ran" if idle and nothing_ran(run) else "Error"
+    if nothing_ran(run):
+        return "Nothing ran in this shard"
     statuses = {job.status for job in run.jobs}
     gaps = {Status.SKIPPED: "jobs not run", Status.KNOWN: "known failures"}
     found = " and ".join(words for status, words in gaps.items() if status in statuses)
@@ -116,5 +123,5 @@ def run_status(run: Run) -> Status:
     if status == Status.FAILED:
         return status
     broken = status in (Status.ERROR, Status.BLOCKED)
-    faulty = broken or run.errors or run.interrupted or nothing_ran(run)
+    faulty = broken or run.errors or run.interrupted or _owed_a_result(run)
     return Status.ERROR if faulty else Status.PASSED
