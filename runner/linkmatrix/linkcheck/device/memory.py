@@ -1,10 +1,10 @@
 """The data of a 64-bit little-endian binary as the loader would leave it in memory."""
 
-import struct
 from collections.abc import Collection, Iterator
+from itertools import islice
 
-from linkmatrix.linkcheck.elf import PT_DYNAMIC, Elf, Section, Segment
-from linkmatrix.linkcheck.window import Unreadable, string_at
+from linkmatrix.linkcheck.elf import PT_DYNAMIC, SHT_NOBITS, Elf, Section, Segment
+from linkmatrix.linkcheck.window import CHUNK, Unreadable, Window, string_at
 
 DT_NULL, DT_STRTAB, DT_RELA, DT_RELASZ, DT_STRSZ = 0, 5, 7, 8, 10
 MAX_MATCHES = 200_000
@@ -15,18 +15,11 @@ def parts_named(elf: Elf, *prefixes: str) -> list[Section | Segment]:
     """The sections of those names or, with no section headers, all that is loaded."""
     if not elf.sections:
         return list(elf.loadable)
-    names = {section.name for section in elf.sections if section.name.startswith(prefixes)}
-    return [section for name in sorted(names) for section in elf.sections_named(name)]
+    return [s for s in elf.sections if s.name.startswith(prefixes) and s.type != SHT_NOBITS]
 
 
 def addresses_of(elf: Elf, parts: Collection[Section | Segment], needle: bytes) -> list[int]:
-    found: list[int] = []
-    for part in parts:
-        for offset in elf.contents(part).find_all(needle):
-            found.append(part.address + offset)
-            if len(found) > MAX_MATCHES:
-                raise Unreadable(f"device code has more than {MAX_MATCHES} descriptors")
-    return found
+    return _few(p.address + at for p in parts for at in elf.contents(p).find_all(needle))
 
 
 def string_at_address(elf: Elf, address: int) -> str:
@@ -43,13 +36,16 @@ def read_pointers(elf: Elf, addresses: Collection[int]) -> dict[int, int]:
     return values
 
 
-def pointers_to(elf: Elf, target: int) -> set[int]:
-    """Where the file's data holds that address."""
-    found = {at for at, value in _relative_relocations(elf) if value == target}
+def pointers_to(elf: Elf, targets: set[int]) -> set[int]:
+    """Where the file's data holds one of those addresses."""
+    relocated = _few(at for at, value in _relative_relocations(elf) if value in targets)
+    in_place = _few(
+        part.address + at
+        for part in parts_named(elf, ".rodata", ".data")
+        for at in _words_among(elf.contents(part), -part.address % 8, targets)
+    )
     table = dynamic_table(elf, DT_RELA, DT_RELASZ)
-    parts = parts_named(elf, ".rodata", ".data")
-    in_place = addresses_of(elf, parts, struct.pack("<Q", target))
-    return found | {at for at in in_place if at % 8 == 0 and at not in table}
+    return {*relocated, *(at for at in in_place if at not in table)}
 
 
 def dynamic_table(elf: Elf, address_tag: int, size_tag: int) -> range:
@@ -71,3 +67,17 @@ def _relative_relocations(elf: Elf) -> Iterator[tuple[int, int]]:
         for address, _, symbol, addend in window.records("<QIIQ"):
             if not symbol:
                 yield address, addend
+
+
+def _words_among(window: Window, first: int, targets: set[int]) -> Iterator[int]:
+    for offset in range(first, window.size, CHUNK):
+        words = window.unpack(f"<{min(CHUNK, window.size - offset) // 8}Q", offset)
+        if not targets.isdisjoint(words):
+            yield from (offset + 8 * index for index, word in enumerate(words) if word in targets)
+
+
+def _few(addresses: Iterator[int]) -> list[int]:
+    found = list(islice(addresses, MAX_MATCHES + 1))
+    if len(found) > MAX_MATCHES:
+        raise Unreadable(f"its device code has more than {MAX_MATCHES} descriptors")
+    return found

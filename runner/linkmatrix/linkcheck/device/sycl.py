@@ -13,16 +13,13 @@ from linkmatrix.linkcheck.window import Unreadable
 
 EXPORTED, IMPORTED = b"SYCL/exported symbols\0", b"SYCL/imported symbols\0"
 PROPERTY_SIZE = 32
-MAX_COPIES = 4096
 MAX_TEXT = 32 << 20
 
 
 def read_property_names(elf: Elf, set_name: bytes) -> tuple[str, ...]:
     """A property set is three pointers: its name, and the two ends of an array of properties."""
     copies = addresses_of(elf, parts_named(elf, ".rodata"), set_name)
-    if len(copies) > MAX_COPIES:
-        raise Unreadable(f"it has more than {MAX_COPIES} SYCL property sets of one name")
-    sets = {address for copy in copies for address in pointers_to(elf, copy)}
+    sets = pointers_to(elf, set(copies)) if copies else set()
     ends = read_pointers(elf, [address + step for address in sets for step in (8, 16)])
     properties: set[int] = set()
     for address in sets:
