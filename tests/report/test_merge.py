@@ -149,6 +149,12 @@ def test_a_job_of_several_shards_has_its_worst_result_and_that_log(project, tmp_
     assert "fine" in other.read_text().splitlines()
 
 
+def test_a_job_that_was_flaky_in_one_shard_is_flaky(run_shards):
+    run_shards(2)
+    edit(2, lambda report: report["jobs"][0].update(flaky=True))
+    assert [job["name"] for job in merged("shards")[1]["jobs"] if job["flaky"]] == ["scripts"]
+
+
 def test_an_empty_shard_passes_but_must_arrive(run_shards):
     assert run_shards(3) == [0, 0, 0]
     assert json.loads(Path("shards/3/latest/report.json").read_text())["cells"] == []

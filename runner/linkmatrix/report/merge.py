@@ -98,8 +98,8 @@ def _worst_jobs(parts: Sequence[_Part]) -> dict[str, tuple[JobResult, _Part]]:
     return jobs
 
 
-def _rank(job: JobResult) -> int:
-    return list(Status).index(job.status)
+def _rank(job: JobResult) -> tuple[int, bool]:
+    return list(Status).index(job.status), not job.flaky
 
 
 def _copy_files(part: _Part, jobs: Mapping[str, tuple[JobResult, _Part]], folder: Path) -> None:

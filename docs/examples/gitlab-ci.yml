@@ -1,0 +1,52 @@
+# The nightly profile, in shards, for runners with the shell executor and Docker.
+# Copy it to .gitlab-ci.yml and add a pipeline schedule. docs/ci.md explains it.
+workflow:
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "schedule" || $CI_PIPELINE_SOURCE == "web"
+
+stages: [test, report]
+
+variables:
+  PROFILE: nightly
+  STORE_SIZE: 10g  # for each shard
+  # GitLab caches only what lies in the checkout.
+  LINKMATRIX_STORE: $CI_PROJECT_DIR/.linkmatrix-store
+
+shard:
+  stage: test
+  parallel: 4
+  timeout: 6h
+  cache:
+    key: store-$CI_NODE_INDEX
+    paths: [.linkmatrix-store]
+    when: always
+  script:
+    - >-
+      ./bootstrap linkmatrix run --profile "$PROFILE" --shard "$CI_NODE_INDEX/$CI_NODE_TOTAL"
+      --keep-images --reports "shards/$CI_NODE_INDEX"
+  after_script:
+    - ./bootstrap linkmatrix gc --max-size "$STORE_SIZE"
+  artifacts:
+    paths: [shards]
+    when: always
+    expire_in: 1 week
+
+merge:
+  stage: report
+  when: always
+  # Each night adds to the history of the one before.
+  resource_group: nightly-history
+  cache:
+    key: history
+    paths: [reports/history.sqlite]
+    when: always
+  script:
+    - ./bootstrap linkmatrix report shards
+  after_script:
+    - cp -rL reports/latest nightly-reports
+    - cat nightly-reports/summary.md
+  artifacts:
+    paths: [nightly-reports, reports/history.sqlite]
+    when: always
+    reports:
+      junit: nightly-reports/junit.xml
