@@ -49,6 +49,7 @@ def test_a_jvm_with_no_cuda_loads_and_calls_the_healthy_jar(run, cuda):
         ),
         ("underlinked", {"undefined-symbol"}, "undefined symbol: _Z11sum_on_hostPKxi"),
     ],
+    ids=["no-whole-archive", "hidden-exports", "shared-runtime", "underlinked"],
 )
 def test_a_broken_variant_builds_is_caught_and_fails_in_the_jvm(run, broken, rules, in_the_jvm):
     ran = run(broken)

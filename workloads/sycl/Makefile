@@ -7,7 +7,7 @@ ACROSS_IMAGES = -fsycl -fsycl-allow-device-image-dependencies
 
 provider_flags_ = $(ACROSS_IMAGES)
 provider_flags_no-device-exports = -fsycl
-provider_flags_host-only = -DSYCL_DISABLE_FSYCL_SYCLHPP_WARNING
+provider_flags_host-only = -fno-sycl
 PROVIDER_FLAGS = $(or $(provider_flags_$(BROKEN)),$(error there is no variant BROKEN=$(BROKEN)))
 
 # Each variant has its own folder, since make takes no notice of a change of flags.

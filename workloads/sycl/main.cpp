@@ -1,5 +1,6 @@
 // Runs a kernel that calls a device function of another binary, and checks every result.
 #include <cstdio>
+#include <sycl/sycl.hpp>
 #include <vector>
 
 #include "triangle.hpp"
