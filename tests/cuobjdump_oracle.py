@@ -16,6 +16,8 @@ def architectures_by_cuobjdump(images, folder, names, cuda):
 
 
 def _count(listing):
+    # It lists a few old cubins of cuBLAS as sm_50a or sm_61a; the suffix exists only from sm_90.
+    listing = re.sub(r"(\.sm_[5-8]\d)a\.", r"\1.", listing)
     found = re.findall(r"\.sm_(\d+a?)f?\.(cubin|ptx)$", listing, re.MULTILINE)
     assert found, listing
     return Counter(f"{'sm' if kind == 'cubin' else 'compute'}_{number}" for number, kind in found)
