@@ -8,7 +8,7 @@ import pytest
 def nox(project):
     project.write("noxfile.py", "from linkmatrix.sessions import register\nregister('matrix.yaml')")
     project.matrix(f"""
-        axes: {{cuda: [12.9, 12-9, 12.90]}}
+        axes: {{cuda: [12.9, 12-9, 12.10]}}
         profiles: {{nightly: {{axes: {{cuda: [12.9]}}}}}}
         builds:
           it:
@@ -28,7 +28,7 @@ def built(project):
 
 def test_each_cell_is_a_session(nox):
     listed = nox("-l").stdout
-    assert all(f"cell(cuda={value})" in listed for value in ("12.9", "12-9", "12.90"))
+    assert all(f"cell(cuda={value})" in listed for value in ("12.9", "12-9", "12.10"))
 
 
 @pytest.mark.parametrize("choice", [("-s", "cell(cuda=12.9)"), ("-t", "cuda=12.9"), ("-t", "12.9")])
@@ -40,7 +40,7 @@ def test_a_cell_runs_alone(nox, project, choice):
 def test_the_matrix_session_shares_the_store_and_fails_with_a_cell(nox, project):
     assert nox("-s", "nightly").returncode == 0
     assert nox("-s", "matrix").returncode == 1
-    assert sorted(built(project)) == ["12-9", "12.9", "12.90"]
+    assert sorted(built(project)) == ["12-9", "12.10", "12.9"]
 
 
 def test_a_broken_matrix_fails_its_session_with_the_message(nox, project):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from linkmatrix.backport.branch import Branch, cautions
 from linkmatrix.backport.comparison import compare
 from linkmatrix.backport.page import page
-from linkmatrix.backport.sides import Project, plan_at, run_plan
+from linkmatrix.backport.sides import Project, plan_at
 from linkmatrix.backport.verdict import Evidence
 from linkmatrix.execute.runner import Runner
 from linkmatrix.report.folders import write_whole
@@ -16,10 +16,10 @@ def validate(
     branch: Branch, audited: Evidence, project: Project, runner: Runner, say: Callable[[str], None]
 ) -> Evidence:
     """What the audit found, and what the runs add. The page is left in head's report folder."""
-    say(f"base {branch.base[:12]}")
-    base, base_folder = run_plan(runner, plan_at(project, branch.base), trusted=True)
-    say(f"head {branch.head[:12]}")
-    head, head_folder = run_plan(runner, plan_at(project, branch.head), trusted=False)
+    plans = plan_at(project, branch.base), plan_at(project, branch.head)
+    (base, base_folder), (head, head_folder) = runner.run_pair(*plans, say)
+    if head.interrupted:
+        raise KeyboardInterrupt
     reports = {"base_report": str(base_folder), "head_report": str(head_folder)}
     evidence = replace(
         audited,

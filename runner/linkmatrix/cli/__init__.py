@@ -22,6 +22,8 @@ COMMANDS = {
     "backport": "say whether a branch is safe to merge",
     "compare": "tell regressions from fixes between two runs",
     "bisect": "find the first commit that fails",
+    "reproduce": "build again, and compare the bytes",
+    "shell": "open a shell in a job's container, in its failed work tree if it left one",
     "doctor": "say what this machine can and cannot do",
     "gc": "free the store of what no run has used lately",
 }

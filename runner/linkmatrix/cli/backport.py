@@ -1,14 +1,13 @@
 """Audit a branch's commits, run both of its sides, and say whether it is safe to merge."""
 
 import argparse
-import sys
 from pathlib import Path
 
 from linkmatrix.backport.audit import RULES
 from linkmatrix.backport.branch import audit_branch, find_branch
 from linkmatrix.cli.compare import show
 from linkmatrix.cli.options import add_matrix_options, add_run_options, plan_from, runner_from
-from linkmatrix.results.log import plain
+from linkmatrix.cli.output import say
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,10 +27,6 @@ def add_project_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--repo", metavar="DIR", type=Path, required=True, help="a git checkout; it is only read")
     add("--build", metavar="NAME", help="the build whose source it is, where that is not evident")
-
-
-def say(words: str) -> None:
-    print(f"== {plain(words)}", file=sys.stderr)
 
 
 def execute(args: argparse.Namespace) -> int:

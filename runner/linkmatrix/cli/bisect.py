@@ -6,9 +6,9 @@ from typing import Any
 from linkmatrix.backport.bisection import Bisection, bisect, find_ends
 from linkmatrix.backport.history import open_repository
 from linkmatrix.backport.sides import Project
-from linkmatrix.cli.backport import add_project_options, say
+from linkmatrix.cli.backport import add_project_options
 from linkmatrix.cli.options import add_matrix_options, add_run_options, plan_from, runner_from
-from linkmatrix.cli.output import print_json
+from linkmatrix.cli.output import print_json, say
 from linkmatrix.errors import InfrastructureError
 from linkmatrix.report.document import as_data
 from linkmatrix.results.log import plain

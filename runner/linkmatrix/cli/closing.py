@@ -1,5 +1,6 @@
 """What a run ends with on the terminal: what was not run, what failed, and the verdict."""
 
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -24,6 +25,9 @@ def _gaps(run: Run) -> Iterator[str]:
     for status, label in ((Status.BLOCKED, "Blocked"), (Status.KNOWN, "Known failure")):
         for reason, jobs in by_reason(run, status).items():
             yield f"{label}: {_names(jobs)}: {reason}"
+    yield from (
+        f"Flaky: {job.id}: {job.reason.removeprefix('flaky: ')}" for job in run.jobs if job.flaky
+    )
     for note in run.notes:
         yield f"Note: {note}"
 
@@ -37,6 +41,9 @@ def _failures(run: Run, folder: Path) -> Iterator[str]:
         yield from (f"    {shorten(line, 400)}" for line in job.excerpt)
         yield f"  log:   {folder / str(job.log)}"
         yield f"  again: {rerun[job.id]}"
+        if job.status == Status.FAILED:
+            shell = f"linkmatrix shell {shlex.quote(job.id)}"
+            yield f"  shell: {rerun[job.id].replace('linkmatrix run', shell, 1)}"
     if rest := bad[MOST_FAILURES:]:
         yield ""
         yield from (f"{job.status.upper()} {job.id}: {shorten(job.reason, 120)}" for job in rest)

@@ -3,6 +3,7 @@
 import os
 import platform
 import shutil
+import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -65,6 +66,8 @@ class HostEngine:
             env = {"PATH": self._path, "HOME": str(home), **task.env}
             if task.gpus and task.gpus != ("all",):
                 env.setdefault("CUDA_VISIBLE_DEVICES", ",".join(task.gpus))
+            if task.interactive:
+                return Ended(subprocess.call(task.command, cwd=task.workdir.local, env=env))
             return run_process(
                 task.command, log, stop, cwd=task.workdir.local, env=env, timeout=task.timeout
             )

@@ -48,6 +48,7 @@ class Recipe:
     context_digest: str | None = None
     base: Image | None = None
     args: Mapping[str, str] = field(default_factory=dict)
+    make: bool = True  # if not, an image that is not there is an `ImageFailed`
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,8 @@ class Folder:
     access: Literal["read", "private", "write"]
     digest: str | None = None  # of what it holds at the start, so that it need travel only once
     lasting: str | None = None  # the name of the store's cache that it is
+    throwaway: bool = False  # a cache that ends with the run
+    seed: str | None = None  # the lasting cache that a throwaway one starts as
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,8 @@ class Task:
     alone: bool = False  # a measurement, which must not share its machine
     nodes: int | None = None
     ranks: int | None = None
+    hostname: str | None = None
+    interactive: bool = False  # it has this process's standard input and output, and no log
 
     @property
     def command(self) -> list[str]:

@@ -1,16 +1,19 @@
 """A build job: found in the store by its key, or run and put there."""
 
+import json
 import shutil
-import time
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from linkmatrix.engines.task import Folder
-from linkmatrix.execute.command import declared_environment, run_command
+from linkmatrix.execute import failed
+from linkmatrix.execute.command import command_inputs, run_command
 from linkmatrix.execute.libraries import read_libraries
 from linkmatrix.execute.memo import code_digest
+from linkmatrix.execute.provenance import statement
 from linkmatrix.execute.work import Done, Output, Work, prefix
 from linkmatrix.results.model import Library, Status
 from linkmatrix.spec.model import Build
@@ -21,38 +24,48 @@ LIBRARIES = TypeAdapter(tuple[Library, ...])
 
 
 def run_build(work: Work, spec: Build) -> Done:
-    key = _key(work, spec)
+    key = work.key(inputs_of(work, spec))
     with work.store.lock(key, stop=work.stop):
-        record = work.memo.recall(key, network=spec.network)
-        if record and (output := _intact_output(work, key, record)):
+        if found := find(work, spec, key):
             _replay_log(work, key)
-            return _passed(work, spec, output, record.get("seconds", 0.0), cached=True)
-        started = time.monotonic()
+            return _passed(work, spec, *found, cached=True)
+        started = datetime.now(UTC)
         with work.store.scratch() as scratch:
             out = _empty_prefix(work, key, scratch)
-            folders = {"OUT": Folder(out, prefix(work.job.name), "write")}
-            for name in spec.caches:
-                folders[f"CACHE_{environment_name(name)}"] = work.cache(name)
-            if failure := run_command(work, spec, scratch, folders):
+            if failure := run_command(work, spec, scratch, own_folders(work, spec, out)):
                 work.store.forget(key)  # an older pass must not answer for this failure
+                failed.keep(work, spec, scratch)
                 return Done(work.result(Status.FAILED, failure))
-            seconds = time.monotonic() - started
-            output = _keep(work, key, out, scratch / "src" if spec.keep_tree else None, seconds)
-        return _passed(work, spec, output, seconds, cached=False)
+            output = _keep(work, key, out, scratch / "src" if spec.keep_tree else None)
+        record = {
+            "output": output.digest,
+            "tree": output.tree and output.tree.name,
+            "seconds": (datetime.now(UTC) - started).total_seconds(),
+            "provenance": statement(work, spec, output, key, started),
+        }
+        work.memo.remember(key, record)
+        failed.forget(work, spec)
+        return _passed(work, spec, output, record, cached=False)
 
 
-def _key(work: Work, spec: Build) -> str:
-    inputs = {
-        "source": work.source and work.source.digest,
-        "run": spec.run,
-        "env": declared_environment(work, spec),
-        "trees": {name: folder.name for name, folder in work.trees.items()},
+def inputs_of(work: Work, spec: Build) -> dict[str, Any]:
+    return {
+        **command_inputs(work, spec),
         "caches": sorted(spec.caches),
-        "network": spec.network,
         "keep_tree": spec.keep_tree,
         "hardware": [str(gpu) for gpu in work.place.gpus],
     }
-    return key_of(["build", work.inputs, inputs])
+
+
+def find(work: Work, spec: Build, key: str) -> tuple[Output, dict[str, Any]] | None:
+    record = work.memo.recall(key, network=spec.network)
+    output = _intact_output(work, key, record) if record else None
+    return (output, record) if output and record else None
+
+
+def own_folders(work: Work, spec: Build, out: Path) -> dict[str, Folder]:
+    caches = {f"CACHE_{environment_name(name)}": work.cache(name) for name in spec.caches}
+    return {"OUT": Folder(out, prefix(work.job.name), "write"), **caches}
 
 
 def _in_place(work: Work, key: str) -> Path | None:
@@ -67,7 +80,7 @@ def _empty_prefix(work: Work, key: str, scratch: Path) -> Path:
     return out
 
 
-def _keep(work: Work, key: str, out: Path, work_tree: Path | None, seconds: float) -> Output:
+def _keep(work: Work, key: str, out: Path, work_tree: Path | None) -> Output:
     store = work.store
     out.mkdir(exist_ok=True)
     if _in_place(work, key):
@@ -77,7 +90,6 @@ def _keep(work: Work, key: str, out: Path, work_tree: Path | None, seconds: floa
         out = store.tree(digest)
     kept = store.put_tree(work_tree) if work_tree else None
     shutil.copyfile(work.log_path, store.area("logs", key) / "log")
-    work.memo.remember(key, {"output": digest, "tree": kept, "seconds": seconds})
     return Output(work.job.name, out, digest, store.tree(kept) if kept else None)
 
 
@@ -100,19 +112,26 @@ def _replay_log(work: Work, key: str) -> None:
             shutil.copyfileobj(file, work.log.file)
 
 
-def _passed(work: Work, spec: Build, output: Output, seconds: float, *, cached: bool) -> Done:
+def _passed(
+    work: Work, spec: Build, output: Output, record: dict[str, Any], *, cached: bool
+) -> Done:
     key = key_of(["libraries", output.digest, code_digest()])
     if known := work.store.recall(key):
         libraries = LIBRARIES.validate_python(known["libraries"])
     else:
         libraries = read_libraries(output.folder)
         work.store.remember(key, {"libraries": LIBRARIES.dump_python(libraries, mode="json")})
+    provenance = Path("provenance", work.log_path.with_suffix(".intoto.json").name)
+    target = work.log_path.parent.parent / provenance
+    target.parent.mkdir(exist_ok=True)
+    target.write_text(json.dumps(record["provenance"], indent=2), encoding="utf-8")
     result = work.result(
         Status.PASSED,
         cached=cached,
         output=output.digest,
         libraries=libraries,
         abi_ignore=spec.abi_ignore,
-        build_seconds=seconds,
+        build_seconds=record["seconds"],
+        provenance=str(provenance),
     )
     return Done(result, output=output)

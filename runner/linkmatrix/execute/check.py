@@ -3,6 +3,7 @@
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -14,18 +15,15 @@ from linkmatrix.linkcheck.checker import check
 from linkmatrix.linkcheck.root import Root
 from linkmatrix.results.model import Case, Finding, JobResult, Status
 from linkmatrix.spec.model import Check
-from linkmatrix.store import key_of
 
 Verdict = tuple[tuple[Finding, ...], tuple[Case, ...]]
 VERDICT = TypeAdapter(Verdict)
 
 
 def run_check(work: Work, spec: Check) -> Done:
-    policy = spec.model_dump(mode="json")
-    key = key_of(["check", work.inputs, policy, code_digest()])
-    record = work.memo.recall(key)
-    if record and all(_stamp(path) == stamp for path, stamp in record["host files"].items()):
-        return Done(replace(_judge(work, VERDICT.validate_python(record["verdict"])), cached=True))
+    key = work.key(inputs_of(work, spec))
+    if known := find(work, key):
+        return Done(replace(_judge(work, known), cached=True))
     host_files: dict[str, str | None] = {}
     with turn_on_host(work), work.engine.files(work.image) as reader:
 
@@ -42,6 +40,17 @@ def run_check(work: Work, spec: Check) -> Done:
         dumped = VERDICT.dump_python(verdict, mode="json")
         work.memo.remember(key, {"verdict": dumped, "host files": host_files})
     return Done(result)
+
+
+def inputs_of(work: Work, spec: Check) -> dict[str, Any]:
+    return {**work.inputs, "policy": spec.model_dump(mode="json"), "code": code_digest()}
+
+
+def find(work: Work, key: str) -> Verdict | None:
+    record = work.memo.recall(key)
+    if record and all(_stamp(path) == stamp for path, stamp in record["host files"].items()):
+        return VERDICT.validate_python(record["verdict"])
+    return None
 
 
 def _check(work: Work, spec: Check, entry: FileReader) -> Verdict:

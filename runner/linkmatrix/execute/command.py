@@ -5,7 +5,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from linkmatrix.engines.log import open_log
 from linkmatrix.engines.task import Ended, Folder, Task
 from linkmatrix.errors import InfrastructureError
 from linkmatrix.execute.work import Work
@@ -13,22 +15,42 @@ from linkmatrix.spec.model import Build, Command, Test
 from linkmatrix.spec.names import environment_name
 from linkmatrix.store import tree
 
+OTHER_HOST_NAME = "another-host"
+
 
 def declared_environment(work: Work, spec: Command) -> dict[str, str]:
     variables = {environment_name(name): value for name, value in work.job.variables.items()}
     return {**variables, **spec.env}
 
 
-def run_command(
-    work: Work, spec: Command, scratch: Path, own: Mapping[str, Folder], *, alone: bool = False
-) -> str | None:
-    """Runs in `scratch/src`, with the `own` folders as variables. Gives why it failed."""
+def command_inputs(work: Work, spec: Command) -> dict[str, Any]:
+    """All that decides what the script does."""
+    return {
+        **work.inputs,
+        "source": work.source and work.source.digest,
+        "run": spec.run,
+        "env": declared_environment(work, spec),
+        "trees": {name: folder.name for name, folder in work.trees.items()},
+        "network": spec.network,
+    }
+
+
+def run_command(work: Work, spec: Command, scratch: Path, own: Mapping[str, Folder]) -> str | None:
+    """Gives why the script failed, if it did."""
+    task = make_task(work, spec, scratch, own)
+    with turn_on_host(work, alone=task.alone), open_log(work.log_path) as log:
+        return _failure(work.engine.run(task, log, work.stop), spec)
+
+
+def make_task(work: Work, spec: Command, scratch: Path, own: Mapping[str, Folder]) -> Task:
+    """The script in `scratch/src`, with the `own` folders as variables."""
     folders = {**_private_copies(work, spec, scratch), **own}
     for output in work.outputs.values():
         folders[f"OUT_{environment_name(output.name)}"] = output.mount
     workdir = folders["SRC"]
     cores = work.engine.cores()
-    task = Task(
+    jobs = max(1, min(int(spec.cpus or cores), cores))
+    return Task(
         script=spec.run,
         image=work.image,
         workdir=workdir,
@@ -36,7 +58,7 @@ def run_command(
         env={
             **declared_environment(work, spec),
             **{variable: work.engine.path(folder) for variable, folder in folders.items()},
-            "JOBS": str(max(1, min(int(spec.cpus or cores), cores))),
+            "JOBS": str(jobs + 1 if work.vary else jobs),
             "SOURCE_DATE_EPOCH": str(tree.SOURCE_DATE_EPOCH),
         },
         timeout=spec.timeout,
@@ -46,12 +68,11 @@ def run_command(
         gpus=tuple(gpu.uuid for gpu in work.place.gpus),
         devices=work.place.devices,
         name=work.job.id,
-        alone=alone,
+        alone=isinstance(spec, Test) and bool(spec.metrics),
+        hostname=OTHER_HOST_NAME if work.vary else None,
         nodes=spec.nodes if isinstance(spec, Test) else None,
         ranks=spec.ranks if isinstance(spec, Test) else None,
     )
-    with turn_on_host(work, alone=alone):
-        return _failure(work.engine.run(task, work.log, work.stop), spec)
 
 
 @contextmanager
@@ -70,8 +91,8 @@ def _private_copies(work: Work, spec: Command, scratch: Path) -> dict[str, Folde
     trees = {f"TREE_{environment_name(name)}": (name, kept) for name, kept in work.trees.items()}
     # A configured tree names the path where it was built, so it goes there when that is free.
     in_place = work.source is None and len(trees) == 1
-    source = next(iter(work.trees.values())) if in_place else work.source and work.source.path
-    src = _copy(source, scratch / "src", "/src")
+    source = work.source.path if work.source else None
+    src = _copy(next(iter(work.trees.values())) if in_place else source, scratch / "src", "/src")
     if isinstance(spec, Build) and spec.keep_tree:
         src = replace(src, access="write")
     return {"SRC": src} | {

@@ -8,8 +8,8 @@ from linkmatrix.spec.model import Image
 from linkmatrix.store import key_of
 
 
-def run_image(work: Work, spec: Image) -> Done:
-    recipe = Recipe(
+def recipe_of(work: Work, spec: Image) -> Recipe:
+    return Recipe(
         name=work.job.name,
         debian=spec.debian,
         ref=spec.ref,
@@ -18,11 +18,14 @@ def run_image(work: Work, spec: Image) -> Done:
         base=work.image,
         args=spec.args,
     )
+
+
+def run_image(work: Work, spec: Image) -> Done:
     memo, key = work.memo, key_of(["image", work.job.id])
     try:
         with turn_on_host(work):
             image = work.engine.image(
-                recipe,
+                recipe_of(work, spec),
                 work.log,
                 work.stop,
                 refresh=memo.refresh and key not in memo.made,

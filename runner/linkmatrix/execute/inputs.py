@@ -65,4 +65,4 @@ class Caches:
                 if not self._empty:
                     with suppress(shutil.Error):  # another run may be trimming the cache
                         tree.copy(self._store.area("caches", name), stand_in)
-        return Folder(stand_in, inside, "write")
+        return Folder(stand_in, inside, "write", throwaway=True, seed=None if self._empty else name)

@@ -5,11 +5,13 @@ import time
 import traceback
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from threading import Event
 
+from linkmatrix.engines import task as engines
 from linkmatrix.engines.log import Log, open_log
 from linkmatrix.engines.task import HostLost, Preempted
 from linkmatrix.errors import LinkmatrixError, Stopped
@@ -21,8 +23,8 @@ from linkmatrix.execute.image import run_image
 from linkmatrix.execute.inputs import Caches, Sources
 from linkmatrix.execute.known import excuse
 from linkmatrix.execute.memo import Memo
+from linkmatrix.execute.repeats import run_test
 from linkmatrix.execute.scheduler import prerequisites
-from linkmatrix.execute.test import run_test
 from linkmatrix.execute.work import Done, Output, Work, bare_result
 from linkmatrix.plan.model import Job, Plan
 from linkmatrix.results.excerpt import telling_lines
@@ -34,6 +36,14 @@ INTERRUPTED = "the run was interrupted"
 MOST_PREEMPTIONS = 3
 
 
+@dataclass(frozen=True)
+class Seat:
+    """A place that a job shares with another, and how it waits for its turn there."""
+
+    place: Place
+    turn: Callable[[], AbstractContextManager[None]]
+
+
 @dataclass
 class Jobs:
     plan: Plan
@@ -42,22 +52,22 @@ class Jobs:
     sources: Sources
     caches: Caches
     stop: Event
-    folder: Path  # of the run's reports
-    on_start: Callable[[Job], None]
-    on_end: Callable[[JobResult], None]
-    done: dict[str, Done] = field(default_factory=dict)
+    folder: Callable[[], Path]  # of the run's reports
+    vary: bool
+    done: dict[str, Done]
 
-    def perform(self, job: Job) -> None:
-        if not (done := self._held_back(job)):
-            self.on_start(job)
-            try:
-                done = self._run(job)
-            except OSError as error:  # not even its log could be written
-                done = Done(bare_result(job, Status.ERROR, str(error)))
+    def perform(self, job: Job, seat: Seat | None = None) -> JobResult:
+        try:
+            done = self.held_back(job) or self._run(job, seat)
+        except (LinkmatrixError, OSError) as error:  # not even its log could be written
+            done = Done(bare_result(job, Status.ERROR, str(error)))
         self.done[job.id] = done
-        self.on_end(done.result)
+        return done.result
 
-    def _held_back(self, job: Job) -> Done | None:
+    def image(self, job: Job) -> engines.Image | None:
+        return self.done[job.image].image if job.image else None
+
+    def held_back(self, job: Job) -> Done | None:
         needs = [self.done[need].result for need in prerequisites(job)]
         unmet = [need for need in needs if need.status != Status.PASSED]
         if not unmet:
@@ -71,10 +81,10 @@ class Jobs:
         reason = cause.reason if cause.log is None else f"needs {cause.id}, which did not pass"
         return Done(bare_result(job, Status.BLOCKED, reason))
 
-    def _run(self, job: Job) -> Done:
+    def _run(self, job: Job, seat: Seat | None) -> Done:
         started, name = time.monotonic(), file_name(job.id)
-        path = self.folder / "logs" / f"{name}.log"
-        done = self._attempt_until_answered(job, path, self.folder / "files" / name)
+        path = self.folder() / "logs" / f"{name}.log"
+        done = self._attempt_until_answered(job, seat, path, self.folder() / "files" / name)
         result = replace(done.result, log=f"logs/{name}.log", seconds=time.monotonic() - started)
         if result.status in (Status.FAILED, Status.ERROR) and job.kind != "check":
             result = replace(result, excerpt=result.excerpt or telling_lines(path))
@@ -84,14 +94,14 @@ class Jobs:
                 log.say(f"{result.status}: {result.reason}")
         return replace(done, result=result)
 
-    def _attempt_until_answered(self, job: Job, path: Path, files: Path) -> Done:
+    def _attempt_until_answered(self, job: Job, seat: Seat | None, path: Path, files: Path) -> Done:
         """What a host did to a job says nothing of the job, so it is tried again."""
         attempt = preemptions = 0
         while True:
             attempt += 1
             try:
                 with open_log(path) as log:
-                    return self._attempt(job, log, path, files)
+                    return self._attempt(job, seat if attempt == 1 else None, log, path, files)
             except (HostLost, Preempted) as error:
                 preemptions += isinstance(error, Preempted)
                 if preemptions == MOST_PREEMPTIONS or not self.hosts.alive:
@@ -104,13 +114,14 @@ class Jobs:
                     log.say(f"trying again after an error of the host; see {earlier.name}")
                 tree.remove(files)
 
-    def _attempt(self, job: Job, log: Log, path: Path, files: Path) -> Done:
-        image = self.done[job.image].image if job.image else None
+    def _attempt(self, job: Job, seat: Seat | None, log: Log, path: Path, files: Path) -> Done:
+        image = self.image(job)
         try:
-            with self.hosts.place(job, image) as place:
+            with nullcontext(seat.place) if seat else self.hosts.place(job, image) as place:
                 measures = isinstance(job.spec, Test) and job.spec.metrics
                 cpu = place.host.hardware.cpu(image) if measures else ""
-                done = _dispatch(self._work(job, place, log, path, files))
+                work = self.work(job, place, log, path, files)
+                done = _dispatch(replace(work, turn=seat.turn) if seat else work)
             result = replace(
                 done.result, host=place.host.name, cpu=cpu, gpu=place.gpu_names, driver=place.driver
             )
@@ -128,7 +139,7 @@ class Jobs:
             reason = f"a fault in linkmatrix itself: {error!r}"
         return Done(bare_result(job, Status.ERROR, reason))
 
-    def _work(self, job: Job, place: Place, log: Log, path: Path, files: Path) -> Work:
+    def work(self, job: Job, place: Place, log: Log, path: Path, files: Path) -> Work:
         return Work(
             job=job,
             place=place,
@@ -139,10 +150,12 @@ class Jobs:
             log=log,
             log_path=path,
             files_path=files,
-            image=self.done[job.image].image if job.image else None,
+            image=self.image(job),
             source=self.sources.of(job),
             outputs=self._outputs(job),
             cache=self.caches.folder,
+            vary=self.vary,
+            turn=nullcontext,
         )
 
     def _outputs(self, job: Job) -> dict[str, Output]:

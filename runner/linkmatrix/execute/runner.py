@@ -1,37 +1,35 @@
 """One run, from a plan to its reports."""
 
-import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from pathlib import Path
 from threading import Event
 
 from linkmatrix.errors import InfrastructureError, InputError
+from linkmatrix.execute.duet import paired_measurements, perform_duet
 from linkmatrix.execute.hardware import check_capability
 from linkmatrix.execute.hosts import Hosts
 from linkmatrix.execute.inputs import Caches, Sources
-from linkmatrix.execute.jobs import INTERRUPTED, Jobs
+from linkmatrix.execute.jobs import Jobs
 from linkmatrix.execute.memo import Memo
+from linkmatrix.execute.record import Record
 from linkmatrix.execute.scheduler import schedule
 from linkmatrix.execute.signals import Interruption
-from linkmatrix.execute.summing import cell_results
-from linkmatrix.execute.work import Done, bare_result
+from linkmatrix.execute.work import Done
 from linkmatrix.plan.model import Job, Plan
-from linkmatrix.report import new_run_folder, point_latest, write_reports
-from linkmatrix.report.verdict import run_status, unmet_requirements
-from linkmatrix.results.model import JobResult, Run, Status
+from linkmatrix.results.model import JobResult, Run
 from linkmatrix.spec.hosts import HostEntry
-from linkmatrix.store import Store, mark_as_output
+from linkmatrix.store import Store
 
 NO_CONTAINER = (
     "The host engine ran this with no container: images were ignored, and nothing was isolated."
 )
 
-# Given the jobs of a run, gives what to call when one starts and when one ends.
+# Given some jobs, gives what to call when one starts and when one ends.
 Listeners = tuple[Callable[[Job], None], Callable[[JobResult], None]]
 Progress = Callable[[Sequence[Job]], AbstractContextManager[Listeners]]
+Reported = tuple[Run, Path]
 
 
 @dataclass(frozen=True)
@@ -46,141 +44,128 @@ class Runner:
     no_cache: bool = False
     refresh: bool = False
     keep_images: bool = False
+    vary: bool = False  # change what must not matter to a build: the host's name, and $JOBS
+    amend: Callable[[Run], Run] = lambda run: run  # sees a run before its reports are written
     made: set[str] = field(default_factory=set)
 
-    @property
-    def uses_containers(self) -> bool:
-        return all(host.engine != "host" for host in self.hosts.values())
+    def run(self, plan: Plan, *, trusted: bool = True) -> Reported:
+        record = self.record(plan, trusted=trusted)
+        return self._report([record], self._perform_all)[0]
 
-    def run(
-        self, plan: Plan, *, reports: Path | None = None, trusted: bool = True
-    ) -> tuple[Run, Path]:
-        """Whatever ends the run, but for bad input, its reports are written."""
-        plan = self._fit_to_engine(plan)
+    def run_for_outputs(self, plan: Plan) -> Mapping[str, Done]:
+        """As `run`, but gives what each job left. An interruption or a dead engine is raised."""
+        record = self.record(plan)
+        run, _ = self._report([record], self._perform_all)[0]
+        if run.interrupted:
+            raise KeyboardInterrupt
+        if record.errors:
+            raise InfrastructureError(record.errors[0])
+        return record.done
+
+    def run_pair(self, base: Plan, head: Plan, say: Callable[[str], None]) -> list[Reported]:
+        """Runs both, head untrusted, and their measurements in turns on the same hardware."""
+
+        def perform(*sides: Jobs) -> None:
+            later = paired_measurements(sides[0].plan, sides[1].plan)
+            for name, side in zip(("base", "head"), sides, strict=True):
+                say(name)
+                self.perform(side, [job for job in side.plan.jobs if job.id not in later])
+            if later:
+                say("measurements of base and head, in turns")
+                firsts = [pair[0] for pair in later.values()]
+                self.perform(sides[0], firsts, lambda job: perform_duet(sides, later[job.id]))
+
+        return self._report([self.record(base), self.record(head, trusted=False)], perform)
+
+    def record(self, plan: Plan, *, trusted: bool = True) -> Record:
+        """An empty record of the plan, as this runner's engines would run it."""
         required = (*plan.profile.require, *self.require)
         for capability in {*required, *(name for job in plan.jobs for name in job.requires)}:
             check_capability(capability)
-        started, clock = datetime.now(UTC), time.monotonic()
-        attempt = _Attempt(self, plan, reports or self.reports, trusted)
+        bare = any(host.engine == "host" for host in self.hosts.values())
+        plan = _without_images(plan) if bare else _with_images(plan)
+        notes = [*plan.warnings, *([NO_CONTAINER] if bare else [])]
+        return Record(plan, self.reports, self.command, required, trusted, notes)
+
+    @contextmanager
+    def prepared(self, *records: Record) -> Iterator[list[Jobs]]:
+        """Reads the sources and reaches the hosts, so that the jobs of each record can be run."""
+        stop = Event()
+        sources = [Sources(each.plan.jobs, each.plan.folder, self.store) for each in records]
+        hosts = Hosts(self.hosts, self.store, stop)
+        with hosts.connected(self.slots), self.store.scratch() as scratch:
+            try:
+                yield [
+                    self._jobs(record, taken, hosts, stop, scratch / str(number))
+                    for number, (record, taken) in enumerate(zip(records, sources, strict=True))
+                ]
+            finally:
+                for record in records:
+                    record.notes += hosts.losses
+
+    def perform(
+        self, jobs: Jobs, which: Sequence[Job], each: Callable[[Job], JobResult] | None = None
+    ) -> None:
+        hosts, several = jobs.hosts.alive, len(self.hosts) > 1
+        slots = max(sum(host.slots for host in hosts), 1)
+        # Jobs that wait for one busy host must not keep the other hosts idle.
+        at_once = self.slots or (slots * 4 if several else slots)
+        one_machine = not several and not jobs.hosts.all[0].engine.allocates
+        with self.progress(which) as (on_start, on_end):
+
+            def perform(job: Job) -> None:
+                on_start(job)
+                on_end((each or jobs.perform)(job))
+
+            schedule(which, perform, at_once, jobs.stop, one_machine=one_machine)
+
+    def _perform_all(self, jobs: Jobs) -> None:
+        self.perform(jobs, jobs.plan.jobs)
+
+    def _report(self, records: Sequence[Record], perform: Callable[..., None]) -> list[Reported]:
+        """Whatever ends the work, but for bad input, its reports are written."""
         interruption = Interruption()
         with interruption.noted():
-            with ExitStack() as resources, interruption.raised():
-                attempt.perform(resources)
-            results = attempt.results()
-            # One shard cannot tell: the merge of all of them does.
-            unmet = [] if plan.shard else unmet_requirements(required, results.values())
-            run = Run(
-                id=attempt.folder().name,
-                status=Status.ERROR,
-                started=started.isoformat(timespec="seconds"),
-                seconds=time.monotonic() - clock,
-                cells=cell_results(plan, results, self.command),
-                jobs=tuple(results.values()),
-                axes=plan.axes,
-                excluded=plan.excluded,
-                errors=(*attempt.errors, *unmet),
-                required=required,
-                shard=plan.shard,
-                notes=(
-                    *plan.warnings,
-                    *attempt.notes,
-                    *([] if self.uses_containers else [NO_CONTAINER]),
-                ),
-                interrupted=interruption.happened,
-                context=attempt.context,
-            )
-            run = replace(run, status=run_status(run))
-            write_reports(run, attempt.folder())
-            point_latest(attempt.folder())
-        return run, attempt.folder()
+            try:
+                with interruption.raised(), self.prepared(*records) as sides:
+                    perform(*sides)
+            except (InfrastructureError, OSError) as error:
+                for record in records:
+                    record.errors.append(str(error))
+            return [record.publish(interruption.happened, self.amend) for record in records]
 
-    def _fit_to_engine(self, plan: Plan) -> Plan:
-        if self.uses_containers:
-            for job in plan.jobs:
-                if job.kind != "image" and job.image is None:
-                    raise InputError(
-                        f"{plan.file}: {job.kind} {job.name} has no image; "
-                        "give it one, or run with --engine host"
-                    )
-            return plan
-        jobs = {job.id: replace(job, image=None) for job in plan.jobs if job.kind != "image"}
-        cells = (replace(c, jobs=tuple(j for j in c.jobs if j in jobs)) for c in plan.cells)
-        return replace(plan, jobs=tuple(jobs.values()), cells=tuple(cells))
-
-
-class _Attempt:
-    """The part of a run that may end anywhere, and what it had achieved by then."""
-
-    def __init__(self, runner: Runner, plan: Plan, reports: Path, trusted: bool) -> None:
-        self._runner, self._plan, self._reports, self._trusted = runner, plan, reports, trusted
-        self._folder: Path | None = None
-        self._done: dict[str, Done] = {}
-        self.errors: list[str] = []
-        self.notes: list[str] = []
-        self.context = {"matrix": str(plan.file)}
-        if plan.profile_name:
-            self.context["profile"] = plan.profile_name
-
-    def folder(self) -> Path:
-        """Made late, so that bad input leaves no empty run behind."""
-        if self._folder is None:
-            self._folder = new_run_folder(self._reports)
-            mark_as_output(self._folder)
-        return self._folder
-
-    def perform(self, resources: ExitStack) -> None:
-        runner, plan, store, stop = self._runner, self._plan, self._runner.store, Event()
-        no_cache = runner.no_cache or plan.profile.no_cache
-        refresh = runner.refresh or plan.profile.refresh
-        _keep_out_of_sources(self._reports)
-        try:
-            sources = Sources(plan.jobs, plan.folder, store)
-            hosts = Hosts(runner.hosts, store, stop)
-            resources.enter_context(hosts.connected(runner.slots))
-            scratch = resources.enter_context(store.scratch())
-        except (InfrastructureError, OSError) as error:
-            self.errors.append(str(error))
-            return
-        several = len(hosts.all) > 1
+    def _jobs(
+        self, record: Record, sources: Sources, hosts: Hosts, stop: Event, scratch: Path
+    ) -> Jobs:
+        profile, several = record.plan.profile, len(self.hosts) > 1
+        no_cache, refresh = self.no_cache or profile.no_cache, self.refresh or profile.refresh
         for host in hosts.alive:
-            self.context[f"host {host.name}" if several else "engine"] = host.engine.describe()
-        on_start, on_end = resources.enter_context(runner.progress(plan.jobs))
-        jobs = Jobs(
-            plan=plan,
+            record.context[f"host {host.name}" if several else "engine"] = host.engine.describe()
+        scratch.mkdir()
+        return Jobs(
+            plan=record.plan,
             hosts=hosts,
-            memo=Memo(store, no_cache, refresh, runner.keep_images or several, runner.made),
+            memo=Memo(self.store, no_cache, refresh, self.keep_images or several, self.made),
             sources=sources,
-            caches=Caches(store, scratch, trusted=self._trusted, empty=no_cache),
+            caches=Caches(self.store, scratch, trusted=record.trusted, empty=no_cache),
             stop=stop,
-            folder=self.folder(),
-            on_start=on_start,
-            on_end=on_end,
-            done=self._done,
+            folder=record.folder,
+            vary=self.vary,
+            done=record.done,
         )
-        slots = sum(host.slots for host in hosts.alive)
-        # Jobs that wait for one busy host must not keep the other hosts idle.
-        at_once = runner.slots or (slots * 4 if several else slots)
-        one_machine = not several and not hosts.alive[0].engine.allocates
-        try:
-            schedule(plan.jobs, jobs.perform, at_once, stop, one_machine=one_machine)
-        finally:
-            self.notes += hosts.losses
-
-    def results(self) -> dict[str, JobResult]:
-        reason = "the run could not start" if self.errors else INTERRUPTED
-        done = dict(self._done)
-        return {
-            job.id: done[job.id].result
-            if job.id in done
-            else bare_result(job, Status.ERROR, reason)
-            for job in self._plan.jobs
-        }
 
 
-def _keep_out_of_sources(reports: Path) -> None:
-    """Or each run would change a source such as `dir: .`. A folder with other things stays in."""
-    ours = ("README", "latest", ".")
-    if reports.is_dir() and all(
-        entry.name.startswith(ours) or (entry / "logs").is_dir() for entry in reports.iterdir()
-    ):
-        mark_as_output(reports)
+def _with_images(plan: Plan) -> Plan:
+    for job in plan.jobs:
+        if job.kind != "image" and job.image is None:
+            raise InputError(
+                f"{plan.file}: {job.kind} {job.name} has no image; "
+                "give it one, or run with --engine host"
+            )
+    return plan
+
+
+def _without_images(plan: Plan) -> Plan:
+    jobs = {job.id: replace(job, image=None) for job in plan.jobs if job.kind != "image"}
+    cells = (replace(c, jobs=tuple(j for j in c.jobs if j in jobs)) for c in plan.cells)
+    return replace(plan, jobs=tuple(jobs.values()), cells=tuple(cells))

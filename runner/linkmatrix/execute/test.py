@@ -1,27 +1,43 @@
-"""A test job: its exit status, its JUnit files and its metrics must all say that it passed."""
+"""One run of a test: its exit status, JUnit files and metrics must all say that it passed."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 from linkmatrix.engines.task import Folder
 from linkmatrix.errors import InputError
+from linkmatrix.execute import failed
 from linkmatrix.execute.command import run_command
-from linkmatrix.execute.work import Done, Work
+from linkmatrix.execute.work import Work
+from linkmatrix.results.excerpt import telling_lines
 from linkmatrix.results.junit import read_cases
 from linkmatrix.results.metrics import read_metric
-from linkmatrix.results.model import Case, Metric, Status
+from linkmatrix.results.model import Case, JobResult, Metric, Status
 from linkmatrix.spec.model import Test
 from linkmatrix.store import tree
 
 
-def run_test(work: Work, spec: Test) -> Done:
+def run_once(work: Work, spec: Test) -> JobResult:
+    begins_at = work.log_path.stat().st_size
     with work.store.scratch() as scratch:
         results = Folder(scratch / "results", "/results", "write")
         results.local.mkdir()
-        failure = run_command(work, spec, scratch, {"RESULTS": results}, alone=bool(spec.metrics))
-        links = _keep_files(results.local, work.files_path)
+        failure = run_command(work, spec, scratch, {"RESULTS": results})
+        with work.log_path.open("rb") as log, (scratch / "output").open("wb") as output:
+            log.seek(begins_at)
+            shutil.copyfileobj(log, output)
+        result = _judge(work, spec, failure, results.local, scratch / "output")
+        if result.status != Status.FAILED:
+            failed.forget(work, spec)
+            return result
+        failed.keep(work, spec, scratch)
+        return replace(result, excerpt=result.excerpt or telling_lines(scratch / "output"))
+
+
+def _judge(work: Work, spec: Test, failure: str | None, results: Path, output: Path) -> JobResult:
+    links = _keep_files(results, work.files_path)
     cases, junit_faults = _read_junit(spec, work.files_path, links)
-    metrics, metric_faults = _read_metrics(spec, work.log_path)
+    metrics, metric_faults = _read_metrics(spec, output)
     bad = [case for case in cases if case.outcome in ("failed", "error")]
     for case in bad:
         work.log.say(f"{case.outcome}: {case.name}: {case.message}\n{case.detail}".strip())
@@ -35,9 +51,7 @@ def run_test(work: Work, spec: Test) -> Done:
     else:
         status, reason = Status.PASSED, ""
     excerpt = tuple(f"{case.name}: {case.message}" for case in bad[:10] if case.message)
-    return Done(
-        work.result(status, reason.rstrip(": "), cases=cases, metrics=metrics, excerpt=excerpt)
-    )
+    return work.result(status, reason.rstrip(": "), cases=cases, metrics=metrics, excerpt=excerpt)
 
 
 def _keep_files(results: Path, kept: Path) -> list[str]:
@@ -82,7 +96,7 @@ def _read_metrics(spec: Test, log: Path) -> tuple[tuple[Metric, ...], list[str]]
             faults.append(str(error))
             continue
         if metric.points:
-            metrics.append(metric)
+            metrics.append(replace(metric, threshold=wanted.threshold))
         else:
             faults.append(f"no line of its output gives the metric {name}")
     return tuple(metrics), faults

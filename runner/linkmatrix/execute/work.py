@@ -1,6 +1,7 @@
 """What a job is given to work with, and what it gives back."""
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Event
@@ -13,7 +14,7 @@ from linkmatrix.execute.memo import Memo
 from linkmatrix.plan.model import Job
 from linkmatrix.results.model import JobResult, Status
 from linkmatrix.sources import Snapshot
-from linkmatrix.store import Store
+from linkmatrix.store import Store, key_of
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ class Work:
     source: Snapshot | None
     outputs: Mapping[str, Output]  # of all direct and indirect needs, by job id
     cache: Callable[[str], Folder]
+    vary: bool
+    turn: Callable[[], AbstractContextManager[None]]  # held for each repetition of a test
 
     @property
     def engine(self) -> Engine:
@@ -67,12 +70,21 @@ class Work:
         return {output.name: output.tree for output in direct if output.tree}
 
     @property
+    def last_inputs_key(self) -> str:
+        """Under it lie the inputs that the job last had, so that a miss can be explained."""
+        return key_of(["last inputs", str(self.folder), self.job.id])
+
+    def key(self, inputs: dict[str, Any]) -> str:
+        self.store.remember(self.last_inputs_key, inputs)
+        return key_of(inputs)
+
+    @property
     def inputs(self) -> dict[str, object]:
         """The part of a key that builds and checks have in common."""
         return {
             "engine": self.engine.identity(),
             "image": self.image and self.image.digest,
-            "name": self.job.name,
+            "name": f"{self.job.kind} {self.job.name}",
             "needs": {
                 output.name: [output.digest, self.engine.path(output.mount)]
                 for output in self.outputs.values()

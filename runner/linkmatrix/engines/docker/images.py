@@ -35,7 +35,11 @@ class Images:
     def provide(self, recipe: Recipe, log: Log, stop: Event, *, refresh: bool, keep: bool) -> Image:
         def referenced(ref: str) -> Image:
             return self.provide(
-                Recipe(f"FROM {ref}", ref=ref), log, stop, refresh=refresh, keep=keep
+                Recipe(f"FROM {ref}", ref=ref, make=recipe.make),
+                log,
+                stop,
+                refresh=refresh,
+                keep=keep,
             )
 
         api = self._clients.api
@@ -43,6 +47,8 @@ class Images:
         with self._store.lock(f"image {recipe.name}", stop=stop):
             tag = self._kept.tag(recipe, referenced)
             found = self._inspect(tag) or self._restore(tag)
+            if not found and not recipe.make:
+                raise ImageFailed("no image has been made from these files, arguments and base")
             # An image that was never pulled has nowhere to be refreshed from.
             renew = refresh and not (recipe.ref and found and not found["RepoDigests"])
             if cached := bool(found) and not renew:

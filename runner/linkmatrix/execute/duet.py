@@ -1,0 +1,72 @@
+"""Measures two builds in turns on the same hardware, so that drift falls on both alike."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from threading import Condition
+
+from linkmatrix.errors import InfrastructureError, Stopped
+from linkmatrix.execute.hardware import Lacking
+from linkmatrix.execute.jobs import Jobs, Seat
+from linkmatrix.plan.model import Job, Plan
+from linkmatrix.results.model import JobResult, Status
+from linkmatrix.spec.model import Test
+
+ORDER = (0, 1, 1, 0)  # neither side always goes first
+
+
+def paired_measurements(base: Plan, head: Plan) -> dict[str, tuple[Job, Job]]:
+    """The tests with metrics that both plans have, and that no other job waits for."""
+    needed = {need for plan in (base, head) for job in plan.jobs for need in job.needs}
+    twins = {job.id: job for job in head.jobs}
+    return {
+        job.id: (job, twins[job.id])
+        for job in base.jobs
+        if isinstance(job.spec, Test) and job.spec.metrics
+        if job.id in twins and job.id not in needed
+    }
+
+
+def perform_duet(sides: Sequence[Jobs], pair: Sequence[Job]) -> JobResult:
+    """Performs both jobs, and gives the worse result."""
+    baton = _Baton()
+    with ExitStack() as held:
+        place = None
+        if not any(side.held_back(job) for side, job in zip(sides, pair, strict=True)):
+            with suppress(Lacking, InfrastructureError, Stopped):  # each side then says so itself
+                place = held.enter_context(sides[0].hosts.place(pair[0], sides[0].image(pair[0])))
+
+        def play(number: int) -> JobResult:
+            try:
+                seat = Seat(place, partial(baton.turn, number)) if place else None
+                return sides[number].perform(pair[number], seat)
+            finally:
+                baton.leave(number)
+
+        with ThreadPoolExecutor(2) as pool:
+            results = list(pool.map(play, (0, 1)))
+    return min(results, key=lambda result: list(Status).index(result.status))
+
+
+class _Baton:
+    def __init__(self) -> None:
+        self._changed = Condition()
+        self._turns = 0
+        self._left: set[int] = set()
+
+    @contextmanager
+    def turn(self, side: int) -> Iterator[None]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._left or ORDER[self._turns % len(ORDER)] == side)
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._turns += 1
+                self._changed.notify_all()
+
+    def leave(self, side: int) -> None:
+        with self._changed:
+            self._left.add(side)
+            self._changed.notify_all()

@@ -1,0 +1,122 @@
+"""Says of each job whether the store answers for it, and if not, which input changed."""
+
+import io
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from linkmatrix.engines.log import Log
+from linkmatrix.engines.task import ImageFailed
+from linkmatrix.errors import InfrastructureError
+from linkmatrix.execute import build, check
+from linkmatrix.execute.hardware import Lacking
+from linkmatrix.execute.image import recipe_of
+from linkmatrix.execute.jobs import Jobs
+from linkmatrix.execute.scheduler import prerequisites
+from linkmatrix.execute.work import Done, Work
+from linkmatrix.plan.model import Job
+from linkmatrix.results.model import Status
+from linkmatrix.spec.model import Build, Check, Image
+from linkmatrix.store import Store, key_of, tree
+
+NAMES = {
+    "run": "the script",
+    "env": "the variable",
+    "needs": "the output of",
+    "trees": "the work tree of",
+    "policy": "the policy's",
+    "engine": "the engine's",
+    "code": "linkmatrix itself",
+    "image": "the image",
+}
+
+
+@dataclass(frozen=True)
+class Explanation:
+    cached: bool
+    why: str
+
+
+def explain(jobs: Jobs) -> dict[str, Explanation]:
+    """Builds nothing, and makes no image."""
+    return {job.id: _explain(jobs, job) for job in jobs.plan.jobs}
+
+
+def _explain(jobs: Jobs, job: Job) -> Explanation:
+    if job.kind == "test":
+        return Explanation(False, "tests always run")
+    if first := [need for need in prerequisites(job) if need not in jobs.done]:
+        return Explanation(False, f"waits for {', '.join(first)}, which will run first")
+    try:
+        with jobs.hosts.place(job, jobs.image(job)) as place:
+            found = _look_up(jobs.work(job, place, Log(io.BytesIO()), Path(), Path()))
+    except (Lacking, InfrastructureError, ImageFailed) as error:
+        return Explanation(False, str(error))
+    if isinstance(found, str):
+        return Explanation(False, found)
+    jobs.done[job.id] = found
+    return Explanation(True, "")
+
+
+def _look_up(work: Work) -> Done | str:
+    """What the job left, or why it must run."""
+    spec, passed = work.job.spec, work.result(Status.PASSED)
+    if isinstance(spec, Image):
+        if work.memo.refresh:
+            return "refresh is on"
+        recipe = replace(recipe_of(work, spec), make=False)
+        image = work.engine.image(recipe, work.log, work.stop, refresh=False, keep=False)
+        return Done(passed, image=image)
+    if isinstance(spec, Build):
+        inputs = build.inputs_of(work, spec)
+        if found := build.find(work, spec, key_of(inputs)):
+            return Done(passed, output=found[0])
+        return _why_not(work, inputs, "its output is gone from the store, or damaged")
+    assert isinstance(spec, Check)
+    if spec.pytest:
+        return "checks with a pytest file always run"
+    inputs = check.inputs_of(work, spec)
+    if check.find(work, key_of(inputs)):
+        return Done(passed)
+    return _why_not(work, inputs, "a library of this host changed")
+
+
+def _why_not(work: Work, inputs: dict[str, Any], if_recorded: str) -> str:
+    if work.store.recall(key := key_of(inputs)):
+        if work.memo.no_cache:
+            return "no_cache is on"
+        return "refresh is on, and it uses the network" if _refreshed(work) else if_recorded
+    last = work.store.recall(work.last_inputs_key)
+    if last is None:
+        return "it has never run on this store"
+    if key_of(last) == key:
+        return "it did not pass last time"
+    return "; ".join(_changes(last, inputs, work.store))
+
+
+def _refreshed(work: Work) -> bool:
+    return work.memo.refresh and isinstance(work.job.spec, Build) and work.job.spec.network
+
+
+def _changes(old: Mapping[str, Any], new: Mapping[str, Any], store: Store) -> Iterator[str]:
+    for name in _differing(old, new):
+        before, now = old.get(name), new.get(name)
+        if name == "source":
+            yield f"the source changed{_changed_files(before, now, store)}"
+        elif isinstance(before, dict) and isinstance(now, dict):
+            yield f"{NAMES.get(name, name)} {', '.join(_differing(before, now))} changed"
+        else:
+            yield f"{NAMES.get(name, name)} changed"
+
+
+def _differing(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    return [name for name in {**old, **new} if key_of(old.get(name)) != key_of(new.get(name))]
+
+
+def _changed_files(before: str | None, now: str | None, store: Store) -> str:
+    old, new = (store.find_tree(digest) if digest else None for digest in (before, now))
+    if not old or not new:
+        return ""
+    paths = sorted({entry.path for entry in set(tree.entries(old)) ^ set(tree.entries(new))})
+    return f" ({', '.join(paths[:5])}{f' and {len(paths) - 5} more' if paths[5:] else ''})"

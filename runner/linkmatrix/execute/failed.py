@@ -1,0 +1,39 @@
+"""The work trees of failed jobs, kept for `shell`."""
+
+from pathlib import Path
+
+from linkmatrix.execute.command import command_inputs
+from linkmatrix.execute.work import Work
+from linkmatrix.spec.model import Command
+from linkmatrix.store import key_of, tree
+
+PARTS = ("src", "out")
+
+
+def keep(work: Work, spec: Command, scratch: Path) -> None:
+    with work.store.lock(key := _key(work, spec)):
+        forget(work, spec)
+        for part in PARTS:
+            if (scratch / part).is_dir():
+                (scratch / part).rename(work.store.area("failed", key) / part)
+
+
+def forget(work: Work, spec: Command) -> None:
+    tree.remove(_folder(work, spec))
+
+
+def restore(work: Work, spec: Command, scratch: Path) -> bool:
+    """Lays a copy of what the job left, under these same inputs, in the scratch folder."""
+    kept = [part for part in PARTS if (_folder(work, spec) / part).is_dir()]
+    for part in kept:
+        tree.remove(scratch / part)
+        tree.copy(_folder(work, spec) / part, scratch / part)
+    return bool(kept)
+
+
+def _key(work: Work, spec: Command) -> str:
+    return key_of(["failed", command_inputs(work, spec)])
+
+
+def _folder(work: Work, spec: Command) -> Path:
+    return work.store.root / "areas" / "failed" / _key(work, spec)

@@ -1,0 +1,70 @@
+"""How a build came about, as an in-toto statement with a SLSA provenance predicate."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
+
+from linkmatrix.execute.command import declared_environment
+from linkmatrix.execute.work import Output, Work
+from linkmatrix.spec.model import Build
+from linkmatrix.store import tree
+
+
+def statement(work: Work, spec: Build, output: Output, key: str, started: datetime) -> Any:
+    files = [entry for entry in tree.entries(output.folder) if entry.kind in ("file", "executable")]
+    return {
+        "_type": "https://in-toto.io/Statement/v1",
+        "subject": [
+            {"name": ".", "digest": {"linkmatrixTree": output.digest}},
+            *({"name": file.path, "digest": {"sha256": file.content}} for file in files),
+        ],
+        "predicateType": "https://slsa.dev/provenance/v1",
+        "predicate": {
+            "buildDefinition": {
+                "buildType": "urn:linkmatrix:build:1",
+                "externalParameters": {
+                    "name": work.job.name,
+                    "run": spec.run,
+                    "env": declared_environment(work, spec),
+                    "network": spec.network,
+                    "caches": list(spec.caches),
+                },
+                "internalParameters": {
+                    **work.engine.identity(),
+                    "sourceDateEpoch": tree.SOURCE_DATE_EPOCH,
+                },
+                "resolvedDependencies": list(_dependencies(work)),
+            },
+            "runDetails": {
+                "builder": {
+                    "id": f"urn:linkmatrix:engine:{work.engine.name}",
+                    "version": {"linkmatrix": version("linkmatrix")},
+                },
+                "metadata": {
+                    "invocationId": key,
+                    "startedOn": f"{started:%Y-%m-%dT%H:%M:%SZ}",
+                    "finishedOn": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
+                },
+            },
+        },
+    }
+
+
+def _dependencies(work: Work) -> Iterator[dict[str, Any]]:
+    if work.image:
+        yield {
+            "name": "image",
+            "digest": {
+                "sha256": work.image.id.removeprefix("sha256:"),
+                "linkmatrixImage": work.image.digest,
+            },
+        }
+    if work.source:
+        yield {
+            "name": "source",
+            "digest": {"linkmatrixTree": work.source.digest},
+            "annotations": {"origin": work.source.origin},
+        }
+    for need in work.outputs.values():
+        yield {"name": f"need {need.name}", "digest": {"linkmatrixTree": need.digest}}

@@ -1,0 +1,93 @@
+"""What a run has achieved so far, which can be turned into its reports wherever it ends."""
+
+import shlex
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from threading import Lock
+
+from linkmatrix.execute.jobs import INTERRUPTED
+from linkmatrix.execute.work import Done, bare_result
+from linkmatrix.plan import cell_condition
+from linkmatrix.plan.model import Cell, Plan
+from linkmatrix.report import new_run_folder, point_latest, write_reports
+from linkmatrix.report.verdict import run_status, unmet_requirements
+from linkmatrix.results.model import CellResult, JobResult, Run, Status, worst
+from linkmatrix.store import mark_as_output
+
+
+@dataclass
+class Record:
+    plan: Plan
+    reports: Path
+    command: Sequence[str]
+    required: tuple[str, ...]
+    trusted: bool
+    notes: list[str]
+    errors: list[str] = field(default_factory=list)
+    context: dict[str, str] = field(default_factory=dict)
+    done: dict[str, Done] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._started, self._clock = datetime.now(UTC), time.monotonic()
+        self._folder: Path | None = None
+        self._lock = Lock()
+        self.context["matrix"] = str(self.plan.file)
+        if self.plan.profile_name:
+            self.context["profile"] = self.plan.profile_name
+        _keep_out_of_sources(self.reports)
+
+    def folder(self) -> Path:
+        """Made late, so that bad input leaves no empty run behind."""
+        with self._lock:
+            if self._folder is None:
+                self._folder = new_run_folder(self.reports)
+                mark_as_output(self._folder)
+            return self._folder
+
+    def publish(self, interrupted: bool, amend: Callable[[Run], Run]) -> tuple[Run, Path]:
+        plan, folder, results = self.plan, self.folder(), self._results()
+        # One shard cannot tell: the merge of all of them does.
+        unmet = [] if plan.shard else unmet_requirements(self.required, results.values())
+        run = Run(
+            id=folder.name,
+            status=Status.ERROR,
+            started=self._started.isoformat(timespec="seconds"),
+            seconds=time.monotonic() - self._clock,
+            cells=tuple(self._cell(c, [results[job] for job in c.jobs]) for c in plan.cells),
+            jobs=tuple(results.values()),
+            axes=plan.axes,
+            excluded=plan.excluded,
+            errors=(*self.errors, *unmet),
+            notes=tuple(self.notes),
+            interrupted=interrupted,
+            context=self.context,
+            required=self.required,
+            shard=plan.shard,
+        )
+        run = amend(replace(run, status=run_status(run)))
+        write_reports(run, folder)
+        point_latest(folder)
+        return run, folder
+
+    def _results(self) -> dict[str, JobResult]:
+        reason = "the run could not go on" if self.errors else INTERRUPTED
+        results = {job.id: bare_result(job, Status.ERROR, reason) for job in self.plan.jobs}
+        return results | {name: done.result for name, done in list(self.done.items())}
+
+    def _cell(self, cell: Cell, jobs: Sequence[JobResult]) -> CellResult:
+        # An image that is there proves nothing about a cell.
+        status = worst(j.status for j in jobs if j.kind != "image" or j.status != Status.PASSED)
+        words = [*self.command, *self.plan.overrides, "--where", cell_condition(self.plan, cell)]
+        return CellResult(cell.id, cell.values, status, cell.jobs, shlex.join(words))
+
+
+def _keep_out_of_sources(reports: Path) -> None:
+    """Or each run would change a source such as `dir: .`. A folder with other things stays in."""
+    ours = ("README", "latest", "history.sqlite", ".")
+    if reports.is_dir() and all(
+        entry.name.startswith(ours) or (entry / "logs").is_dir() for entry in reports.iterdir()
+    ):
+        mark_as_output(reports)

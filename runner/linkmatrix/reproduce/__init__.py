@@ -1,0 +1,1 @@
+"""Builds again, compares the bytes, and names the likely cause of each difference."""
