@@ -14,6 +14,7 @@ units    := main options layers peer backoff measure batch host_memory system re
 products := build/pingpong
 linker   := $(CC)
 defines  := -D_GNU_SOURCE -DHAVE_MPI=$(HAVE_MPI) -DHAVE_TCP=$(HAVE_TCP) -DHAVE_UCP=$(HAVE_UCP) \
+  -DHAVE_IBVERBS=$(HAVE_IBVERBS) -DHAVE_PSM2=$(HAVE_PSM2) \
   -DHAVE_CUDA=$(HAVE_CUDA) -DCUDA_PLUGIN=$(if $(filter dso,$(CUDA_LINK)),$(HAVE_CUDA),0)
 affinity := -DSYSTEM_NAME='"$(SYSTEM)"' -DSYSTEM_GPUS='$(GPUS:%=%,)' \
   -DSYSTEM_HCAS='$(or $(HCAS:%="%",),NULL)'
@@ -30,6 +31,14 @@ endif
 ifeq ($(HAVE_UCP),1)
   units += layer_ucp
   libs  += -lucp -lucs
+endif
+ifeq ($(HAVE_IBVERBS),1)
+  units += layer_ibverbs verbs_port
+  libs  += -libverbs
+endif
+ifeq ($(HAVE_PSM2),1)
+  units += layer_psm2
+  libs  += -lpsm2
 endif
 
 cuda_units := layer_cuda cuda_memory cuda_kernels

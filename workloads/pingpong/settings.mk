@@ -16,10 +16,9 @@ MPICC        ?= mpicc
 NVCC         ?= $(CUDA_HOME)/bin/nvcc
 CFLAGS       ?= -O2
 
-unwritten := IBVERBS PSM2 PORTALS
-switches  := $(addprefix HAVE_,MPI TCP UCP CUDA $(unwritten))
-systems   := $(sort $(basename $(notdir $(wildcard systems/*.mk))))
-comma     := ,
+switches := $(addprefix HAVE_,MPI TCP UCP CUDA IBVERBS PSM2 PORTALS)
+systems  := $(sort $(basename $(notdir $(wildcard systems/*.mk))))
+comma    := ,
 
 # $(call choose,VARIABLE,ALLOWED VALUES)
 choose = $(if $(and $(filter 1,$(words $($1))),$(filter $2,$($1))),,\
@@ -32,11 +31,11 @@ $(foreach name,$(filter-out $(switches),$(filter HAVE_% have_%,$(.VARIABLES))),\
 $(foreach name,$(switches) V,$(call choose,$(name),0 1))
 $(call choose,CUDA_LINK,static dso)
 $(call choose,SYSTEM,$(systems))
-$(foreach name,$(unwritten),$(if $(filter 1,$(HAVE_$(name))),\
-  $(error HAVE_$(name)=1: this layer is not written; there are mpi, tcp, ucp and cuda)))
+$(if $(filter 1,$(HAVE_PORTALS)),\
+  $(error HAVE_PORTALS=1: this benchmark has no Portals 4 layer; docs/own-benchmark.md shows how to use one that has))
 $(if $(strip $(PREFIX)),,$(error PREFIX is empty; it is the folder that gets the program))
 
-ifneq ($(filter 1,$(HAVE_UCP) $(HAVE_CUDA)),)
+ifneq ($(filter 1,$(HAVE_UCP) $(HAVE_CUDA) $(HAVE_IBVERBS) $(HAVE_PSM2)),)
   override HAVE_TCP := 1
 endif
 ifeq ($(filter 1,$(HAVE_MPI) $(HAVE_TCP)),)

@@ -101,7 +101,7 @@ bool follow_batches(const struct bench *bench)
         if (batch.traffic >= END_PASSED)
             return batch.traffic == END_PASSED;
         size_t bytes = bytes_from(0, batch);
-        if (bytes == 0 || bytes > bench->capacity || batch.count > MAX_WINDOW)
+        if (bytes == 0 || bytes > bench->self.capacity || batch.count > MAX_WINDOW)
             fail("the other rank asked for a batch that does not fit");
 
         char token = 0;

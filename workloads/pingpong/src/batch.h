@@ -11,7 +11,6 @@ struct bench {
     const struct layer *layer;
     const struct memory *memory;
     struct endpoint self;
-    size_t capacity; /* of the outbox, and of the inbox */
 };
 
 enum traffic { ROUND_TRIPS, STREAM, END_PASSED, END_FAILED };

@@ -13,8 +13,10 @@ struct endpoint {
     int rank;
     int gpu;
     const char *hca; /* NULL leaves the choice to the transport */
+    int gid_index;   /* of the HCA's port; negative leaves the choice to the layer */
     char *outbox;
     char *inbox;
+    size_t capacity; /* of the outbox, and of the inbox */
     void (*tell)(const void *data, size_t bytes); /* to the other rank, outside the layer */
     void (*hear)(void *data, size_t bytes);
     void (*fail)(const char *format, ...) __attribute__((noreturn, format(printf, 1, 2)));
@@ -45,7 +47,7 @@ struct layer {
 };
 
 extern const struct memory host_memory, cuda_memory;
-extern const struct layer mpi_layer, tcp_layer, ucp_layer;
+extern const struct layer mpi_layer, tcp_layer, ucp_layer, ibverbs_layer, psm2_layer;
 
 /* The plugin's one export. Change the number with any structure above. */
 #define CUDA_LAYER pingpong_cuda_layer_1

@@ -20,6 +20,12 @@ static const struct {
 #if HAVE_UCP
     {"ucp", &ucp_layer},
 #endif
+#if HAVE_IBVERBS
+    {"ibverbs", &ibverbs_layer},
+#endif
+#if HAVE_PSM2
+    {"psm2", &psm2_layer},
+#endif
 #if CUDA_PLUGIN
     {"cuda", NULL},
 #elif HAVE_CUDA

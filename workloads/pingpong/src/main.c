@@ -34,7 +34,7 @@ static void agree(void)
     if (memcmp(mine.layer, theirs.layer, sizeof mine.layer) != 0)
         fail("this rank runs layer %s, the other %.16s", mine.layer, theirs.layer);
     size_t largest = bench.self.rank == 0 ? mine.max_size : theirs.max_size;
-    bench.capacity = largest > LEAST_CAPACITY ? largest : LEAST_CAPACITY;
+    bench.self.capacity = largest > LEAST_CAPACITY ? largest : LEAST_CAPACITY;
 }
 
 static void open_memory(void)
@@ -42,8 +42,8 @@ static void open_memory(void)
     bench.memory = find_memory(bench.layer, options.memory);
     if (bench.memory->open)
         bench.memory->open(&bench.self);
-    bench.self.outbox = bench.memory->allocate(bench.capacity);
-    bench.self.inbox = bench.memory->allocate(bench.capacity);
+    bench.self.outbox = bench.memory->allocate(bench.self.capacity);
+    bench.self.inbox = bench.memory->allocate(bench.self.capacity);
 }
 
 static void set_up(void)
@@ -58,6 +58,7 @@ static void set_up(void)
         .rank = rank,
         .gpu = this_system.gpus[rank],
         .hca = this_system.hcas[rank],
+        .gid_index = options.gid_index,
         .tell = peer_tell,
         .hear = peer_hear,
         .fail = fail,

@@ -56,7 +56,7 @@ static double seconds_each(const struct bench *bench, const struct options *opti
                            enum traffic traffic, struct result *result)
 {
     double budget = (double)options->milliseconds / 1e3 / 2, deadline = now() + budget;
-    size_t window = smaller(options->window, bench->capacity / result->size);
+    size_t window = smaller(options->window, bench->self.capacity / result->size);
     struct batch batch = {.traffic = traffic, .size = (uint32_t)result->size, .count = 1};
 
     /* The warm-up lets the transport connect, and tells how many messages the time allows. */

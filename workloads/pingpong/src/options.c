@@ -17,6 +17,7 @@ const char usage[] =
     "  --layer NAME         the transport (default: mpi if built, else tcp)\n"
     "  --list-layers        print the layers of this build\n"
     "  --memory host|cuda   where the mpi layer's buffers lie (default: host)\n"
+    "  --gid-index N        the GID of the ibverbs layer (default: RoCE v2 over IPv4, if any)\n"
     "  --junit FILE         write a test case for each size\n"
     "  --min-size BYTES     the first size, which is then doubled (default: 1)\n"
     "  --max-size BYTES     the limit of that; K, M and G are powers of 1024 (default: 4M)\n"
@@ -37,7 +38,8 @@ static const struct option known[] = {
     {"window", required_argument, NULL, 'w'},     {"timeout", required_argument, NULL, 't'},
     {"listen", required_argument, NULL, 'a'},     {"connect", required_argument, NULL, 'c'},
     {"corrupt", required_argument, NULL, 'x'},    {"fault", required_argument, NULL, 'f'},
-    {"help", no_argument, NULL, 'h'},             {0},
+    {"gid-index", required_argument, NULL, 'g'},  {"help", no_argument, NULL, 'h'},
+    {0},
 };
 
 __attribute__((format(printf, 2, 3)))
@@ -51,12 +53,13 @@ static void refuse(struct options *options, const char *format, ...)
     va_end(arguments);
 }
 
-static size_t read_count(struct options *options, const char *name, size_t limit)
+static size_t read_number(struct options *options, const char *name, size_t least, size_t limit)
 {
     char *end;
     unsigned long long value = strtoull(optarg, &end, 10);
-    if (!isdigit((unsigned char)optarg[0]) || *end || value < 1 || value > limit)
-        refuse(options, "--%s takes a whole number from 1 to %zu, not '%s'", name, limit, optarg);
+    if (!isdigit((unsigned char)optarg[0]) || *end || value < least || value > limit)
+        refuse(options, "--%s takes a whole number from %zu to %zu, not '%s'", name, least, limit,
+               optarg);
     return value;
 }
 
@@ -103,6 +106,8 @@ static void check_together(struct options *options)
         refuse(options, "--junit and --corrupt belong to the rank with --listen");
     if (options->corrupt_size && !is_measured(options, options->corrupt_size))
         refuse(options, "--corrupt %zu is not one of the measured sizes", options->corrupt_size);
+    if (options->gid_index >= 0 && strcmp(options->layer, "ibverbs") != 0)
+        refuse(options, "--gid-index belongs to --layer ibverbs");
     if (options->fault && !options->corrupt_size)
         refuse(options, "--fault needs --corrupt");
 }
@@ -116,6 +121,7 @@ struct options parse_options(int argc, char **argv)
         .milliseconds = 80,
         .window = 64,
         .timeout = 60,
+        .gid_index = -1,
     };
     int code, index = 0;
     /* "-" hands over arguments that are no options, ":" tells a missing value apart. */
@@ -128,10 +134,11 @@ struct options parse_options(int argc, char **argv)
         case 'j': options.junit = optarg; break;
         case 's': options.min_size = read_size(&options, name); break;
         case 'S': options.max_size = read_size(&options, name); break;
-        case 'i': options.iterations = read_count(&options, name, 1000000); break;
-        case 'T': options.milliseconds = read_count(&options, name, 600000); break;
-        case 'w': options.window = read_count(&options, name, MAX_WINDOW); break;
-        case 't': options.timeout = read_count(&options, name, 86400); break;
+        case 'i': options.iterations = read_number(&options, name, 1, 1000000); break;
+        case 'T': options.milliseconds = read_number(&options, name, 1, 600000); break;
+        case 'w': options.window = read_number(&options, name, 1, MAX_WINDOW); break;
+        case 't': options.timeout = read_number(&options, name, 1, 86400); break;
+        case 'g': options.gid_index = (int)read_number(&options, name, 0, 255); break;
         case 'a': options.listen = optarg; break;
         case 'c': options.connect = optarg; break;
         case 'x': options.corrupt_size = read_size(&options, name); break;

@@ -16,6 +16,7 @@ struct options {
     size_t milliseconds, window, timeout;
     size_t corrupt_size; /* 0: none */
     enum fault fault;
+    int gid_index; /* -1: the best */
     bool list_layers, help;
     char error[256]; /* the first mistake, or empty */
 };

@@ -1,3 +1,3 @@
-# Any machine: both ranks share the first visible GPU, and UCX picks its own devices.
+# Any machine: both ranks share the first visible GPU, and each layer picks its own adapter.
 GPUS := 0 0
 HCAS :=

@@ -1,3 +1,3 @@
-# A GPU for each rank; UCX picks its own devices.
+# A GPU for each rank; each layer picks its own adapter.
 GPUS := 0 1
 HCAS :=
