@@ -1,0 +1,174 @@
+"""The command that starts a task's container, on this machine or on a node, and what came of it."""
+
+import re
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from linkmatrix.engines.apptainer.archive import image_environment
+from linkmatrix.engines.task import DeviceUnavailable, Ended, Task
+from linkmatrix.errors import InfrastructureError
+
+DOCKERS_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+DRIVER_LIBRARIES = "/.singularity.d/libs"  # where --nv puts them
+APPTAINER_FAILED = 255
+KILLED = 137
+
+# Apptainer's own failures must not pass for the job's, so each container signs in as it starts.
+SIGN_IN = ': >"/.linkmatrix/$0" && exec "$@" 2>&1'
+
+# The container's variables are arguments of `env -i`: Apptainer would evaluate them as shell text.
+SCRIPT = """\
+cd {folder} || exit 255
+exec 2>>said
+rank={rank} passed=()
+for device in {devices}; do
+  [[ -e $device ]] || {{ echo "there is no $device" >&2; : >lacking; exit 255; }}
+  ulimit -l hard
+done
+for name in {passed}; do
+  [[ -v $name ]] || {{ echo "Slurm did not set $name for the job" >&2; exit 255; }}
+  passed+=("$name=${{!name}}")
+done
+temporary=$PWD/tmp-$HOSTNAME
+mkdir -p "$temporary"
+exec env -i PATH="$PATH" HOME="$PWD" {apptainer} --workdir "$temporary" {image} \\
+  env -i {variables} "${{passed[@]}}" bash -c {sign_in} "$rank" {command}
+"""
+
+
+class NotStarted(InfrastructureError):
+    def __init__(self, said: str) -> None:
+        super().__init__(f"the job's container did not start: {said or 'see the log'}")
+        self.said = said
+
+
+@dataclass(frozen=True)
+class Fence:
+    """A restriction of a job that a site may not let its users set up."""
+
+    options: Callable[[Task], list[str]]
+    refusal: re.Pattern[str]
+    without: str
+
+
+def rank_count(task: Task) -> int | None:
+    return task.ranks or task.nodes
+
+
+def _offline(task: Task) -> list[str]:
+    if task.network or rank_count(task):
+        return []
+    return ["--net", "--network", "none"]
+
+
+def _named(task: Task) -> list[str]:
+    name = task.hostname or (_offline(task) and "localhost")  # the one that resolves offline
+    return ["--hostname", name] if name else []
+
+
+def _limits(task: Task) -> list[str]:
+    memory = [f"--memory={task.memory}", f"--memory-swap={task.memory}"] if task.memory else []
+    return memory + ([f"--cpus={task.cpus:.2f}"] if task.cpus else [])
+
+
+OFFLINE = Fence(
+    _offline,
+    re.compile(r"network|\bnet (ns|namespace)", re.I),
+    "the job had this host's network: Apptainer may not take it away here",
+)
+NAMED = Fence(
+    _named,
+    re.compile(r"hostname|\buts\b", re.I),
+    "the job had this host's name: Apptainer may not change it here",
+)
+LIMITS = Fence(
+    _limits,
+    re.compile("cgroup", re.I),
+    "cpus and memory were not enforced: Apptainer cannot use cgroups here",
+)
+FENCES = (OFFLINE, NAMED, LIMITS)
+
+
+@dataclass(frozen=True)
+class Launch:
+    task: Task
+    program: str
+    image: Path
+    folder: Path  # empty, and seen by the machine that runs the task
+    fences: tuple[Fence, ...]
+    allocated: bool  # Slurm chose the GPUs, and says which only on the node
+
+    def command(self) -> list[str]:
+        """To be run once for each rank."""
+        task = self.task
+        passed = ["CUDA_VISIBLE_DEVICES"] if task.gpus and self.allocated else []
+        if rank_count(task):
+            passed += ["${!PMIX_@}", "${!SLURM_@}"]
+        script = SCRIPT.format(
+            folder=shlex.quote(str(self.folder)),
+            rank="$SLURM_PROCID" if rank_count(task) else "0",
+            devices=shlex.join(task.devices),
+            passed=" ".join(passed),
+            apptainer=shlex.join([self.program, "--silent", "exec", *self._options()]),
+            image=shlex.quote(str(self.image)),
+            variables=shlex.join(f"{name}={value}" for name, value in self._variables().items()),
+            sign_in=shlex.quote(SIGN_IN),
+            command=shlex.join(task.command),
+        )
+        (self.folder / "started").mkdir()
+        (self.folder / "launch").write_text(script, encoding="utf-8", errors="surrogateescape")
+        # With -p, bash takes no functions, options or start-up file from the caller's environment.
+        return ["bash", "-p", str(self.folder / "launch")]
+
+    def judge(self, ended: Ended) -> Ended:
+        """Raises unless the status is the job's own."""
+        if ended.timed_out or ended.out_of_memory:
+            return ended
+        files = {path.name: path for path in self.folder.iterdir()}
+        said = files["said"].read_text("utf-8", "replace").strip() if "said" in files else ""
+        if "lacking" in files:
+            raise DeviceUnavailable(said)
+        started = len(list(files["started"].iterdir()))
+        # A rank that fails early has the others killed, perhaps before they start.
+        too_few = started < (rank_count(self.task) or 1) and ended.status in (0, APPTAINER_FAILED)
+        if not started or too_few:
+            raise NotStarted(said[-1000:])
+        capped = LIMITS in self.fences and bool(self.task.memory)
+        return Ended(ended.status, out_of_memory=capped and ended.status == KILLED)
+
+    def _options(self) -> list[str]:
+        task = self.task
+        options = ["--contain", "--cleanenv", "--no-eval", "--no-umask"]
+        options += ["--no-mount", "home,cwd,hostfs", "--pwd", task.workdir.inside]
+        # The ranks of a node find each other by process id and in shared memory.
+        options += _mount("/dev/shm", "/dev/shm") if rank_count(task) else ["--pid", "--ipc"]
+        options += _mount(self.folder / "started", "/.linkmatrix")
+        for folder in (task.workdir, *task.folders):
+            options += _mount(folder.local, folder.inside, read_only=folder.access == "read")
+        for device in task.devices:
+            options += _mount(device, device)
+        options += ["--nv"] if task.gpus else []
+        return options + [option for fence in self.fences for option in fence.options(task)]
+
+    def _variables(self) -> dict[str, str]:
+        task = self.task
+        assert task.image
+        variables = {"PATH": DOCKERS_PATH, **image_environment(task.image), "HOME": "/tmp"}
+        if rank_count(task):
+            # PMIx's other ways need files of the node: its shared store, and MUNGE's socket.
+            variables |= {"PMIX_MCA_gds": "hash", "PMIX_MCA_psec": "native"}
+        variables |= task.env
+        if task.gpus:
+            search = [variables.get("LD_LIBRARY_PATH"), DRIVER_LIBRARIES]
+            variables["LD_LIBRARY_PATH"] = ":".join(filter(None, search))
+            if task.gpus != ("all",) and not self.allocated:
+                variables["CUDA_VISIBLE_DEVICES"] = ",".join(task.gpus)
+        return variables
+
+
+def _mount(source: Path | str, target: str, *, read_only: bool = False) -> list[str]:
+    """A line of CSV, which unlike --bind can hold any path."""
+    quoted = str(source).replace('"', '""')
+    return ["--mount", f'type=bind,"source={quoted}",destination={target}' + ",ro" * read_only]

@@ -1,0 +1,94 @@
+"""The Apptainer engine with Slurm, which chooses the nodes and GPUs."""
+
+import shutil
+import socket
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from importlib.util import find_spec
+from threading import Event
+
+from linkmatrix.engines.apptainer import ApptainerEngine
+from linkmatrix.engines.apptainer.launch import LIMITS, Fence, Launch
+from linkmatrix.engines.log import Log
+from linkmatrix.engines.slurm.queue import Queue, ask
+from linkmatrix.engines.slurm.request import cpus_for, sbatch_options, srun_prefix
+from linkmatrix.engines.task import Ended, Task
+from linkmatrix.errors import InfrastructureError, InputError
+from linkmatrix.spec.slurm import Slurm
+from linkmatrix.store import Store, key_of
+
+COMMANDS = ("sbatch", "scancel", "sinfo", "squeue", "srun")
+MOST_SLOTS = 32  # unless the host states its own: sites limit the jobs that one user may queue
+
+
+class SlurmEngine(ApptainerEngine):
+    allocates = True
+
+    def __init__(self, site: Slurm, store: Store) -> None:
+        super().__init__(store)
+        self._site, self._queue = site, Queue()
+        self._place = "linkmatrix-" + key_of([socket.gethostname(), str(store.root)])[:16]
+        self._owner = f"{self._place}-{uuid.uuid4().hex}"
+
+    @contextmanager
+    def connect(self) -> Iterator[None]:
+        if not find_spec("submitit"):
+            raise InfrastructureError("Slurm needs submitit: pip install 'linkmatrix[slurm]'")
+        if missing := [command for command in COMMANDS if not shutil.which(command)]:
+            raise InfrastructureError(f"Slurm needs {missing[0]}, and PATH has none")
+        if set("%\\\"'\n") & set(str(self._store.root)):
+            raise InfrastructureError(
+                f"Slurm cannot write to a path with %, \\ or quotes: {self._store.root}"
+            )
+        with super().connect(), self._store.lock(self._owner):
+            self._slurm = ask("sinfo", "--version").strip()
+            self._nodes = self._cpus_of_nodes()
+            self._cancel_orphans()
+            yield
+
+    def describe(self) -> str:
+        return f"{super().describe()} under {self._slurm}"
+
+    def cores(self) -> int:
+        return min(sum(self._nodes), MOST_SLOTS)
+
+    def _puts_up(self, fence: Fence, task: Task) -> bool:
+        return fence is not LIMITS and super()._puts_up(fence, task)  # those are Slurm's to enforce
+
+    def _start(self, launch: Launch, log: Log, notes: Log, stop: Event) -> Ended:
+        from linkmatrix.engines.slurm.submission import Submission
+
+        if launch.task.interactive:
+            raise InputError(
+                "Slurm gives no terminal: use --engine apptainer, within salloc if need be"
+            )
+        cpus = cpus_for(launch.task, self._site, max(self._nodes))
+        task = replace(launch.task, env={**launch.task.env, "JOBS": str(cpus)})
+        options = {**sbatch_options(task, self._site, cpus), "comment": self._owner}
+        command = [*srun_prefix(task, cpus), *replace(launch, task=task).command()]
+        return Submission(task, launch.folder, self._queue, log, notes, stop).run(command, options)
+
+    def _cpus_of_nodes(self) -> list[int]:
+        partition = self._site.partition
+        chosen = [f"--partition={partition}"] if partition else []
+        listing = ask("sinfo", "--all", "--noheader", "--Node", "--format=%N %c %P", *chosen)
+        rows = [line.split() for line in listing.splitlines()]
+        defaults = [row for row in rows if not partition and row[2].endswith("*")]
+        if not rows:
+            raise InfrastructureError(f"Slurm has no node in the partition {partition or ''}")
+        return list({name: int(cpus) for name, cpus, _ in defaults or rows}.values())
+
+    def _cancel_orphans(self) -> None:
+        """A job's comment names a lock that its run holds; a free lock marks a killed run's job."""
+        orphans = [
+            job.id
+            for job in self._queue.jobs(time.monotonic()).values()
+            if job.state in ("PENDING", "CONFIGURING", "RUNNING", "SUSPENDED")
+            and job.comment.startswith(self._place)
+            and not self._store.is_locked(job.comment)
+        ]
+        if orphans:
+            ask("scancel", "--quiet", *orphans)

@@ -1,0 +1,63 @@
+"""What a task asks of Slurm."""
+
+import math
+
+from linkmatrix.engines.apptainer.launch import rank_count
+from linkmatrix.engines.task import DeviceUnavailable, Task
+from linkmatrix.spec.slurm import Slurm
+
+# The job's own timeout must strike before Slurm's does.
+SPARE_SECONDS = 120
+
+Options = dict[str, str | int | bool]
+
+
+def cpus_for(task: Task, site: Slurm, largest_node: int) -> int:
+    return min(math.ceil(task.cpus or site.cpus), largest_node)
+
+
+def sbatch_options(task: Task, site: Slurm, cpus: int) -> Options:
+    limits = [site.time, task.timeout and task.timeout + SPARE_SECONDS]
+    seconds = min(filter(None, limits), default=None)
+    memory = task.memory or site.memory
+    options = {
+        "partition": site.partition,
+        "account": site.account,
+        "qos": site.qos,
+        "constraint": site.constraint,
+        "reservation": site.reservation,
+        "gres": _gres(task, site),
+        "time": seconds and math.ceil(seconds / 60),
+        "mem": memory and f"{math.ceil(memory / 2**20)}M",
+        # With only a number of ranks, Slurm takes as many nodes as they need.
+        "nodes": task.nodes or (f"1-{task.ranks}" if task.ranks else 1),
+        "ntasks": rank_count(task) or 1,
+        "cpus-per-task": cpus,
+        "exclusive": task.alone,
+        "no-requeue": True,  # a second run would find the first one's files
+        "propagate": "NONE",  # a login node's limits are too tight for RDMA's locked memory
+        "signal": "B:CONT@1",  # submitit always asks for one, and its own would kill the ranks
+    }
+    return {name: value for name, value in options.items() if value}
+
+
+def srun_prefix(task: Task, cpus: int) -> list[str]:
+    if not (ranks := rank_count(task)):
+        return []
+    sizes = [f"--ntasks={ranks}", f"--cpus-per-task={cpus}"]
+    return ["srun", "--mpi=pmix", "--kill-on-bad-exit=1", "--export=ALL", *sizes]
+
+
+def _gres(task: Task, site: Slurm) -> str:
+    """The host's own, with as many GPUs on each node as the task wants."""
+    stated = site.gres.split(",") if site.gres else []
+    gpus = [item for item in stated if item.split(":")[0] == "gpu"]
+    others = [item for item in stated if item not in gpus]
+    if not task.gpus:
+        return ",".join(others)
+    if not gpus:
+        raise DeviceUnavailable("the host's `slurm` entry has no `gres` with GPUs")
+    if task.gpus != ("all",):
+        kind, _, last = gpus[0].rpartition(":")
+        gpus = [f"{kind if last.isdigit() else gpus[0]}:{len(task.gpus)}"]
+    return ",".join([*gpus, *others])
