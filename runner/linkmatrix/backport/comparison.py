@@ -61,7 +61,7 @@ def compare(base: Run, head: Run) -> Comparison:
         fixes=tuple(found.get("fixes", ())),
         still_failing=tuple(found.get("still_failing", ())),
         missing=tuple(found.get("missing", ())),
-        metrics=tuple(change for old, new, _ in passed for change in metric_changes(old, new)),
+        metrics=metric_changes((old, new) for old, new, _ in passed),
         abi=tuple(abi),
         validated=tuple(cell for cell in judged if not cell.reason),
         not_validated=tuple(cell for cell in judged if cell.reason),

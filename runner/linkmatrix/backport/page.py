@@ -8,6 +8,7 @@ from linkmatrix.backport.abi import AbiChange
 from linkmatrix.backport.audit import AuditedCommit
 from linkmatrix.backport.changes import Change
 from linkmatrix.backport.comparison import Comparison
+from linkmatrix.backport.metrics import GRAVEST_FIRST
 from linkmatrix.backport.verdict import Evidence, judge
 from linkmatrix.report import markdown
 from linkmatrix.report.verdict import counted
@@ -175,10 +176,11 @@ def _builds(found: Comparison) -> list[str]:
 
 def _metrics(found: Comparison) -> list[str]:
     items = []
-    for metric in found.metrics:
+    for metric in sorted(found.metrics, key=lambda each: GRAVEST_FIRST.index(each.verdict)):
         values = " ".join(f"{name}={value}" for name, value in metric.values.items())
         ratio = "no ratio to" if metric.ratio is None else f"{metric.ratio:.2f} times"
         better = f", and {metric.better} is better" if metric.better else ""
         where = _code(f"{metric.job} {values}")
-        items.append(f"{_code(metric.name)} of {where}: {ratio} base{better} ({metric.verdict})")
-    return ["Each side ran once, so any of these may be noise.", *items] if items else []
+        verdict = f"**{metric.verdict}** ({markdown.text(metric.reason)})"
+        items.append(f"{_code(metric.name)} of {where}: {ratio} base{better}: {verdict}")
+    return items

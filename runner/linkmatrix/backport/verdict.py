@@ -31,6 +31,7 @@ def judge(evidence: Evidence) -> tuple[Verdict, list[str]]:
     severities = [finding.severity for commit in evidence.commits for finding in commit.findings]
     faults = _counts(
         (len(found.regressions), "regression", ""),
+        (sum(metric.verdict == "worse" for metric in found.metrics), "worse measurement", ""),
         (severities.count("error"), "commit error", ""),
     )
     gaps = _counts((len(found.errors), "infrastructure error", ""))

@@ -123,7 +123,12 @@ class Jobs:
                 work = self.work(job, place, log, path, files)
                 done = _dispatch(replace(work, turn=seat.turn) if seat else work)
             result = replace(
-                done.result, host=place.host.name, cpu=cpu, gpu=place.gpu_names, driver=place.driver
+                done.result,
+                source=work.source.digest if work.source else None,
+                host=place.host.name,
+                cpu=cpu,
+                gpu=place.gpu_names,
+                driver=place.driver,
             )
             return replace(done, result=result)
         except Lacking as lack:

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from threading import Lock
 
+from linkmatrix.execute.inputs import source_of
 from linkmatrix.execute.jobs import INTERRUPTED
 from linkmatrix.execute.work import Done, bare_result
 from linkmatrix.plan import cell_condition
@@ -15,7 +16,7 @@ from linkmatrix.plan.model import Cell, Plan
 from linkmatrix.report import new_run_folder, point_latest, write_reports
 from linkmatrix.report.verdict import run_status, unmet_requirements
 from linkmatrix.results.model import CellResult, JobResult, Run, Status, worst
-from linkmatrix.store import mark_as_output
+from linkmatrix.store import key_of, mark_as_output
 
 
 @dataclass
@@ -66,6 +67,11 @@ class Record:
             context=self.context,
             required=self.required,
             shard=plan.shard,
+            sources={
+                key_of(source.model_dump(mode="json"))[:16]: digest
+                for job in plan.jobs
+                if (source := source_of(job)) and (digest := results[job.id].source)
+            },
         )
         run = amend(replace(run, status=run_status(run)))
         write_reports(run, folder)

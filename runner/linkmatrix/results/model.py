@@ -102,6 +102,7 @@ class JobResult:
     cpu: str = ""  # of a test with metrics
     gpu: str = ""
     driver: str = ""
+    source: str | None = None  # the digest of its source
     flaky: bool = False  # it failed, and passed when tried again
     provenance: str | None = None  # of a build: its in-toto statement, relative to the run's folder
 
@@ -147,3 +148,4 @@ class Run:
     context: Mapping[str, str] = field(default_factory=dict)  # engine, profile, GPU and the like
     required: tuple[str, ...] = ()  # capabilities, of which each must have been tested
     shard: Shard | None = None
+    sources: Mapping[str, str] = field(default_factory=dict)  # digests, by a hash of their entry
