@@ -1,7 +1,8 @@
-"""Say what this machine can and cannot do, each lack with its remedy."""
+"""Say what this machine, or each host, can and cannot do, each lack with its remedy."""
 
 import argparse
 from dataclasses import asdict
+from itertools import groupby
 
 from linkmatrix.cli.options import add_engine_option, add_store_option, hosts_from, store_from
 from linkmatrix.cli.output import print_json
@@ -15,13 +16,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    abilities = diagnose(next(iter(hosts_from(args).values())), store_from(args))
+    abilities = diagnose(hosts_from(args), store_from(args))
     if args.json:
         print_json({"abilities": [asdict(ability) for ability in abilities]})
     else:
-        for ability in abilities:
-            print(f"{'yes' if ability.ok else 'NO':4}{ability.name:12}{ability.detail}")
-            if not ability.ok:
-                print(f"{'':16}remedy: {ability.remedy}")
+        for host, of_host in groupby(abilities, lambda ability: ability.host):
+            if args.hosts:
+                print(f"host {host}" if host else "this machine")
+            for ability in of_host:
+                print(f"{'yes' if ability.ok else 'NO':4}{ability.name:12}{ability.detail}")
+                if not ability.ok:
+                    print(f"{'':16}remedy: {ability.remedy}")
     unusable = any(ability.essential and not ability.ok for ability in abilities)
     return InfrastructureError.exit_status if unusable else 0

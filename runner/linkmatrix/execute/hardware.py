@@ -1,43 +1,30 @@
 """What hardware a job would find on a host, asked from where the job would run."""
 
 import io
-import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from threading import Event, Lock
 
 from linkmatrix.engines.log import Log
-from linkmatrix.engines.task import DeviceUnavailable, Engine, Folder, Image, Task
+from linkmatrix.engines.task import DeviceUnavailable, Engine, Folder, HostLost, Image, Task
 from linkmatrix.errors import InfrastructureError, InputError
-from linkmatrix.linkcheck.device.architectures import loads_on, parse_architecture
+from linkmatrix.execute import probes
+from linkmatrix.execute.probes import Gpu
+from linkmatrix.linkcheck.device.architectures import loads_on, parse_architecture, parse_gpu
 from linkmatrix.store import Store
 
-GPU_PROBE = """
-command -v nvidia-smi >/dev/null || exit 0
-nvidia-smi --query-gpu=uuid,name,compute_cap,driver_version --format=csv,noheader || true
-"""
-GPU_LINE = re.compile(r"^(GPU-\S+), (.+), (\d+)\.(\d+), (\S+)$", re.M)
-CPU_PROBE = "grep -E '^(model name|cpu|CPU part)\\s*:' /proc/cpuinfo || true"
 ADAPTERS = {
-    "rdma": ("/dev/infiniband", "an RDMA device"),
-    "omnipath": ("/dev/hfi1_0", "an Omni-Path card"),
-    "portals": ("/dev/bxi0", "a Portals 4 adapter"),
+    "rdma": "an RDMA device",
+    "omnipath": "an Omni-Path card",
+    "portals": "a Portals 4 adapter",
 }
+VERBS, PORTALS = "/dev/infiniband", "/dev/bxi"
+PROBE_SECONDS = 120
 
 
 class Lacking(Exception):
     """The host does not have what a job requires."""
-
-
-@dataclass(frozen=True)
-class Gpu:
-    uuid: str
-    name: str
-    architecture: str
-    driver: str
-
-    def __str__(self) -> str:
-        return f"{self.name} ({self.architecture}, driver {self.driver})"
 
 
 @dataclass(frozen=True)
@@ -57,39 +44,68 @@ def check_capability(capability: str) -> None:
 
 
 class Hardware:
+    """Each probe runs once, in the image of the first job that asks."""
+
     def __init__(self, engine: Engine, labels: Sequence[str], store: Store, stop: Event) -> None:
         self._engine, self._labels, self._store, self._stop = engine, labels, store, stop
         self._lock = Lock()
-        self._answers: dict[tuple[str, str | None], str] = {}
+        self._answers: dict[object, str | DeviceUnavailable] = {}
+        self.lost: str | None = None  # why only earlier answers can be had
 
     def gpus(self, image: Image | None) -> list[Gpu]:
-        found = GPU_LINE.findall(self._ask(GPU_PROBE, image, gpus=("all",)))
-        return [Gpu(uuid, name, f"sm_{a}{b}", driver) for uuid, name, a, b, driver in found]
+        refusal = "a container that asks for it has no nvidia-smi"
+        try:
+            answer = self._ask(probes.GPUS, image, gpus=("all",))
+        except DeviceUnavailable as error:
+            refusal, answer = str(error), self._ask(probes.GPUS, image)
+        found = probes.read_gpus(answer)
+        # A process or an allocation may well be shown a card that is someone else's.
+        whole_machine = self._engine.has_images and not self._engine.allocates
+        if whole_machine and not found and probes.lines("card", answer):
+            raise InfrastructureError(f"the host has a GPU that no job can be given: {refusal}")
+        return found
 
     def adapter(self, capability: str, image: Image | None) -> tuple[str, ...]:
-        """The device files of that kind of adapter; none if the host lacks it."""
-        path = ADAPTERS[capability][0]
-        seen = self._ask(f"! test -e {path} || echo found", image, devices=(path,))
-        return (path,) if "found" in seen else ()
+        """The device files of that kind of adapter; raises `Lacking` with the reason."""
+        lack = f"requires {capability}, and this host lacks {ADAPTERS[capability]}"
+        files: tuple[str, ...] = (PORTALS,)
+        if capability != "portals":
+            ports = probes.read_ports(self._ask(probes.ADAPTERS, image))
+            devices = [name for name in ports if capability == "rdma" or name.startswith("hfi1_")]
+            if not any(ports[name] for name in devices):
+                down = f" with an active port: {', '.join(devices)} has none" if devices else ""
+                raise Lacking(lack + down)
+            files = (VERBS,) if capability == "rdma" else tuple(f"/dev/{name}" for name in devices)
+        try:
+            answer = self._device_files(files, image)
+        except DeviceUnavailable as refusal:
+            if capability == "portals":  # the device file is all that shows it
+                raise Lacking(lack) from None
+            raise InfrastructureError(
+                f"the host has {ADAPTERS[capability]} that no job can be given: {refusal}"
+            ) from None
+        if missing := probes.lines("missing", answer):
+            raise Lacking(f"{lack}: there is no {missing[0]}")
+        if denied := probes.lines("denied", answer):
+            raise InfrastructureError(f"the host has {denied[0]}, but a job may not open it")
+        return files
+
+    def locked_memory(self, files: tuple[str, ...], image: Image | None) -> str:
+        """What a job with those device files may lock: KiB, or `unlimited`."""
+        return probes.lines("memlock", self._device_files(files, image))[0]
 
     def cpu(self, image: Image | None) -> str:
         """Such as `2 x AMD EPYC 7B13`, so that figures of different machines are kept apart."""
-        models = [
-            line.partition(":")[2].strip() for line in self._ask(CPU_PROBE, image).splitlines()
-        ]
+        models = probes.lines("cpu", self._ask(probes.CPU, image))
         return f"{len(models)} x {models[0]}" if models else ""
 
     def offer(self, requires: Sequence[str], gpu_count: int, image: Image | None) -> Offer:
         """What meets all the requirements; raises `Lacking` with the reason."""
         wants_gpu = [name for name in requires if name.partition(":")[0] == "gpu"]
-        devices: list[str] = []
         for name in requires:
-            if name in ADAPTERS:
-                if not (files := self.adapter(name, image)):
-                    raise Lacking(f"requires {name}, and this host lacks {ADAPTERS[name][1]}")
-                devices += files
-            elif name not in wants_gpu and name not in self._labels:
+            if name not in (*ADAPTERS, *wants_gpu, *self._labels):
                 raise Lacking(f"requires {name}, and this host has no such label")
+        devices = [f for name in requires if name in ADAPTERS for f in self.adapter(name, image)]
         gpus = self._suitable_gpus(wants_gpu, gpu_count, image) if wants_gpu else []
         return Offer(tuple(gpus), tuple(dict.fromkeys(devices)))
 
@@ -100,12 +116,16 @@ class Hardware:
         architectures = [name.removeprefix("gpu:") for name in wanted if name != "gpu"]
         suitable = [g for g in present if all(loads_on(a, g.architecture) for a in architectures)]
         if not suitable:
-            has = ", ".join(sorted({gpu.architecture for gpu in present}))
+            has = ", ".join(sorted({gpu.architecture for gpu in present}, key=parse_gpu))
             needed = " and ".join(architectures)
             raise Lacking(f"requires a GPU that loads {needed}, and this host has only {has}")
         if len(suitable) < count:
             raise Lacking(f"requires {count} GPUs, and this host has {len(suitable)} that suit")
-        return suitable
+        # The oldest first: it is the nearest to what was declared, and fewer jobs can use it.
+        return sorted(suitable, key=lambda gpu: parse_gpu(gpu.architecture))
+
+    def _device_files(self, files: tuple[str, ...], image: Image | None) -> str:
+        return self._ask(probes.DEVICE_FILES.format(paths=shlex.join(files)), image, devices=files)
 
     def _ask(
         self,
@@ -114,22 +134,35 @@ class Hardware:
         gpus: tuple[str, ...] = (),
         devices: tuple[str, ...] = (),
     ) -> str:
-        key = (script, image.id if image else None)
-        with self._lock:
-            if key not in self._answers:
-                with self._store.scratch() as scratch:
+        key = (script, gpus)
+        if key not in self._answers:
+            with self._lock, self._store.scratch() as scratch:
+                if key not in self._answers:
                     workdir = Folder(scratch, "/src", "private")
-                    task = Task(script, image, workdir, timeout=120, gpus=gpus, devices=devices)
-                    self._answers[key] = self._probe(task)
-            return self._answers[key]
+                    self._answers[key] = self._probe(
+                        Task(
+                            script,
+                            image,
+                            workdir,
+                            timeout=PROBE_SECONDS,
+                            gpus=gpus,
+                            devices=devices,
+                        )
+                    )
+        if isinstance(answer := self._answers[key], DeviceUnavailable):
+            raise DeviceUnavailable(str(answer))
+        return answer
 
-    def _probe(self, task: Task) -> str:
+    def _probe(self, task: Task) -> str | DeviceUnavailable:
+        if self.lost:
+            raise HostLost(self.lost)
         answer = io.BytesIO()
         try:
             ended = self._engine.run(task, Log(answer), self._stop)
-        except DeviceUnavailable:
-            return ""
+        except DeviceUnavailable as refusal:
+            return refusal
         text = answer.getvalue().decode(errors="replace")
         if ended.status:
-            raise InfrastructureError(f"the hardware probe failed ({ended.status}): {text}")
+            how = "timed out" if ended.timed_out else f"ended with status {ended.status}"
+            raise InfrastructureError(f"the hardware probe {how}: {text}")
         return text

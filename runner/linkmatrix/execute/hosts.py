@@ -1,15 +1,17 @@
 """The hosts of a run, and which of them takes each job."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from threading import Event, Lock
+from threading import Event, Lock, Thread
 
 from linkmatrix.engines import make_engine
-from linkmatrix.engines.task import Engine, HostLost, Image
+from linkmatrix.engines.task import Engine, HostLost, Image, Preempted
 from linkmatrix.errors import InfrastructureError, InputError, Stopped
-from linkmatrix.execute.hardware import Gpu, Hardware, Lacking, Offer
+from linkmatrix.execute.hardware import Hardware, Lacking, Offer
+from linkmatrix.execute.leases import lease
+from linkmatrix.execute.probes import Gpu
 from linkmatrix.plan.model import Job
 from linkmatrix.spec.hosts import HostEntry
 from linkmatrix.spec.model import Command, Test
@@ -24,7 +26,14 @@ class Host:
     hardware: Hardware
     slots: int = 1
     busy: int = 0
-    lost: str | None = None  # why it takes no more jobs
+
+    @property
+    def lost(self) -> str | None:
+        """Why it takes no more jobs."""
+        return self.hardware.lost
+
+    def lose(self, error: InfrastructureError) -> None:
+        self.hardware.lost = self.lost or str(error)
 
 
 @dataclass(frozen=True)
@@ -47,6 +56,7 @@ class Place:
 class Hosts:
     def __init__(self, entries: Mapping[str, HostEntry], store: Store, stop: Event) -> None:
         self._store, self._stop, self._lock = store, stop, Lock()
+        self.faults: dict[str, None] = {}  # of hardware that is there and does not work
         self.all = []
         for name, entry in entries.items():
             engine = make_engine(entry, store)
@@ -58,24 +68,22 @@ class Hosts:
 
     @property
     def losses(self) -> list[str]:
-        return [f"host {host.name} was lost: {host.lost}" for host in self.all if host.lost]
+        """What a reader must know of the hosts, even if every job found another."""
+        lost = [f"host {host.name} was lost: {host.lost}" for host in self.all if host.lost]
+        return [*lost, *self.faults]
 
     @contextmanager
     def connected(self, slots: int | None = None) -> Iterator[None]:
         """Goes on with the hosts that answer. `slots` serves a lone host that states none."""
-
-        def connect(host: Host) -> None:
-            try:
-                connections.enter_context(host.engine.connect())
-            except InfrastructureError as error:
-                host.lost = str(error)
-            else:
-                lone = slots if len(self.all) == 1 else None
-                host.slots = host.entry.slots or lone or host.engine.cores()
-
         with ExitStack() as connections:
-            with ThreadPoolExecutor(len(self.all)) as pool:
-                list(pool.map(connect, self.all))
+            for host, connection in [(host, _connect(host)) for host in self.all]:
+                try:
+                    connections.push(connection.result())
+                except InfrastructureError as error:
+                    host.lose(error)
+                else:
+                    lone = slots if len(self.all) == 1 else None
+                    host.slots = host.entry.slots or lone or host.engine.cores()
             if not self.alive:
                 raise InfrastructureError(
                     "; ".join(self.losses) if self.all[1:] else self.all[0].lost
@@ -91,35 +99,49 @@ class Hosts:
     @contextmanager
     def place(self, job: Job, image: Image | None) -> Iterator[Place]:
         """Waits for a slot, and for GPUs, on a host that suits. Raises `Lacking` if none does."""
+        offers = self._offers(job, image)
         while True:
-            offers = self._offers(job, image)
+            if any(host.lost for host, _ in offers):
+                offers = self._offers(job, image)
             for host, offer in sorted(offers, key=lambda pair: pair[0].busy / pair[0].slots):
                 with ExitStack() as held:
                     if place := self._take(host, offer, _gpu_count(job), held):
                         try:
                             yield place
                         except HostLost as error:
-                            host.lost = str(error)
+                            host.lose(error)
                             raise
                         return
             if self._stop.wait(0.05):
                 raise Stopped
 
     def _offers(self, job: Job, image: Image | None) -> list[tuple[Host, Offer]]:
-        offers, lacks = [], {}
+        """A job is skipped only if every host is known to lack what it requires."""
+        offers, lacks, faults = [], {}, []
         for host in self._candidates(job):
             try:
                 if _has_ranks(job) and not host.engine.allocates:
                     raise Lacking("has nodes or ranks, and this host has no Slurm")
-                offers.append((host, host.hardware.offer(job.requires, _gpu_count(job), image)))
+                offer = host.hardware.offer(job.requires, _gpu_count(job), image)
             except Lacking as lack:
                 lacks[host.name] = str(lack)
+                continue
             except HostLost as error:
-                host.lost = str(error)
+                host.lose(error)
+            except Preempted:
+                raise
+            except InfrastructureError as error:
+                faults.append(f"host {host.name}: {error}" if self.all[1:] else str(error))
+                self.faults[faults[-1]] = None
+                continue
+            if host.lost:
+                faults.append(f"host {host.name} was lost: {host.lost}")
+            else:
+                offers.append((host, offer))
         if offers:
             return offers
-        if self.losses:  # the lost one may have had it, so this is no honest skip
-            raise InfrastructureError(f"no host is left that can run it: {'; '.join(self.losses)}")
+        if faults:
+            raise InfrastructureError(f"no host can run it: {'; '.join(faults)}")
         if len(self.all) == 1:
             raise Lacking(*lacks.values())
         said = [lack.replace("this host", f"host {name}") for name, lack in lacks.items()]
@@ -127,9 +149,8 @@ class Hosts:
 
     def _candidates(self, job: Job) -> Sequence[Host]:
         """Builds stay on one kind of engine, since the kind is part of their keys."""
-        alive = self.alive
-        if job.kind == "test" or job.requires:
-            return alive
+        if job.kind == "test" or job.requires or not (alive := self.alive):
+            return self.all
         builders = [host for host in alive if host.engine.makes_images] or alive
         return builders if job.kind == "build" else builders[:1]
 
@@ -141,22 +162,29 @@ class Hosts:
         held.callback(self._release, host)
         gpus: list[Gpu] = []
         for gpu in offer.gpus:
-            if len(gpus) < count and (host.engine.allocates or self._lease(gpu, held)):
+            if len(gpus) < count and (host.engine.allocates or lease(gpu.uuid, self._store, held)):
                 gpus.append(gpu)
         return Place(host, tuple(gpus), offer.devices) if len(gpus) == count else None
-
-    def _lease(self, gpu: Gpu, held: ExitStack) -> bool:
-        at_once = Event()
-        at_once.set()
-        try:
-            held.enter_context(self._store.lock(f"gpu {gpu.uuid}", stop=at_once))
-        except Stopped:
-            return False
-        return True
 
     def _release(self, host: Host) -> None:
         with self._lock:
             host.busy -= 1
+
+
+def _connect(host: Host) -> Future[ExitStack]:
+    """In a daemon thread, so that Ctrl-C need not wait for a host that does not answer."""
+    connection: Future[ExitStack] = Future()
+
+    def connect() -> None:
+        try:
+            (stack := ExitStack()).enter_context(host.engine.connect())
+        except Exception as error:
+            connection.set_exception(error)
+        else:
+            connection.set_result(stack)
+
+    Thread(target=connect, daemon=True).start()
+    return connection
 
 
 def _gpu_count(job: Job) -> int:

@@ -1,31 +1,54 @@
 """hosts.yaml: a site's machines, kept apart from what runs on them."""
 
+import re
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
 from linkmatrix.errors import InputError
-from linkmatrix.spec.fields import Many, Name, Text
+from linkmatrix.spec.fields import Many, Name, Seconds, Text
 from linkmatrix.spec.model import Entry
 from linkmatrix.spec.slurm import Slurm
 from linkmatrix.spec.yamlfile import load_model
 
 PROBED = ("gpu", "rdma", "omnipath", "portals")
 
+_MACHINE = r"(?:\w[\w.-]*|\[[0-9a-f:.]+\])"
+_ADDRESS = re.compile(
+    rf"unix:///.+|(?:ssh://(?:\w[\w.@-]*@)?{_MACHINE}|tcp://{_MACHINE})(?::(\d+))?(/[^?#@]*)?", re.I
+)
+
+
+def check_address(address: str) -> str:
+    """Its errors never quote the address, which may hold a password."""
+    found = _ADDRESS.fullmatch(address)
+    if not found and re.search(r"//[^@]*:.*@", address):
+        raise ValueError("an address takes no password: use an SSH key, or TLS certificates")
+    if not found or not 0 < int(found[1] or 1) < 1 << 16:
+        raise ValueError(
+            "an address is unix:///path/to/socket, ssh://[user@]machine[:port][/path/to/socket] "
+            "or tcp://machine[:port]"
+        )
+    scheme, _, rest = address.partition("://")
+    return f"{scheme.lower()}://{rest}"
+
 
 class HostEntry(Entry):
     engine: Literal["docker", "host", "apptainer"] = "docker"
-    address: Text | None = None
+    address: Annotated[Text, AfterValidator(check_address)] | None = None
     tls: Path | None = None  # the folder of ca.pem, cert.pem and key.pem
     slots: PositiveInt | None = None
     labels: Many[Text] = ()
+    lost_after: Seconds = 60  # of silence
     slurm: Slurm | None = None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if self.engine != "docker" and (self.address or self.tls):
             raise ValueError("address and tls go with the docker engine")
+        if self.tls and not (self.address or "").startswith("tcp://"):
+            raise ValueError("tls goes with a tcp:// address")
         if self.slurm and self.engine != "apptainer":
             raise ValueError("slurm goes with `engine: apptainer`")
         for label in self.labels:

@@ -1,68 +1,116 @@
-"""The connection to a Docker engine, and its faults in the user's terms."""
+"""The clients of a Docker engine, and its faults in the user's terms."""
 
-import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from http.client import HTTPException
+from typing import Any
 
 import docker
 import requests
 import urllib3
-from docker.context import ContextAPI
 from docker.errors import APIError, DockerException
 
-from linkmatrix.errors import InfrastructureError
+from linkmatrix.engines.docker.address import address_of
+from linkmatrix.engines.docker.line import Line
+from linkmatrix.engines.task import HostLost, Preempted
+from linkmatrix.errors import InfrastructureError, Stopped
+from linkmatrix.spec.hosts import HostEntry
 
 # Loading an image or removing a large container can take minutes on a busy disk.
 CALL_SECONDS = 900
-CONNECT_SECONDS = 20
 
-FAULTS = (DockerException, requests.RequestException, urllib3.exceptions.HTTPError, ConnectionError)
+BROKEN = (requests.RequestException, urllib3.exceptions.HTTPError, HTTPException, ConnectionError)
+FAULTS = (DockerException, *BROKEN)
+
+
+class _OverTheLine(requests.adapters.HTTPAdapter):
+    """Stands in for the library's transports, whose connections cannot be cut."""
+
+    def __init__(self, line: Line) -> None:
+        class Connection(urllib3.connection.HTTPConnection):
+            def connect(self) -> None:
+                self.sock = line.dial()
+
+        super().__init__()
+        self._pool = urllib3.HTTPConnectionPool("docker", maxsize=64)
+        self._pool.ConnectionCls = Connection
+
+    def get_connection_with_tls_context(self, *_: Any, **__: Any) -> urllib3.HTTPConnectionPool:
+        return self._pool
+
+    def request_url(self, request: requests.PreparedRequest, proxies: object) -> str:
+        return request.path_url
 
 
 class Clients:
     """One client for each thread, since the library's are not safe to share."""
 
-    def __init__(self) -> None:
+    def __init__(self, line: Line) -> None:
+        self.line = line
+        self._transport = _OverTheLine(line)
         self._local = threading.local()
-        context = os.environ.get("DOCKER_CONTEXT")
-        # The library would take the default engine instead, without a word.
-        if context and not os.environ.get("DOCKER_HOST") and not ContextAPI.get_context(context):
-            raise InfrastructureError(f"DOCKER_CONTEXT names {context!r}, which does not exist")
-        try:
-            with _connect("auto", CONNECT_SECONDS) as first:
-                self._version = first.api_version
-        except FAULTS as error:
-            where = os.environ.get("DOCKER_HOST", "the default socket")
-            raise InfrastructureError(
-                f"no Docker engine answers at {where} ({_cause(error)}). "
-                "Start one, or run without containers with --engine host; "
-                "`linkmatrix doctor` says more."
-            ) from error
+        self._version = self._client("1.41").version(api_version=False)["ApiVersion"]
 
     @property
     def api(self) -> docker.APIClient:
         if not hasattr(self._local, "api"):
-            self._local.api = _connect(self._version, CALL_SECONDS)
+            self._local.api = self._client(self._version)
         api: docker.APIClient = self._local.api
         return api
 
+    def _client(self, version: str) -> docker.APIClient:
+        api = docker.APIClient("unix:///dev/null", version, CALL_SECONDS)
+        api.mount("http+docker://", self._transport)
+        api.trust_env = False
+        return api
 
-def _connect(version: str, timeout: int) -> docker.APIClient:
-    return docker.from_env(version=version, timeout=timeout, use_ssh_client=True).api
+    @contextmanager
+    def faults(self, stop: threading.Event | None = None) -> Iterator[None]:
+        """Whatever went wrong in here, it is the host's loss if the engine is gone."""
+        line = self.line
+        line.stop = stop or line.stop
+        try:
+            yield
+        except Stopped:
+            raise
+        except Exception as error:
+            if line.stop.is_set():
+                raise Stopped from error
+            if isinstance(error, requests.Timeout):
+                line.cut(f"a call took more than {CALL_SECONDS} s")
+            if not line.answers():
+                raise HostLost(f"lost the engine at {line.address}: {line.broken}") from error
+            if isinstance(error, DockerException | requests.HTTPError):
+                raise InfrastructureError(f"Docker: {_cause(error)}") from error
+            if isinstance(error, BROKEN):
+                raise Preempted(f"a connection to {line.address} broke: {_cause(error)}") from error
+            raise
 
 
 @contextmanager
-def engine_faults() -> Iterator[None]:
+def connected(host: HostEntry) -> Iterator[Clients]:
+    line = Line(address_of(host), host.lost_after)
     try:
-        yield
-    except FAULTS as error:
-        raise InfrastructureError(f"Docker: {_cause(error)}") from error
+        try:
+            line.open()
+            clients = Clients(line)
+        except (*FAULTS, OSError) as error:
+            advice = (
+                "" if host.address else "Start one, or run without containers with --engine host; "
+            )
+            raise InfrastructureError(
+                f"no Docker engine answers at {line.address} ({line.broken or _cause(error)}). "
+                f"{advice}`linkmatrix doctor` says more."
+            ) from error
+        yield clients
+    finally:
+        line.close()
 
 
 def _cause(error: BaseException) -> str:
     if isinstance(error, APIError):
         return str(error.explanation or error)
-    while inner := error.__cause__ or error.__context__:
+    while inner := error.__cause__ or (not error.__suppress_context__ and error.__context__):
         error = inner
     return str(error)

@@ -8,7 +8,6 @@ from typing import Any
 
 import docker
 from docker.errors import APIError
-from docker.types import Mount
 
 from linkmatrix.engines.docker.client import FAULTS, Clients
 from linkmatrix.engines.task import Image
@@ -17,11 +16,12 @@ from linkmatrix.store import Store
 
 class Containers:
     def __init__(self, clients: Clients, store: Store) -> None:
+        self.line = clients.line
         self._clients = clients
         self._store = store
         self._place = f"{socket.gethostname()}:{store.root}"
         self._owner = uuid.uuid4().hex
-        self._shares_files: bool | None = None
+        self.labels = {"linkmatrix.store": self._place, "linkmatrix.owner": self._owner}
 
     @property
     def api(self) -> docker.APIClient:
@@ -29,8 +29,9 @@ class Containers:
 
     @contextmanager
     def owned(self) -> Iterator[None]:
-        """Each container names a lock that its process holds; a free lock marks an orphan."""
-        self._remove_orphans()
+        """What has `labels` names a lock that its process holds; a free lock marks an orphan."""
+        with self._clients.faults():
+            self._remove_orphans()
         try:
             with self._store.lock(self._owner):
                 yield
@@ -39,17 +40,20 @@ class Containers:
                 self._remove_orphans()
 
     def _remove_orphans(self) -> None:
-        ours = {"label": f"linkmatrix.store={self._place}"}
+        ours: dict[str, Any] = {"label": f"linkmatrix.store={self._place}"}
         for container in self.api.containers(all=True, filters=ours):
             if not self._store.is_locked(container["Labels"]["linkmatrix.owner"]):
                 self.remove(container["Id"])
+        for volume in self.api.volumes(filters=ours)["Volumes"] or ():
+            if not self._store.is_locked(volume["Labels"]["linkmatrix.owner"]):
+                with suppress(APIError):
+                    self.api.remove_volume(volume["Name"])
 
     @contextmanager
     def created(self, image: Image, **options: Any) -> Iterator[str]:
-        labels = {"linkmatrix.store": self._place, "linkmatrix.owner": self._owner}
         options.setdefault("entrypoint", ["never-started"])
         container = self.api.create_container(
-            image.id, labels=labels, use_config_proxy=False, **options
+            image.id, labels=self.labels, use_config_proxy=False, **options
         )["Id"]
         try:
             yield container
@@ -57,17 +61,5 @@ class Containers:
             self.remove(container)
 
     def remove(self, container: str) -> None:
-        with suppress(APIError):  # gone already, or going
+        with suppress(*FAULTS):  # gone already, or left for the next run
             self.api.remove_container(container, v=True, force=True)
-
-    def shares_files(self, image: Image) -> bool:
-        """Whether the engine sees the store. Its address does not tell: sockets get forwarded."""
-        if self._shares_files is None:
-            with self._store.scratch() as folder:
-                config = self.api.create_host_config(mounts=[Mount("/seen", str(folder), "bind")])
-                try:
-                    with self.created(image, host_config=config):
-                        self._shares_files = True
-                except APIError:
-                    self._shares_files = False
-        return self._shares_files

@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
@@ -22,19 +22,22 @@ SPECIAL = 1 << 26 | 1 << 25 | 1 << 24 | 1 << 21  # device, pipe, socket, charact
 
 
 @contextmanager
-def image_files(containers: Containers, image: Image, store: Store) -> Iterator[FileReader]:
-    kept = store.area("image-files", image.digest)
+def image_files(
+    containers: Containers, digest: str, image: Callable[[], Image], store: Store
+) -> Iterator[FileReader]:
+    """Asks for the image only when the store lacks a file of it."""
+    kept = store.area("image-files", digest)
     with ExitStack() as stack:
 
         @cache
         def container() -> str:
-            return stack.enter_context(containers.created(image))
+            return stack.enter_context(containers.created(image()))
 
         def entry(path: str) -> Path | None:
             # A folder for each path asked for, which stays empty if the image has nothing there.
             slot = kept / key_of(path)
             name = Path(path).name or "root"
-            with store.lock(f"files of {image.digest}"):
+            with store.lock(f"files of {digest}"):
                 if not slot.exists():
                     with store.scratch() as scratch:
                         (scratch / "slot").mkdir()

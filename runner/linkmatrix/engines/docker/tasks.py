@@ -1,95 +1,117 @@
 """Runs one task in a container."""
 
-from contextlib import closing, suppress
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
 from threading import Event
-from typing import Any
 
 from docker.errors import APIError
-from docker.types import DeviceRequest, LogConfig, Mount, Ulimit
+from docker.types import Mount
 
-from linkmatrix.engines.docker import transfer
-from linkmatrix.engines.docker.client import FAULTS
+from linkmatrix.engines.docker import terminal, witness
+from linkmatrix.engines.docker.attachment import Attachment
 from linkmatrix.engines.docker.containers import Containers
-from linkmatrix.engines.docker.machine import Machine
+from linkmatrix.engines.docker.machine import GpuRoute, Machine
+from linkmatrix.engines.docker.resources import NO_SUCH_DEVICE, environment, resources
 from linkmatrix.engines.log import Log
-from linkmatrix.engines.task import DeviceUnavailable, Ended, Task
+from linkmatrix.engines.task import DeviceUnavailable, Ended, Preempted, Task
 from linkmatrix.engines.watch import watch
 from linkmatrix.errors import InfrastructureError
 
-# Docker's own 64 MB is too little for the shared-memory transports of MPI and UCX.
-SHARED_MEMORY = "2g"
-NO_SUCH_DEVICE = ("could not select device driver", "error gathering device information")
+KILLED = 137
+START_SECONDS = 900  # for copying a large tree on a busy disk
 
 
-def run_task(containers: Containers, machine: Machine, task: Task, log: Log, stop: Event) -> Ended:
-    assert task.image
-    api = containers.api
+@dataclass(frozen=True)
+class Layout:
+    """How a task's folders get into its container, and out again."""
+
+    mounts: Sequence[Mount]
+    copies: Mapping[str, str] = field(default_factory=dict)  # a folder, and what it starts as
+    before: Callable[[str], None] = lambda container: None
+    after: Callable[[str], None] = lambda container: None
+
+
+def bound(task: Task) -> Layout:
     folders = (task.workdir, *task.folders)
-    bound = containers.shares_files(task.image)
-    mounts = [Mount(f.inside, str(f.local), "bind", read_only=f.access == "read") for f in folders]
-    with containers.created(
-        task.image,
-        entrypoint=task.command,
-        environment={"HOME": "/tmp", **task.env},
-        working_dir=task.workdir.inside,
-        user="{}:{}".format(*machine.user),
-        hostname=None if task.network else "localhost",  # the one name that resolves offline
-        host_config=api.create_host_config(
-            mounts=mounts if bound else [], **_resources(task, machine)
-        ),
-    ) as container:
-        if not bound:
-            transfer.send(api, container, folders, machine.user)
-        timed_out = _start_and_follow(containers, container, task, log, stop)
-        status = api.wait(container)["StatusCode"]
-        out_of_memory = status != 0 and api.inspect_container(container)["State"]["OOMKilled"]
-        if not bound:
-            transfer.fetch(api, container, [f for f in folders if f.access == "write"])
-    return Ended(status, timed_out, out_of_memory)
+    return Layout(
+        [Mount(f.inside, str(f.local), "bind", read_only=f.access == "read") for f in folders]
+    )
 
 
-def _resources(task: Task, machine: Machine) -> dict[str, Any]:
-    memory = task.memory or machine.memory_cap
-    options: dict[str, Any] = {
-        "init": True,
-        "log_config": LogConfig(type="none"),  # the output is read as it comes
-        "network_mode": machine.network if task.network else "none",
-        "shm_size": SHARED_MEMORY,
-        "mem_limit": memory,
-        "memswap_limit": memory,
-    }
-    if task.cpus:
-        options["nano_cpus"] = int(min(task.cpus, machine.cores) * 1e9)
-    if task.gpus:
-        which: dict[str, Any] = (
-            {"count": -1} if task.gpus == ("all",) else {"device_ids": list(task.gpus)}
-        )
-        options["device_requests"] = [DeviceRequest(capabilities=[["gpu"]], **which)]
-    if task.devices:
-        options["devices"] = list(task.devices)
-        options["ulimits"] = [Ulimit(name="memlock", soft=-1, hard=-1)]
-    return options
+@dataclass(frozen=True)
+class Tasks:
+    containers: Containers
+    machine: Machine
 
+    def run(self, task: Task, layout: Layout, log: Log, stop: Event) -> Ended:
+        *first, last = self.machine.gpu_routes
+        for route in first if task.gpus else ():
+            try:
+                return self._run(task, layout, route, log, stop)
+            except DeviceUnavailable:
+                continue
+        return self._run(task, layout, last, log, stop)
 
-def _start_and_follow(
-    containers: Containers, container: str, task: Task, log: Log, stop: Event
-) -> bool:
-    """Copies the container's output to the log until it ends. True if it ran out of time."""
-
-    def kill() -> None:
-        with suppress(*FAULTS):
-            containers.api.kill(container)
-
-    with closing(containers.api.attach(container, stream=True)) as output:
+    def _run(self, task: Task, layout: Layout, route: GpuRoute, log: Log, stop: Event) -> Ended:
+        assert task.image
+        api, machine = self.containers.api, self.machine
+        has_terminal = task.interactive and sys.stdin.isatty()
+        offline_name = None if task.network else "localhost"  # the one name that resolves there
         try:
-            containers.api.start(container)
+            with self.containers.created(
+                task.image,
+                entrypoint=witness.command(task, layout.copies),
+                environment=environment(task, machine, route),
+                working_dir=task.workdir.inside,
+                user="{}:{}".format(*machine.user),
+                hostname=task.hostname or offline_name,
+                stdin_open=task.interactive,
+                tty=has_terminal,
+                host_config=api.create_host_config(
+                    mounts=list(layout.mounts), **resources(task, machine, route)
+                ),
+            ) as container:
+                layout.before(container)
+                if task.interactive:
+                    terminal.attend(api, container, has_terminal)
+                    return Ended(api.wait(container)["StatusCode"])
+                ended = self._start_and_follow(container, task, log, stop)
+                layout.after(container)
+                return ended
         except APIError as error:
             if any(sign in str(error) for sign in NO_SUCH_DEVICE):
                 raise DeviceUnavailable(f"Docker: {error.explanation}") from error
             raise
-        with watch(kill, task.timeout, stop) as timed_out:
-            for number, chunk in enumerate(output):
-                log.write(chunk)
-                if number == 0 and chunk.startswith(b"[FATAL tini") and b"exec bash" in chunk:
-                    raise InfrastructureError("the job's image has no bash, which `run` needs")
-    return timed_out.is_set()
+
+    def _start_and_follow(self, container: str, task: Task, log: Log, stop: Event) -> Ended:
+        api = self.containers.api
+        with closing(Attachment(self.containers.line, api.api_version, container, log)) as output:
+            api.start(container)
+            with watch(output.hang_up, START_SECONDS, stop):
+                started = output.await_start()
+            with watch(output.hang_up, task.timeout, stop) as timed_out:
+                status = output.await_end()
+        if status == 0:
+            return Ended(0)
+        if status is None:
+            self._kill(container)
+        api.wait(container, timeout=api.timeout)
+        out_of_memory = api.inspect_container(container)["State"]["OOMKilled"]
+        if status is not None:
+            return Ended(status, out_of_memory=out_of_memory)
+        if out_of_memory or timed_out.is_set():
+            return Ended(KILLED, timed_out.is_set(), out_of_memory)
+        if started or not output.complaint:
+            raise Preempted("its container was ended from outside, or the connection to it broke")
+        if "exec" in output.complaint and "bash" in output.complaint:
+            raise InfrastructureError("the job's image has no bash, which `run` needs")
+        raise InfrastructureError(f"its container did not start: {output.complaint}")
+
+    def _kill(self, container: str) -> None:
+        try:
+            self.containers.api.kill(container)
+        except APIError:
+            if self.containers.api.inspect_container(container)["State"]["Running"]:
+                raise

@@ -1,55 +1,64 @@
 """Takes folders to a container and back, for an engine that does not see this machine's files."""
 
+import io
 import subprocess
 import tarfile
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
-from threading import Lock
 
 import docker
 
-from linkmatrix.engines.task import Folder
 from linkmatrix.errors import InfrastructureError
-from linkmatrix.store import tree
+from linkmatrix.store import Store, tree
 
-# Jobs share their caches: one must not be packed while another job's copy replaces it.
-_FOLDERS = Lock()
+Owner = tuple[int, int]
 
 
 def send(
-    api: docker.APIClient, container: str, folders: Iterable[Folder], user: tuple[int, int]
+    api: docker.APIClient, container: str, local: Path, inside: str, owner: Owner, store: Store
 ) -> None:
-    for folder in folders:
-        owner = (0, 0) if folder.access == "read" else user
+    """Copies what `local` holds into the folder `inside`."""
 
-        def owned(member: tarfile.TarInfo, owner: tuple[int, int] = owner) -> tarfile.TarInfo:
+    def owned(member: tarfile.TarInfo) -> tarfile.TarInfo:
+        member.uid, member.gid = owner
+        member.uname = member.gname = ""
+        return member
+
+    with store.scratch() as scratch, tempfile.TemporaryFile(dir=scratch) as file:
+        with tarfile.open(fileobj=file, mode="w") as archive:
+            for entry in sorted(local.iterdir()):
+                archive.add(entry, entry.name, filter=owned)
+        file.seek(0)
+        api.put_archive(container, inside, file)
+
+
+def hand_over(api: docker.APIClient, container: str, folders: Iterable[str], owner: Owner) -> None:
+    """A new volume belongs to root."""
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        for folder in folders:
+            member = tarfile.TarInfo(folder.lstrip("/"))
+            member.type, member.mode, member.mtime = tarfile.DIRTYPE, 0o755, tree.SOURCE_DATE_EPOCH
             member.uid, member.gid = owner
-            member.uname = member.gname = ""
-            return member
+            archive.addfile(member)
+    api.put_archive(container, "/", packed.getvalue())
 
-        with tempfile.TemporaryFile() as file:
-            with _FOLDERS, tarfile.open(fileobj=file, mode="w") as archive:
-                archive.add(folder.local, folder.inside.lstrip("/"), filter=owned)
+
+def fetch(api: docker.APIClient, container: str, inside: str, local: Path) -> None:
+    # Into a new folder, where tar follows no link that the job made.
+    with tempfile.TemporaryDirectory(dir=local.parent) as parent:
+        fresh = Path(parent, "fresh")
+        fresh.mkdir()
+        with tempfile.TemporaryFile(dir=parent) as file:
+            file.writelines(api.get_archive(container, inside)[0])
             file.seek(0)
-            api.put_archive(container, "/", file)
-
-
-def fetch(api: docker.APIClient, container: str, folders: Iterable[Folder]) -> None:
-    for folder in folders:
-        # Into a new folder, where tar follows no link that the job made.
-        with tempfile.TemporaryDirectory(dir=folder.local.parent) as parent:
-            fresh = Path(parent, "fresh")
-            fresh.mkdir()
-            with tempfile.TemporaryFile() as file:
-                file.writelines(api.get_archive(container, folder.inside + "/.")[0])
-                file.seek(0)
-                command = ["tar", "--extract", "--no-same-owner", "--no-same-permissions"]
-                done = subprocess.run(command, stdin=file, cwd=fresh, capture_output=True)
-            if done.returncode:
-                cause = done.stderr.decode(errors="replace").strip()
-                raise InfrastructureError(f"cannot take {folder.inside} back: {cause}")
-            with _FOLDERS:
-                folder.local.rename(Path(parent, "old"))
-                fresh.rename(folder.local)
-            tree.remove(Path(parent))
+            command = ["tar", "-xf", "-", "--strip-components=1", "--no-same-owner"]
+            command += ["--no-same-permissions"]
+            done = subprocess.run(command, stdin=file, cwd=fresh, capture_output=True)
+        if done.returncode:
+            cause = done.stderr.decode(errors="replace").strip()
+            raise InfrastructureError(f"cannot take {inside} back: {cause}")
+        local.rename(Path(parent, "old"))
+        fresh.rename(local)
+        tree.remove(Path(parent))

@@ -1,0 +1,111 @@
+"""Gets a task's folders to an engine: by bind mounts if it sees the store, else in volumes."""
+
+import io
+import os
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from threading import Event, Lock
+
+from docker.errors import APIError
+from docker.types import Mount
+
+from linkmatrix.engines.docker import transfer
+from linkmatrix.engines.docker.depot import Depot, volume
+from linkmatrix.engines.docker.tasks import Layout, Tasks, bound
+from linkmatrix.engines.log import Log
+from linkmatrix.engines.task import Folder, Image, Preempted, Task
+from linkmatrix.errors import InfrastructureError
+from linkmatrix.store import Store
+
+ORIGINALS = "/.linkmatrix"  # where the trees lie that private folders are copied from
+
+
+class Folders:
+    def __init__(self, tasks: Tasks, depot: Depot, store: Store) -> None:
+        self._tasks, self._depot, self._store = tasks, depot, store
+        self._containers = tasks.containers
+        self._lock = Lock()
+        self._shared: bool | None = None
+        self._throwaways: dict[Path, str] = {}
+
+    def layout(self, task: Task, stop: Event) -> Layout:
+        assert task.image
+        with self._lock:
+            if self._shared is None:
+                self._shared = self._shares_files(task.image, stop)
+        return bound(task) if self._shared else self._carried(task, task.image, stop)
+
+    def _shares_files(self, image: Image, stop: Event) -> bool:
+        """Its address does not tell: sockets get forwarded, and file systems exported."""
+        containers = self._containers
+        with self._store.scratch() as folder, suppress(APIError):
+            trial = Task(": > written", image, Folder(folder, "/src", "write"))
+            if containers.line.address.url.scheme == "unix" and not self._tasks.machine.confined:
+                # Spares the usual case the start of a container.
+                config = containers.api.create_host_config(mounts=list(bound(trial).mounts))
+                with containers.created(image, host_config=config):
+                    return True
+            self._tasks.run(trial, bound(trial), Log(io.BytesIO()), stop)
+            written = folder / "written"
+            return written.exists() and written.stat().st_uid == os.getuid()
+        return False
+
+    def _carried(self, task: Task, image: Image, stop: Event) -> Layout:
+        api, user = self._containers.api, self._tasks.machine.user
+        folders = (task.workdir, *task.folders)
+        own = [f for f in folders if not (f.lasting or f.throwaway)]
+        trees = {
+            f.digest: self._depot.tree(f.digest, f.local, image, stop) for f in own if f.digest
+        }
+        mounts: list[Mount] = []
+        copies = {}
+        for number, folder in enumerate(folders):
+            if folder.digest and folder.access == "read":
+                mounts.append(volume(folder.inside, trees[folder.digest], read_only=True))
+                continue
+            mounts.append(volume(folder.inside, self._cache(folder, image, stop)))
+            if folder.digest:
+                copies[folder.inside] = original = f"{ORIGINALS}/{number}"
+                mounts.append(volume(original, trees[folder.digest], read_only=True))
+
+        def before(container: str) -> None:
+            # Only from now on can nobody remove them.
+            if any(name not in self._depot.whole_copies(digest) for digest, name in trees.items()):
+                raise Preempted("one of its volumes was removed from the host")
+            writable = [f.inside for f in folders if f.access != "read"]
+            transfer.hand_over(api, container, writable, user)
+            for f in own:
+                if not f.digest and any(f.local.iterdir()):
+                    transfer.send(api, container, f.local, f.inside, user, self._store)
+
+        def after(container: str) -> None:
+            for f in own:
+                if f.access == "write":
+                    transfer.fetch(api, container, f.inside, f.local)
+
+        return Layout(mounts, copies, before, after)
+
+    def _cache(self, folder: Folder, image: Image, stop: Event) -> str | None:
+        if not folder.throwaway:
+            return folder.lasting and self._depot.cache(folder.lasting)
+        with self._lock:
+            if folder.local not in self._throwaways:
+                name = f"linkmatrix-throwaway-{uuid.uuid4().hex}"
+                self._containers.api.create_volume(name, labels=self._containers.labels)
+                if folder.seed:
+                    self._seed(name, self._depot.cache(folder.seed), folder, image, stop)
+                self._throwaways[folder.local] = name
+            return self._throwaways[folder.local]
+
+    def _seed(self, name: str, lasting: str, folder: Folder, image: Image, stop: Event) -> None:
+        api, user = self._containers.api, self._tasks.machine.user
+        layout = Layout(
+            [volume(folder.inside, name), volume(ORIGINALS, lasting, read_only=True)],
+            before=lambda container: transfer.hand_over(api, container, [folder.inside], user),
+        )
+        # Another run may be trimming the cache, so a file that cp misses is no fault.
+        copy = Task(f"cp -a {ORIGINALS}/. . || test -w .", image, folder)
+        if self._tasks.run(copy, layout, Log(said := io.BytesIO()), stop).status:
+            cause = said.getvalue().decode(errors="replace")
+            raise InfrastructureError(f"cannot copy the cache {folder.seed}: {cause}")
