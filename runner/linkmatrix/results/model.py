@@ -103,6 +103,7 @@ class JobResult:
     gpu: str = ""
     driver: str = ""
     source: str | None = None  # the digest of its source
+    commit: str | None = None  # of its git source, or of the checkout that its folder lies in
     flaky: bool = False  # it failed, and passed when tried again
     provenance: str | None = None  # of a build: its in-toto statement, relative to the run's folder
 
