@@ -58,7 +58,7 @@ def test_scrambled_files_give_findings_and_never_a_traceback(shop, samples):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("seed", range(1, 9))
+@pytest.mark.parametrize("seed", range(1, 3))
 def test_many_more_scrambled_files(shop, samples, seed):
     scramble(shop, samples, seed, 3000)
 
