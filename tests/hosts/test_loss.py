@@ -1,0 +1,116 @@
+"""A real engine, or the way to it, is lost in the middle of a run."""
+
+import os
+import signal
+
+import docker
+import pytest
+
+from private_hosts import wait_for
+
+NEVER = "sleep 3601"
+
+# Only a host that does not see the store has the folder /.linkmatrix in its containers.
+MATRIX = f"""
+    axes: {{cell: [a, b, c]}}
+    builds:
+      program: {{image: base, uses: [], run: 'echo built > "$OUT/file"'}}
+    tests:
+      waits:
+        needs: [program]
+        run: |
+          trap 'exit 0' TERM
+          if [[ -d /.linkmatrix ]]; then echo on-the-far-host; {NEVER} & wait; fi
+          [[ $(cat "$OUT_PROGRAM/file") == built ]]
+        source: {{dir: source}}
+"""
+
+
+@pytest.fixture
+def doomed(site, new_engine, small_image):
+    """The far engine, whose jobs never end by themselves."""
+    site.write("source/file", "")
+    site.matrix(MATRIX)
+    engine = new_engine().start_docker()
+    list(engine.api.load_image(docker.from_env().api.get_image(small_image)))
+    return engine
+
+
+def waits(report):
+    return [job for job in report["jobs"] if job["name"] == "waits"]
+
+
+@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGTERM, signal.SIGSTOP], ids=str)
+def test_a_matrix_survives_the_loss_of_one_of_two_engines(site, doomed, sshd, start, blow):
+    far = {"address": sshd.to(doomed), "slots": 1, "lost_after": 6}
+    site.hosts(far=far, near={"slots": 1})
+    run = start(site)
+    wait_for(lambda: doomed.running(NEVER), "a job on the far host")
+    doomed.signal(blow)
+    status, report = run.result()
+    assert status == 0
+    assert [(job["status"], job["host"]) for job in waits(report)] == [("passed", "near")] * 3
+    assert [note for note in report["notes"] if note.startswith("host far was lost")]
+    assert not any("on-the-far-host" in site.log(job) for job in waits(report))
+    (attempt,) = site.folder.glob("reports/latest/logs/*.attempt-1.log")
+    assert "on-the-far-host" in attempt.read_text()
+    assert "root@" not in (site.folder / "reports/latest/report.json").read_text()
+
+
+def test_with_no_host_left_jobs_are_errors_even_if_they_leave_gracefully(site, doomed, start):
+    site.hosts(far={"address": doomed.address, "slots": 2})
+    run = start(site)
+    wait_for(lambda: len(doomed.running(NEVER)) == 2, "two jobs")
+    doomed.signal(signal.SIGTERM)
+    status, report = run.result()
+    assert (status, [job["status"] for job in waits(report)]) == (3, ["error"] * 3)
+
+
+def test_a_job_whose_container_or_connection_is_ended_is_tried_again(site, doomed, sshd, start):
+    site.hosts(far={"address": sshd.to(doomed)})
+    run = start(site, "--where", "cell == 'a'")
+    first = wait_for(lambda: doomed.running(NEVER), "the job")
+    doomed.api.kill(doomed.api.containers()[0]["Id"])
+    second = wait_for(lambda: set(doomed.running(NEVER)) - set(first), "the second attempt")
+    for pid in sshd.processes[1:]:
+        os.kill(pid, signal.SIGKILL) if os.path.exists(f"/proc/{pid}") else None
+    (third,) = wait_for(lambda: set(doomed.running(NEVER)) - second, "the third attempt")
+    assert doomed.running(NEVER) == [third]
+    os.kill(third, signal.SIGKILL)
+    status, report = run.result()
+    assert (status, waits(report)[0]["status"]) == (0, "passed")
+
+
+def test_ctrl_c_does_not_wait_for_a_silent_host_and_the_next_run_cleans_up(
+    site, doomed, sshd, start
+):
+    site.hosts(far={"address": sshd.to(doomed), "slots": 1, "lost_after": "1h"})
+    run = start(site)
+    wait_for(lambda: doomed.running(NEVER), "the job")
+    doomed.signal(signal.SIGSTOP)
+    run.send_signal(signal.SIGINT)
+    assert run.result()[0] == 130
+
+    sshd.forget()
+    connecting = start(site)
+    wait_for(lambda: sshd.received(b"/_ping"), "the next run to call")
+    connecting.send_signal(signal.SIGINT)
+    assert connecting.result()[0] == 130
+
+    doomed.signal(signal.SIGCONT)
+    assert site.run("--only", "build").status == 0
+    assert doomed.api.containers(all=True) == []
+
+
+def test_a_host_that_dies_while_a_tree_travels_costs_no_job(site, new_engine, sshd, start):
+    engine = new_engine().start_docker()
+    (site.folder / "source").mkdir()
+    (site.folder / "source/large").write_bytes(bytes(50 << 20))
+    site.matrix("axes: {cell: [a, b]}\ntests: {t: {image: base, source: {dir: source}, run: ls}}")
+    site.hosts(near={"slots": 1}, far={"address": sshd.to(engine), "slots": 1})
+    run = start(site)
+    wait_for(lambda: any("tree" in name for name in engine.volumes()), "the transfer")
+    engine.signal(signal.SIGKILL)
+    status, report = run.result()
+    assert status == 0
+    assert {job["host"] for job in report["jobs"]} == {"near"}

@@ -1,0 +1,118 @@
+"""An engine behind a real sshd, with the store hidden from it."""
+
+import json
+import os
+
+import pytest
+
+from linkmatrix.cli import main
+
+MATRIX = """
+    axes: {cell: [a, b]}
+    builds:
+      here:
+        image: base
+        source: {dir: source}
+        uses: []
+        run: 'echo "output-$((6 * 7))" > "$OUT/made"; ln -s made "$OUT/link"'
+      there:
+        needs: [here]
+        image: base
+        source: {dir: source}
+        uses: []
+        requires: [far]
+        keep_tree: true
+        run: 'cp "$OUT_HERE/link" "$OUT/copy"; chmod +x "$OUT/copy"; echo kept > object'
+    tests:
+      sees:
+        needs: [there]
+        requires: [far]
+        source: {dir: source}
+        run: |
+          [[ $(ls) == text && $(cat text) == source-$((6 * 7)) ]]
+          [[ $(stat -c %Y . text) == "$SOURCE_DATE_EPOCH"$'\\n'"$SOURCE_DATE_EPOCH" ]]
+          [[ -x $OUT_THERE/copy && -L $OUT_HERE/link && $(cat "$TREE_THERE/object") == kept ]]
+          echo changed > text; echo changed > "$TREE_THERE/object"
+          if touch "$OUT_HERE/new"; then exit 1; fi
+          echo '<testsuite><testcase name="came back"/></testsuite>' > "$RESULTS/cases.xml"
+        junit: cases.xml
+"""
+
+
+@pytest.fixture
+def two_hosts(site, far, sshd):
+    site.hosts(near={}, far={"address": sshd.to(far), "labels": ["far"]})
+    return site
+
+
+def test_sources_images_and_outputs_travel_once(two_hosts, far, sshd):
+    site = two_hosts
+    site.write("source/text", "source-42\n")
+    site.matrix(MATRIX)
+    first, second = site.run(), site.run()
+    assert (first.status, second.status) == (0, 0), first.said + second.said
+    assert {job["host"] for job in first.jobs("sees") + first.jobs("there")} == {"far"}
+    assert [job["cases"][0]["name"] for job in first.jobs("sees")] == ["came back"] * 2
+    assert second.built == []
+    assert sshd.received(b"/images/load") == 1
+    assert sshd.received(b"source-42") == 2  # in the source, and in the kept tree
+    assert sshd.received(b"output-42") == 2  # in each output
+    assert far.api.containers(all=True) == []
+    assert all(name.startswith("linkmatrix-tree-") for name in far.volumes())
+
+
+def test_a_tree_that_is_not_whole_on_the_host_is_sent_again(two_hosts, far, sshd):
+    site = two_hosts
+    site.write("source/text", "fragile\n")
+    site.matrix("tests: {t: {image: base, source: {dir: source}, requires: far, run: cat text}}")
+    before = set(far.volumes())
+    assert site.run().status == 0
+    tree, _receipt = sorted(set(far.volumes()) - before)
+    far.api.remove_volume(tree)
+    far.api.create_volume(tree)  # as a mount would: the same name, and empty
+    assert site.run().status == 0
+    assert sshd.received(b"fragile") == 2
+    far.api.remove_volume(tree)
+
+
+def test_caches_live_on_the_host_and_throwaway_ones_leave_no_trace(two_hosts, far, sshd):
+    site = two_hosts
+
+    def sees(word, *options):
+        script = f'echo "had:" $(ls "$CACHE_C"); touch "$CACHE_C/{word}-$((6 * 7))"'
+        build = {"image": "base", "requires": ["far"], "caches": ["c"], "run": script}
+        site.matrix(f"builds: {{b: {json.dumps(build)}}}")
+        ran = site.run(*options)
+        assert ran.status == 0, ran.said
+        return site.log(ran.job("b")).split()[1:]
+
+    assert sees("first") == []
+    assert sees("fresh", "--no-cache") == []
+    with pytest.MonkeyPatch.context() as patch:
+        from linkmatrix.execute.runner import Runner
+
+        patch.setitem(Runner.run.__kwdefaults__, "trusted", False)  # as a backport's head is run
+        assert sees("untrusted") == ["first-42"]
+    assert sees("last") == ["first-42"]
+    assert sshd.received(b"first-42") == 0
+    assert os.listdir(site.store / "areas/caches/c") == []
+    assert not [name for name in far.volumes() if "throwaway" in name]
+
+
+def test_gc_clears_what_this_store_left_on_the_hosts(site, new_engine, capfd):
+    engine = new_engine().start_docker()
+    engine.api.create_volume("someone-elses")
+    site.hosts(near={}, far={"address": engine.address, "labels": ["far"]})
+    site.write("source/text", "text\n")
+    site.matrix(
+        "builds: {b: {image: base, source: {dir: source}, requires: far, caches: c, run: ls}}"
+    )
+    assert site.run().status == 0
+    left = engine.volumes()
+
+    def gc(*options):
+        assert main(["gc", "--json", "--hosts=hosts.yaml", f"--store={site.store}", *options]) == 0
+        return json.loads(capfd.readouterr().out)["hosts"]["far"]
+
+    assert (gc(), gc("--all", "--dry-run"), engine.volumes()) == (0, 3, left)
+    assert (gc("--all"), engine.volumes(), engine.api.images()) == (3, ["someone-elses"], [])
