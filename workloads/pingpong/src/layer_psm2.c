@@ -40,8 +40,8 @@ static void start_library(void)
     psm2_error_register_handler(NULL, keep_explanation);
     psm2_error_t error = psm2_init(&major, &minor);
     if (error != PSM2_OK)
-        fail("psm2_init: %s%s; the psm2 layer needs an Omni-Path card with an active port, or "
-             "PSM2_DEVICES=self,shm within one host", psm2_error_get_string(error), explanation);
+        fail("psm2_init: %s%s; the psm2 layer needs an Omni-Path card and its driver, hfi1",
+             psm2_error_get_string(error), explanation);
 }
 
 static void choose_card(struct psm2_ep_open_opts *options)
@@ -84,6 +84,8 @@ static void open_layer(const struct endpoint *endpoint)
     psm2_error_t outcome;
     self->tell(&own_id, sizeof own_id);
     self->hear(&other_id, sizeof other_id);
+    if (other_id == own_id)
+        fail("PSM2 gives both ranks one address; PSM2_DEVICES must hold hfi, or shm on one host");
     check(psm2_ep_connect(own, 1, &other_id, NULL, &outcome, &other, NO_TIMEOUT), "psm2_ep_connect");
     check(outcome, "psm2_ep_connect");
 }
