@@ -155,6 +155,17 @@ def test_a_job_that_was_flaky_in_one_shard_is_flaky(run_shards):
     assert [job["name"] for job in merged("shards")[1]["jobs"] if job["flaky"]] == ["scripts"]
 
 
+@pytest.mark.parametrize(("second", "status"), [("first", 0), ("edited", 3)])
+def test_shards_must_have_read_the_same_sources(project, second, status):
+    project.matrix("axes: {a: [1, 2]}\nbuilds: {b: {source: {dir: .}, run: cat code}}")
+    for index, code in (1, "first"), (2, second):
+        project.write("code", code)
+        project.run("--shard", f"{index}/2", "--reports", f"../shards/{index}")
+    found, report = merged("../shards")
+    errors = [error.split(":")[0] for error in report["errors"]]
+    assert (found, errors) == (status, ["shard 2/2 read other sources than shard 1/2"][:status])
+
+
 def test_an_empty_shard_passes_but_must_arrive(run_shards):
     assert run_shards(3) == [0, 0, 0]
     assert json.loads(Path("shards/3/latest/report.json").read_text())["cells"] == []

@@ -5,10 +5,11 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import yaml
 
-from linkmatrix.cli.options import add_matrix_options, cells_from
+from linkmatrix.cli.options import add_matrix_options, add_run_options, plan_from
 from linkmatrix.cli.output import print_json
 from linkmatrix.plan.model import Plan
 from linkmatrix.plan.pipelines import github_matrix, gitlab_matrix
@@ -16,26 +17,36 @@ from linkmatrix.plan.shards import shard_positions
 from linkmatrix.report.verdict import counted
 from linkmatrix.results.log import plain
 
+if TYPE_CHECKING:
+    from linkmatrix.execute.explain import Explanation
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_matrix_options(parser)
+    add_run_options(parser)
     parser.add_argument("--shards", metavar="N", type=int, help="split the cells among N machines")
-    system = parser.add_mutually_exclusive_group().add_argument
-    system("--github", action="store_true", help="print the shards as a GitHub Actions matrix")
-    system("--gitlab", action="store_true", help="print the shards as a GitLab parallel:matrix")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--explain", action="store_true", help="say for each job if it is cached, or why not")
+    add("--github", action="store_true", help="print the shards as a GitHub Actions matrix")
+    add("--gitlab", action="store_true", help="print the shards as a GitLab parallel:matrix")
 
 
 def execute(args: argparse.Namespace) -> int:
-    plan = cells_from(args)
+    if args.explain:
+        from linkmatrix.cli.explain import explained_plan
+
+        plan, why = explained_plan(args)
+    else:
+        plan, why = plan_from(args), {}
     if args.github or args.gitlab:
         _print_pipeline(plan, args)
         return 0
     shards = {} if args.shards is None else _shards(plan, args.shards)
     if args.json:
         listed = [{"shard": name, "cells": cells} for name, cells in shards.items()]
-        print_json(_document(plan) | ({"shards": listed} if shards else {}))
+        print_json(_document(plan, why) | ({"shards": listed} if shards else {}))
     else:
-        print(plain("\n".join(_lines(plan, shards))))
+        print(plain("\n".join(_lines(plan, shards, why))))
     return 0
 
 
@@ -56,7 +67,7 @@ def _shards(plan: Plan, count: int) -> dict[str, list[str]]:
     }
 
 
-def _document(plan: Plan) -> dict[str, object]:
+def _document(plan: Plan, why: dict[str, "Explanation"]) -> dict[str, object]:
     return {
         "cells": [{"id": c.id, "values": dict(c.values), "jobs": c.jobs} for c in plan.cells],
         "excluded": [{"values": dict(e.values), "reason": e.reason} for e in plan.excluded],
@@ -70,13 +81,16 @@ def _document(plan: Plan) -> dict[str, object]:
                 "needs": job.needs,
                 "requires": job.requires,
             }
+            | ({"cached": why[job.id].cached, "why": why[job.id].why} if why else {})
             for job in plan.jobs
         ],
         "warnings": plan.warnings,
     }
 
 
-def _lines(plan: Plan, shards: dict[str, list[str]]) -> Iterator[str]:
+def _lines(
+    plan: Plan, shards: dict[str, list[str]], why: dict[str, "Explanation"]
+) -> Iterator[str]:
     for name, cells in (shards or {"": [cell.id for cell in plan.cells]}).items():
         yield counted(len(cells), "cell") + (f" in shard {name}" if name else "")
         yield from (f"  {cell}" for cell in cells)
@@ -85,6 +99,11 @@ def _lines(plan: Plan, shards: dict[str, list[str]]) -> Iterator[str]:
         for reason, count in Counter(left.reason for left in plan.excluded).items():
             yield f"  {count:4}  {reason}"
     yield counted(len(plan.jobs), "job")
-    for (kind, name), count in Counter((job.kind, job.name) for job in plan.jobs).items():
-        yield f"  {count:4}  {kind} {name}"
+    if why:
+        for job in plan.jobs:
+            told = why[job.id]
+            yield f"  cached  {job.id}" if told.cached else f"  run     {job.id}: {told.why}"
+    else:
+        for (kind, name), count in Counter((job.kind, job.name) for job in plan.jobs).items():
+            yield f"  {count:4}  {kind} {name}"
     yield from (f"Warning: {warning}" for warning in plan.warnings)

@@ -35,6 +35,7 @@ def merge(found: Found, folder: Path) -> Run:
     errors = [
         *_gaps(parts),
         *strangers,
+        *_other_sources(parts),
         *(f"{path} holds a run that left no readable report" for path in found.unfinished),
         *(f"{part.name}: {error}" for part in parts for error in part.run.errors),
         *unmet_requirements(required, [job for run in runs for job in run.jobs]),
@@ -52,6 +53,7 @@ def merge(found: Found, folder: Path) -> Run:
         notes=_once(note for run in runs for note in run.notes),
         context=_context(parts),
         required=required,
+        sources={entry: digest for run in runs for entry, digest in run.sources.items()},
     )
     return replace(run, status=run_status(run))
 
@@ -87,6 +89,18 @@ def _gaps(parts: Sequence[_Part]) -> Iterator[str]:
         elif folders[1:]:
             yield f"shard {index}/{count} is there {len(folders)} times: {', '.join(folders)}"
     yield from (f"{part.name} was interrupted" for part in parts if part.run.interrupted)
+
+
+def _other_sources(parts: Sequence[_Part]) -> Iterator[str]:
+    first_reader: dict[str, _Part] = {}
+    for part in parts:
+        for entry, digest in part.run.sources.items():
+            first = first_reader.setdefault(entry, part)
+            if first.run.sources[entry] != digest:
+                yield (
+                    f"{part.name} read other sources than {first.name}: "
+                    "give every shard the same checkout, and pin a git ref that moves"
+                )
 
 
 def _worst_jobs(parts: Sequence[_Part]) -> dict[str, tuple[JobResult, _Part]]:

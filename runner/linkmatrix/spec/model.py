@@ -146,7 +146,6 @@ class Test(Command):
 
 class Check(JobEntry, Policy):
     build: Text
-    timeout: Seconds | None = None
 
 
 class KnownFailure(Entry):
