@@ -18,6 +18,11 @@ UNCOMPRESSED = ("--mksquashfs-args", "-noI -noD -noF -noX")
 TAKES_MKSQUASHFS_ARGS = (1, 4)
 
 
+def search_path(program: str) -> str:
+    """Outside a distribution's package, Apptainer's helpers such as mksquashfs lie beside it."""
+    return f"{Path(program).resolve().parent}:{os.environ.get('PATH', os.defpath)}"
+
+
 def kept_image(recipe: Recipe, store: Store, cpu: str) -> Image:
     kept = KeptImages(store, cpu)
 
@@ -48,12 +53,12 @@ def converted(
                 # Named from its own folder, since a colon in its path would start a tag.
                 source = f"docker-archive:{image.archive.name}"
                 ended = run_process(
-                    [program, "--quiet", "build", *options, str(folder / file.name), source],
+                    [program, "--quiet", "--nocolor", "build", *options, str(folder / file.name), source],
                     Log(said),
                     stop,
                     cwd=image.archive.parent,
                     env={
-                        "PATH": os.environ.get("PATH", os.defpath),
+                        "PATH": search_path(program),
                         "APPTAINER_DISABLE_CACHE": "1",
                         **dict.fromkeys(("HOME", "TMPDIR", "APPTAINER_TMPDIR"), str(unpacked)),
                     },

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from linkmatrix.engines.apptainer.archive import image_environment
+from linkmatrix.engines.apptainer.images import search_path
 from linkmatrix.engines.task import DeviceUnavailable, Ended, Task
 from linkmatrix.errors import InfrastructureError
 
@@ -33,7 +34,7 @@ for name in {passed}; do
 done
 temporary=$PWD/tmp-$HOSTNAME
 mkdir -p "$temporary"
-exec env -i PATH="$PATH" HOME="$PWD" {apptainer} --workdir "$temporary" {image} \\
+exec env -i PATH={path} HOME="$PWD" {apptainer} --workdir "$temporary" {image} \\
   env -i {variables} "${{passed[@]}}" bash -c {sign_in} "$rank" {command}
 """
 
@@ -111,7 +112,8 @@ class Launch:
             rank="$SLURM_PROCID" if rank_count(task) else "0",
             devices=shlex.join(task.devices),
             passed=" ".join(passed),
-            apptainer=shlex.join([self.program, "--silent", "exec", *self._options()]),
+            path=shlex.quote(search_path(self.program)),
+            apptainer=shlex.join([self.program, "--silent", "--nocolor", "exec", *self._options()]),
             image=shlex.quote(str(self.image)),
             variables=shlex.join(f"{name}={value}" for name, value in self._variables().items()),
             sign_in=shlex.quote(SIGN_IN),
@@ -140,7 +142,7 @@ class Launch:
 
     def _options(self) -> list[str]:
         task = self.task
-        options = ["--contain", "--cleanenv", "--no-eval", "--no-umask"]
+        options = ["--contain", "--cleanenv", "--no-eval", "--no-umask", "--no-privs"]
         options += ["--no-mount", "home,cwd,hostfs", "--pwd", task.workdir.inside]
         # The ranks of a node find each other by process id and in shared memory.
         options += _mount("/dev/shm", "/dev/shm") if rank_count(task) else ["--pid", "--ipc"]
