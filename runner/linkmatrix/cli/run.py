@@ -2,7 +2,11 @@
 
 import argparse
 import sys
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
+from linkmatrix import history
 from linkmatrix.cli.closing import closing_lines
 from linkmatrix.cli.options import add_matrix_options, add_run_options, plan_from, runner_from
 from linkmatrix.plan import parse_shard, shard
@@ -13,14 +17,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_matrix_options(parser)
     add_run_options(parser)
     parser.add_argument("--shard", metavar="I/N", help="only part I, from 1, of N parts")
+    meaning = f"where runs accumulate (default: {history.FILE_NAME} in the reports' folder)"
+    parser.add_argument("--history", metavar="FILE", type=Path, help=meaning)
 
 
 def execute(args: argparse.Namespace) -> int:
     plan = plan_from(args)
     if args.shard is not None:
         plan = shard(plan, *parse_shard(args.shard))
+    record = partial(history.record, path=args.history or args.reports / history.FILE_NAME)
     with runner_from(args) as runner:
-        run, folder = runner.run(plan)
+        run, folder = replace(runner, amend=record).run(plan)
     print("\n".join(closing_lines(run, folder)), file=sys.stderr if args.json else sys.stdout)
     if args.json:
         print((folder / "report.json").read_text(encoding="utf-8"), end="")

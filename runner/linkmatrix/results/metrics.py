@@ -3,6 +3,7 @@
 import math
 import re
 from pathlib import Path
+from statistics import median
 from typing import Literal
 
 from linkmatrix.errors import InputError
@@ -32,6 +33,14 @@ def read_metric(
         value = _number(match["value"] or "", where)
         points.append(Point(None if x is None else _number(x, where), value))
     return Metric(name, unit, better, tuple(points))
+
+
+def medians(metric: Metric) -> dict[float | None, float]:
+    """One value for each x."""
+    values: dict[float | None, list[float]] = {}
+    for point in metric.points:
+        values.setdefault(point.x, []).append(point.value)
+    return {x: median(each) for x, each in values.items()}
 
 
 def _compile(name: str, pattern: str | re.Pattern[str]) -> re.Pattern[str]:

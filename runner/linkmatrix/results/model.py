@@ -78,6 +78,39 @@ class Library:
 
 
 @dataclass(frozen=True, slots=True)
+class Moment:
+    """A run, as one job saw it."""
+
+    run: str
+    started: str
+    commits: Mapping[str, str]  # of its source and those of the builds that it needs, by job name
+
+
+@dataclass(frozen=True, slots=True)
+class Trend:
+    """A metric at one x over the latest runs, on one kind of hardware."""
+
+    metric: str
+    unit: str
+    x: float | None
+    hardware: str
+    points: tuple[tuple[str, str, float], ...]  # run, its start, value; oldest first
+
+
+@dataclass(frozen=True, slots=True)
+class JobHistory:
+    """Only the runs in which a job passed or failed count, this one included."""
+
+    recent_runs: int
+    flaky_runs: int  # of the recent ones
+    fixed: bool = False
+    failing_runs: int = 0
+    failing_since: Moment | None = None
+    last_passed: Moment | None = None  # of a job that fails now
+    trends: tuple[Trend, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class JobResult:
     id: str
     kind: Kind
@@ -106,6 +139,7 @@ class JobResult:
     commit: str | None = None  # of its git source, or of the checkout that its folder lies in
     flaky: bool = False  # it failed, and passed when tried again
     provenance: str | None = None  # of a build: its in-toto statement, relative to the run's folder
+    history: JobHistory | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,3 +184,4 @@ class Run:
     required: tuple[str, ...] = ()  # capabilities, of which each must have been tested
     shard: Shard | None = None
     sources: Mapping[str, str] = field(default_factory=dict)  # digests, by a hash of their entry
+    earlier_runs: int | None = None  # in the history; None where this run was not recorded

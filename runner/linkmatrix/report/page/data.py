@@ -1,13 +1,13 @@
 """What the page's scripts draw, cut to a size that a browser opens at once."""
 
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 from linkmatrix.report.cases import count_outcomes, is_red
 from linkmatrix.report.document import as_data
 from linkmatrix.report.verdict import cell_axes
 from linkmatrix.results.log import abridged
+from linkmatrix.results.metrics import medians
 from linkmatrix.results.model import Case, JobResult, Metric, Run, Status
 
 # The jobs that passed share one such budget, and the others a second, so that many quiet logs
@@ -56,17 +56,14 @@ def _worst_cases(cases: tuple[Case, ...], room: int) -> list[Case]:
 
 def _metric(metric: Metric) -> dict[str, Any]:
     """A median for each x, and one for the points that have none."""
-    samples: dict[float | None, list[float]] = {}
-    for point in metric.points:
-        samples.setdefault(point.x, []).append(point.value)
-    loose = samples.pop(None, None)
-    curve = sorted((x, median(values)) for x, values in samples.items())
+    values = medians(metric)
+    curve = sorted((x, value) for x, value in values.items() if x is not None)
     return {
         "name": metric.name,
         "unit": metric.unit,
         "better": metric.better,
         "curve": curve[: -1 : 1 + len(curve) // _POINTS] + curve[-1:],
-        "value": median(loose) if loose else None,
+        "value": values.get(None),
     }
 
 
