@@ -2,111 +2,47 @@
 
 import shutil
 import subprocess
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from docs_examples import blocks
+from pingpong_runs import (
+    DAMAGED,
+    FAULTS,
+    WORKLOAD_TESTS,
+    assert_only_the_damaged_size_failed,
+    copy_source,
+    outcomes,
+    script_for,
+)
 
-SOURCE = Path(__file__).parents[2] / "workloads" / "pingpong"
 MPIRUN = "mpirun -n 2 --allow-run-as-root --oversubscribe --bind-to none"
-FAULTS = {
-    "ping": "rank 1 received a wrong byte at offset 2001 of message 2 of a batch of round trips",
-    "pong": "rank 0 received a wrong byte at offset 2001 of message 2 of a batch of round trips",
-    "stream": "rank 1 received a wrong byte at offset 2001 of message 63 of a window",
-    "stale": "rank 1 received a wrong byte at offset 0 of message 0 of a batch of round trips",
-}
+PSM2 = "LD_PRELOAD=./hfi1.so HFI_SYSFS_PATH=/tmp PSM2_DEVICES=self,shm"
 LAUNCHES = {
     "mpi": f"{MPIRUN} bin/pingpong",
     "tcp": "bin/pingpong --layer tcp",
     "ucp": "bin/pingpong --layer ucp",
+    "psm2": f"{PSM2} bin/pingpong --layer psm2",
     "cuda": "no-gpu/pingpong --layer cuda",
 }
 
-# One GPU made of files in /dev/shm, with host functions in place of the kernels.
-CUDA_STAND_IN = r"""
-#include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
-#include "cuda_kernels.h"
-#include "layer.h"
-
-static struct { void *data; cudaIpcMemHandle_t name; } blocks[8];
-static int used;
-
-static cudaError_t map(void **data, const char *name, size_t grow) {
-    int file = open(name, O_RDWR | O_CREAT, 0600);
-    if (grow && ftruncate(file, grow)) return cudaErrorMemoryAllocation;
-    *data = mmap(NULL, lseek(file, 0, SEEK_END), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    return *data == MAP_FAILED ? cudaErrorMemoryAllocation : 0;
-}
-cudaError_t cudaMalloc(void **data, size_t bytes) {
-    sprintf(blocks[used].name.reserved, "/dev/shm/gpu-%d-%d", getpid(), used);
-    cudaError_t error = map(data, blocks[used].name.reserved, bytes);
-    blocks[used++].data = *data;
-    return error;
-}
-cudaError_t cudaIpcGetMemHandle(cudaIpcMemHandle_t *handle, void *data) {
-    for (int i = 0; i < used; i++) if (blocks[i].data == data) *handle = blocks[i].name;
-    return 0;
-}
-cudaError_t cudaFree(void *data) {
-    cudaIpcMemHandle_t handle;
-    cudaIpcGetMemHandle(&handle, data);
-    return unlink(handle.reserved) ? cudaErrorInvalidValue : 0;
-}
-cudaError_t cudaIpcOpenMemHandle(void **data, cudaIpcMemHandle_t handle, unsigned flags) {
-    return map(data, handle.reserved, 0);
-}
-cudaError_t cudaMemcpy(void *to, const void *from, size_t bytes, enum cudaMemcpyKind kind) {
-    memcpy(to, from, bytes);
-    return 0;
-}
-cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, enum cudaMemcpyKind kind,
-                            cudaStream_t stream) {
-    return getenv("LOSE_COPIES") ? 0 : cudaMemcpy(to, from, bytes, kind);
-}
-cudaError_t cudaSetDevice(int gpu) { return gpu ? cudaErrorInvalidDevice : 0; }
-cudaError_t cudaIpcCloseMemHandle(void *data) { return 0; }
-cudaError_t cudaDeviceSynchronize(void) { return 0; }
-cudaError_t cudaStreamSynchronize(cudaStream_t stream) { return 0; }
-const char *cudaGetErrorString(cudaError_t error) { return "stand-in"; }
-const char *cudaGetErrorName(cudaError_t error) { return "stand-in"; }
-void fail(const char *format, ...) { abort(); }
-
-cudaError_t launch_fill(char *data, size_t bytes, uint64_t seed, uint64_t mask) {
-    host_memory.fill(data, bytes, seed, mask);
-    return getenv("NO_KERNEL") ? cudaErrorNoKernelImageForDevice : 0;
-}
-cudaError_t launch_verify(const char *data, size_t bytes, uint64_t seed, unsigned long long *at) {
-    if (!getenv("IDLE_KERNEL")) *at = host_memory.first_mismatch(data, bytes, seed);
-    return 0;
-}
-"""
-
 BUILD = """
-    build="make -s -j2 install HAVE_UCP=1 CUDA_LINK=dso"
+    build="make -s -j2 install HAVE_UCP=1 HAVE_IBVERBS=1 HAVE_PSM2=1 CUDA_LINK=dso"
     $build HAVE_CUDA=1 CUARCH=sm_90 PREFIX=bin
     install -D -t no-plugin bin/pingpong
     install -D -t no-gpu bin/pingpong
-    cc -shared -fPIC -Isrc -I/usr/local/cuda/include -o no-gpu/pingpong-cuda.so stand-in.c \
+    cc -shared -fPIC -Isrc -I/usr/local/cuda/include -o no-gpu/pingpong-cuda.so stand-ins/cuda.c \
         build/{layer_cuda,cuda_memory,host_memory}.o
     $build HAVE_CUDA=1 CUARCH=sm_90 HAVE_MPI=0 SYSTEM=lopsided CFLAGS=-O0 PREFIX=lopsided
     cp no-gpu/pingpong-cuda.so lopsided
+    cc -shared -fPIC -o hfi1.so stand-ins/hfi1.c
 """
-
-
-def copy_source(folder):
-    return shutil.copytree(SOURCE, folder, ignore=shutil.ignore_patterns("build"))
 
 
 @pytest.fixture(scope="module")
 def built(images, tmp_path_factory):
     tree = copy_source(tmp_path_factory.mktemp("layers") / "pingpong")
-    (tree / "stand-in.c").write_text(CUDA_STAND_IN)
+    shutil.copytree(WORKLOAD_TESTS / "stand-ins", tree / "stand-ins")
     (tree / "systems/lopsided.mk").write_text("GPUS := 0 1\nHCAS := lo absent0\n")
     assert images.run("toolchain", BUILD, tree, cuda="12.9").stderr == ""
     return tree
@@ -117,21 +53,10 @@ def run(images, built):
     """Runs command lines in one container; gives each one's status, output and JUnit problems."""
 
     def run(*commands, image="runtime", before="", **values):
-        script = before + "\nrm -f run-*\n"
-        for index, command in enumerate(commands):
-            script += f"status=0; {command} --junit run-{index}.xml > run-{index}.out 2>&1"
-            script += f" || status=$?; echo $status > run-{index}.status\n"
-        images.run(image, script, built, **values)
-        return [outcome(built / f"run-{index}") for index in range(len(commands))]
+        images.run(image, before + script_for(commands), built, **values)
+        return outcomes(built, commands)
 
     return run
-
-
-def outcome(stem):
-    cases = ElementTree.parse(stem.with_suffix(".xml")).iter("testcase")
-    problems = {case.get("name"): case[0].get("message") for case in cases}
-    status = int(stem.with_suffix(".status").read_text())
-    return status, stem.with_suffix(".out").read_text(), problems
 
 
 def test_every_layer_passes_when_both_ranks_share_a_busy_core(run):
@@ -150,13 +75,9 @@ def test_every_layer_passes_when_both_ranks_share_a_busy_core(run):
 
 @pytest.mark.parametrize("layer", LAUNCHES)
 def test_a_damaged_payload_fails_its_size_and_no_other(run, layer):
-    start = f"{LAUNCHES[layer]} --min-size 1001 --max-size 4004 --iterations 3 --corrupt 2002"
-    outcomes = run(*(f"{start} --fault {fault}" for fault in FAULTS))
-    for (status, output, problems), message in zip(outcomes, FAULTS.values(), strict=True):
-        assert status == 1
-        assert problems == {"1001 bytes": None, "2002 bytes": message, "4004 bytes": None}
-        assert "\n1001 " in output
-        assert "\n2002 " not in output
+    ended = run(*(f"{LAUNCHES[layer]} {DAMAGED} --fault {fault}" for fault in FAULTS))
+    for outcome, fault in zip(ended, FAULTS, strict=True):
+        assert_only_the_damaged_size_failed(outcome, fault)
 
 
 def test_a_fault_in_the_set_up_is_an_error_that_names_it(run):
@@ -166,6 +87,11 @@ def test_a_fault_in_the_set_up_is_an_error_that_names_it(run):
         "NO_KERNEL=1 no-gpu/pingpong --layer cuda": "launching the fill kernel on GPU 0",
         "IDLE_KERNEL=1 no-gpu/pingpong --layer cuda": "miss a planted error",
         "UCX_TLS=absent bin/pingpong --layer ucp": "ucp_init",
+        "bin/pingpong --layer ibverbs": "there is no RDMA device here",
+        "bin/pingpong --layer psm2": "needs an Omni-Path card",
+        f"{PSM2},hfi bin/pingpong --layer psm2": "no hfi units are active",
+        f"{PSM2} PSM2_DEVICES=self bin/pingpong --layer psm2": "both ranks one address",
+        f"{PSM2} lopsided/pingpong --layer psm2": "device lo, which is no Omni-Path card",
         "bin/pingpong": "only under a launcher",
         f"{MPIRUN.replace('-n 2', '-n 3')} bin/pingpong": "exactly 2 ranks, not 3",
         f"{MPIRUN} bin/pingpong --memory cuda": "MPIX_Query_cuda_support says no",
@@ -189,16 +115,18 @@ def test_each_rank_takes_the_gpu_and_hca_of_its_system(run):
     assert "gives rank 1 the device absent0" in ucp[1]
 
 
-def test_a_polling_rank_notices_that_the_other_died(run):
+@pytest.mark.parametrize("layer", ["ucp", "psm2"])
+def test_a_polling_rank_notices_that_the_other_died(run, layer):
     killed_soon = """
         first() {
             bin/pingpong "$@" &
-            until grep -q -e latency -e pingpong: run-0.out; do sleep 0.05; done
+            until grep -q -e latency -e pingpong: $output; do sleep 0.05; done
             kill -KILL $(cat /proc/$!/task/$!/children)
             wait $!
         }
     """
-    [(status, _, problems)] = run("first --layer ucp --milliseconds 600000", before=killed_soon)
+    command = f"{PSM2} first --layer {layer} --milliseconds 600000"
+    [(status, _, problems)] = run(command, before=killed_soon)
     assert status == 1
     assert "the other rank has gone" in problems["run"]
 

@@ -1,18 +1,12 @@
 """The Makefile's conventions. What needs no MPI or CUDA is built with the host's compiler."""
 
 import os
-import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
+from pingpong_runs import copy_source
 
-SOURCE = Path(__file__).parents[2] / "workloads" / "pingpong"
 TCP_ONLY = ("HAVE_MPI=0", "HAVE_TCP=1", "CFLAGS=-O0")
-
-
-def copy_source(folder):
-    return shutil.copytree(SOURCE, folder, ignore=shutil.ignore_patterns("build"))
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -11,15 +10,14 @@ from xml.etree import ElementTree
 
 import pytest
 from docs_examples import DOCS, blocks
+from pingpong_runs import copy_source
 
-SOURCE = Path(__file__).parents[2] / "workloads" / "pingpong"
 ENDLESS = ("--milliseconds", "600000")
 
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
-    tree = tmp_path_factory.mktemp("tcp") / "pingpong"
-    shutil.copytree(SOURCE, tree, ignore=shutil.ignore_patterns("build"))
+    tree = copy_source(tmp_path_factory.mktemp("tcp") / "pingpong")
     subprocess.run(["make", "-j2", "HAVE_MPI=0", "HAVE_TCP=1"], cwd=tree, check=True)
     return tree / "build/pingpong"
 
@@ -98,6 +96,8 @@ def test_a_message_larger_than_the_usual_buffer_is_verified_to_its_last_byte(pro
         (["--min-size", "8M"], 2, "above --max-size"),
         (["--iterations", "9" * 30], 2, "from 1 to 1000000"),
         (["--window", "1025"], 2, "from 1 to 1024"),
+        (["--gid-index", "256"], 2, "from 0 to 255"),
+        (["--gid-index", "0"], 2, "belongs to --layer ibverbs"),
         (["--corrupt", "3"], 2, "not one of the measured sizes"),
         (["--fault", "stale"], 2, "--fault needs --corrupt"),
         (["--sizes"], 2, "'--sizes' is not an option"),
