@@ -3,7 +3,7 @@ version: 1
 matrices:
   pingpong:
     axes:
-      layer: [mpi, tcp, ucp, cuda]
+      layer: [mpi, tcp, ibverbs, psm2, ucp, portals, cuda]
       cuda_link: [static, dso]
       cuda: [12.9, 13.2]
       cuarch:
@@ -12,17 +12,60 @@ matrices:
     exclude:
       - when: cuda >= "13" and cuarch == "sm_70"
         reason: CUDA 13 compiles for sm_75 and newer
+      - layer: portals
+        reason: the bundled benchmark has no Portals 4 layer; see docs/own-benchmark.md
   jni:
     axes:
       cuda: [12.9, 13.2]
   sycl:
     axes:
       dpcpp: [2025.3]
+  openmpi:
+    axes:
+      mode: [dso, mca-static, static-only, no-cuda]
+      cuda: [12.9, 13.2]
+      libcuda:
+        values: [named, found, found-twice]
+        when: mode != "no-cuda"
+      ucx: [none, cuda]
+      app: [pingpong, pingpong-cuda, mpi4py]
+      layer:
+        values: [sm, tcp, ucx]
+        when: app != "mpi4py"
+      cuarch:
+        values: [sm_80, sm_90]
+        when: app == "pingpong-cuda"
+    exclude:
+      - {layer: ucx, ucx: none, reason: this Open MPI is built without UCX}
+      - {mode: static-only, ucx: cuda, reason: "UCX loads its CUDA support as plugins, so it is never static"}
+      - when: mode == "no-cuda" and (cuda != "12.9" or ucx != "none" or app == "pingpong-cuda")
+        reason: the control is built once, and has no CUDA
+      - when: app == "mpi4py" and (mode != "dso" or ucx != "none" or cuda != "12.9")
+        reason: mpi4py's suite is long and uses no CUDA, so it runs on the default build
+      - when: >-
+          libcuda == "found-twice" and not
+          (mode == "dso" and cuda == "12.9" and ucx == "none" and app == "pingpong" and layer == "sm")
+        reason: one cell is enough to show how configure searches
+  openmpi-docs:
+    axes:
+      builder: [man, html]
 
 profiles:
   default: {matrices: [pingpong], axes: {cuda: [12.9]}}
-  nightly: {refresh: true}
-  release: {require: [gpu], no_cache: true}
+  backport:
+    matrices: [openmpi, openmpi-docs]
+    axes: {cuda: [12.9], app: [pingpong, pingpong-cuda], cuarch: [sm_90], builder: [man]}
+    where: >-
+      matrix == "openmpi-docs"
+      or (mode == "dso" and libcuda == "named" and ucx == "none")
+      or (mode == "mca-static" and libcuda == "found" and ucx == "cuda")
+  nightly:
+    refresh: true
+    # Each way to find libcuda is tried with one kind of UCX, which halves the Open MPI builds.
+    where: &a-dozen-builds >-
+      not (libcuda == "named" and ucx == "cuda") and not (libcuda == "found" and ucx == "none")
+  release: {require: [gpu], locked: true, no_cache: true}
+  openmpi: {matrices: [openmpi, openmpi-docs], where: *a-dozen-builds}
   jni: {matrices: [jni]}
   sycl: {matrices: [sycl]}
 
@@ -33,6 +76,10 @@ images:
   runtime: {build: images/runtime, from: base}  # as at a customer's site: no CUDA, no compiler
   jvm: {build: images/jvm, from: base}
   sycl: {build: images/sycl, from: base, args: {DPCPP: "${dpcpp}"}}
+  openmpi: {build: images/openmpi, from: cuda}
+  openmpi-runtime: {build: images/openmpi-runtime, from: base}
+  openmpi-docs: {build: images/openmpi-docs, from: base}
+  mpi4py: {build: images/mpi4py, from: openmpi}
 
 builds:
   pingpong:
@@ -71,6 +118,104 @@ builds:
     uses: []
     run: make -j"$JOBS" install PREFIX="$OUT"
 
+  # Two folders of scripts, so that editing a test does not rebuild Open MPI.
+  openmpi-recipe: &openmpi-scripts
+    when: matrix == "openmpi"
+    image: base
+    source: {dir: workloads/openmpi/recipe}
+    uses: []
+    memory: 1g
+    cost: 1s
+    run: cp ./* "$OUT"
+
+  openmpi-harness:
+    <<: *openmpi-scripts
+    source: {dir: workloads/openmpi/harness}
+
+  ucx:
+    when: matrix == "openmpi" and ucx == "cuda"
+    image: openmpi
+    source: {debian: ucx=1.13.1-1}
+    uses: []
+    caches: [ccache]
+    memory: 8g
+    timeout: 1h
+    cost: 2m
+    run: |
+      export PATH=/usr/lib/ccache:$PATH CCACHE_DIR=$CACHE_CCACHE
+      # Debian's tarball has no configure, and renames a folder that configure.ac lists.
+      [[ -d debian ]] || mv debian.upstream debian
+      [[ -f configure ]] || ./autogen.sh
+      # UCX builds with -Werror, and this release is older than the compiler.
+      contrib/configure-release-mt --prefix="$OUT" --with-cuda="$CUDA_HOME" CFLAGS=-Wno-error \
+        --disable-static --disable-dependency-tracking --without-java --without-go
+      # The libraries alone: its sample programs do not compile with gcc 13 and later.
+      for part in ucm ucs uct ucp; do make -C src/$part -j "$JOBS" install; done
+      make install-data-am
+
+  openmpi:
+    when: matrix == "openmpi"
+    image: openmpi
+    source:
+      debian: &openmpi-source openmpi=5.0.7-1
+      # configure needs the folder docs and its Makefile, so it cannot go as a whole.
+      ignore: [/docs/**/*.rst, /docs/**/*.png, /docs/conf.py, /docs/html, /docs/man]
+    uses: [mode, libcuda, ucx]
+    needs: [openmpi-recipe]
+    optional_needs: [ucx]
+    caches: [ccache]
+    memory: 8g
+    keep_tree: true
+    # Only libmpi's MPI interface is promised to applications.
+    abi_ignore: [opal_*, mca_*, pmix_*, prte_*, ADIO*, MPIR_*, MPIOI_*, MPL_*]
+    timeout: 2h
+    cost: 10m
+    run: '"$OUT_OPENMPI_RECIPE/build-openmpi"'
+
+  openmpi-docs:
+    when: matrix == "openmpi-docs"
+    image: openmpi-docs
+    source:
+      debian: *openmpi-source
+      ignore: [/docs/html, /docs/man, /config, /ompi, /opal, /oshmem, /test]
+    uses: [builder]
+    timeout: 1h
+    memory: 4g
+    run: |
+      # mpirun's page includes PRRTE's, which Open MPI's Makefile would copy here.
+      mkdir -p docs/schizo-ompi-rst-content
+      cp 3rd-party/prrte/src/mca/schizo/ompi/*.rstxt docs/schizo-ompi-rst-content
+      cp -r 3rd-party/prrte/src/docs/prrte-rst-content docs
+      # `dummy` writes nothing, but resolves the references of the pages that `man` leaves out.
+      for builder in "$BUILDER" dummy; do
+        sphinx-build -q -W --keep-going -j "$JOBS" -b "$builder" -d doctrees docs "$OUT"
+      done
+
+  openmpi-pingpong:
+    when: matrix == "openmpi" and app != "mpi4py"
+    image: openmpi
+    source: {dir: workloads/pingpong, ignore: [build]}
+    uses: [mode, app, cuarch]
+    needs: [openmpi, openmpi-harness]
+    memory: 4g
+    run: |
+      source "$OUT_OPENMPI_HARNESS/environment"
+      [[ $APP == pingpong-cuda ]] && with_cuda=1 || with_cuda=0
+      make -j "$JOBS" install HAVE_MPI=1 HAVE_CUDA=$with_cuda MPICC=mpicc PREFIX="$OUT/bin"
+
+  mpi4py:
+    when: matrix == "openmpi" and app == "mpi4py"
+    image: mpi4py
+    uses: [mode]
+    needs: [openmpi, openmpi-harness]
+    timeout: 30m
+    memory: 4g
+    run: |
+      source "$OUT_OPENMPI_HARNESS/environment"
+      cp -r /usr/src/mpi4py/. .
+      # The bindings are not what is tested, and optimizing them takes minutes.
+      CFLAGS='-O0 -g0' python3 setup.py build --build-lib "$OUT"
+
 checks:
   starts-without-cuda:
     build: pingpong
@@ -85,6 +230,18 @@ checks:
     when: layer == "ucp"
     image: runtime
     require_needed: [libucp.so*]
+  links-verbs:
+    build: pingpong
+    uses: []
+    when: layer == "ibverbs"
+    image: runtime
+    require_needed: [libibverbs.so*]
+  links-psm2:
+    build: pingpong
+    uses: []
+    when: layer == "psm2"
+    image: runtime
+    require_needed: [libpsm2.so*]
   cuda-in-the-program:
     build: pingpong
     uses: []
@@ -130,16 +287,84 @@ checks:
     files: [bin/triangles]
     require_needed: [libtriangle.so, libsycl.so*]
 
+  openmpi-cuda-in-components:
+    build: openmpi
+    when: matrix == "openmpi" and mode == "dso"
+    uses: []
+    files: [lib/openmpi/mca_accelerator_cuda.so]
+    provided: &driver [libcuda.so.1, libnvidia-ml.so.1]
+    require_needed: [libcuda.so.1]
+    require_exports: [mca_accelerator_cuda_component]
+
+  openmpi-cuda-in-libopen-pal:
+    build: openmpi
+    when: matrix == "openmpi" and mode == "mca-static"
+    uses: []
+    files: [lib/libopen-pal.so*]
+    provided: *driver
+    require_needed: [libcuda.so.1]
+    require_exports: [mca_accelerator_cuda_component]
+
+  openmpi-cuda-in-application:
+    build: openmpi-pingpong
+    when: matrix == "openmpi" and mode == "static-only"
+    uses: []
+    provided: *driver
+    require_needed: [libcuda.so.1]
+    forbid_needed: [libmpi.so*, libopen-pal.so*]
+
+  openmpi-needs-no-driver:
+    build: openmpi
+    when: matrix == "openmpi" and mode in ["dso", "no-cuda"]
+    image: openmpi-runtime
+    uses: []
+    provided: *driver
+    forbid_needed: [libcuda.so*]
+    ignore:
+      - {rule: forbid-needed, file: lib/openmpi/mca_accelerator_cuda.so, reason: a CUDA component}
+      - {rule: forbid-needed, file: lib/openmpi/mca_btl_smcuda.so, reason: a CUDA component}
+      - {rule: forbid-needed, file: lib/openmpi/mca_rcache_*gpusm.so, reason: a CUDA component}
+
+  # Every binary is checked, so this is also where a run path to the stub would be found.
+  openmpi-needs-no-cudart:
+    build: openmpi
+    when: matrix == "openmpi"
+    uses: []
+    provided: *driver
+    forbid_needed: [libcudart.so*]
+    cudart: none
+
+  openmpi-application-uses-this-build:
+    build: openmpi-pingpong
+    when: matrix == "openmpi" and mode != "static-only"
+    uses: []
+    provided: *driver
+    require_needed: [libmpi.so*]
+    resolves_from: {libmpi.so*: openmpi, libopen-pal.so*: openmpi, libpmix.so*: openmpi}
+
+  ucx-has-cuda:
+    build: ucx
+    when: matrix == "openmpi"
+    uses: []
+    files: [lib/ucx/libuct_cuda.so*]
+    provided: *driver
+    require_needed: [libcuda.so.1]
+
 tests:
   benchmark:
     needs: [pingpong]
     uses: [layer]
-    requires: ["gpu:${cuarch}"]
+    requires:
+      - gpu:${cuarch}
+      - {name: rdma, when: layer == "ibverbs"}
+      - {name: omnipath, when: layer == "psm2"}
     memory: 4g
     timeout: 5m
-    run: >
-      mpirun -n 2 --allow-run-as-root --oversubscribe --bind-to none
-      "$OUT_PINGPONG/bin/pingpong" --layer "$LAYER" --junit "$RESULTS/pingpong.xml"
+    run: |
+      launch="mpirun -n 2 --allow-run-as-root --oversubscribe --bind-to none"
+      # MPI would take the process's one PSM2 endpoint, and shared memory would bypass the card.
+      if [ "$LAYER" = psm2 ]; then launch="env PSM2_DEVICES=self,hfi"; fi
+      $launch "$OUT_PINGPONG/bin/pingpong" --layer "$LAYER" --junit "$RESULTS/pingpong.xml"
     junit: pingpong.xml
     metrics: &pingpong-metrics
       latency: {pattern: '^(?P<x>\d+) +(?P<value>\S+)', unit: us, better: lower}
@@ -172,3 +397,79 @@ tests:
     needs: [sycl]
     uses: []
     run: '"$OUT_SYCL/bin/triangles"'
+
+  openmpi-cuda-built-in:
+    when: matrix == "openmpi" and app == "pingpong"
+    needs: [openmpi-pingpong, openmpi-harness]
+    uses: [mode]
+    memory: 4g
+    run: |
+      source "$OUT_OPENMPI_HARNESS/environment"
+      [[ $MODE == no-cuda ]] && expected=false || expected=true
+      "$OUT_OPENMPI_HARNESS/cuda-built-in" $expected
+
+  openmpi-make-check:
+    when: matrix == "openmpi"
+    needs: [openmpi, openmpi-harness]
+    uses: [mode]
+    timeout: 1h
+    junit: "*.xml"
+    memory: 4g
+    run: |
+      source "$OUT_OPENMPI_HARNESS/environment"
+      trap '"$OUT_OPENMPI_HARNESS/automake-junit" "$TREE_OPENMPI/test" > "$RESULTS/check.xml"' EXIT
+      make -C "$TREE_OPENMPI" -j "$JOBS" --keep-going check
+
+  openmpi-runs-without-a-driver:
+    when: matrix == "openmpi" and mode in ["dso", "no-cuda"] and app == "pingpong"
+    image: openmpi-runtime
+    needs: [openmpi-pingpong, openmpi-harness]
+    uses: [mode]
+    junit: "*.xml"
+    memory: 4g
+    run: |
+      source "$OUT_OPENMPI_HARNESS/environment"
+      mpirun -n 2 "$OUT_OPENMPI_PINGPONG/bin/pingpong" --layer mpi --max-size 4K --iterations 5 \
+        --junit "$RESULTS/pingpong.xml"
+
+  openmpi-transport: &openmpi-transport
+    when: matrix == "openmpi" and app == "pingpong"
+    needs: [openmpi-pingpong, openmpi-harness]
+    uses: [mode, layer]
+    timeout: 10m
+    junit: "*.xml"
+    metrics:
+      latency: {pattern: '^(?P<x>\d+) +(?P<value>\S+)', unit: us, better: lower}
+    memory: 4g
+    run: |
+      source "$OUT_OPENMPI_HARNESS/environment"
+      "$OUT_OPENMPI_HARNESS/mpirun-over" "$LAYER" "$OUT_OPENMPI_PINGPONG/bin/pingpong" \
+        --layer mpi --junit "$RESULTS/pingpong.xml"
+
+  openmpi-device-buffers:
+    <<: *openmpi-transport
+    when: matrix == "openmpi" and app == "pingpong-cuda"
+    requires: ["gpu:${cuarch}"]
+    run: |
+      source "$OUT_OPENMPI_HARNESS/environment"
+      "$OUT_OPENMPI_HARNESS/mpirun-over" "${LAYER/sm/smcuda}" "$OUT_OPENMPI_PINGPONG/bin/pingpong" \
+        --layer mpi --memory cuda --junit "$RESULTS/pingpong.xml"
+
+  mpi4py-suite:
+    when: matrix == "openmpi"
+    needs: [mpi4py, openmpi-harness]
+    uses: [mode]
+    timeout: 1h
+    junit: "*.xml"
+    memory: 4g
+    run: |
+      source "$OUT_OPENMPI_HARNESS/environment"
+      cp -r /usr/src/mpi4py/test .
+      PYTHONPATH=$OUT_MPI4PY mpirun -n 2 python3 test/main.py --no-builddir --xml "$RESULTS"
+
+known_failures:
+  - job: openmpi
+    when: libcuda == "found-twice"
+    match: configure succeeded, but left CUDA support out
+    reason: before 5.0.9, configure's search breaks on a CUDA root that holds two libcuda.so
+    strict: false

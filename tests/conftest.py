@@ -33,17 +33,8 @@ class Images:
 
     def __init__(self, engine, store):
         self._engine, self._store, self._made = engine, store, {}
-        files = [REPOSITORY / "matrix.yaml", *sorted(REPOSITORY.glob("dev-*.yaml"))]
-        self._jobs = {}
-        for file in files[::-1]:
-            try:
-                matrix = spec.load(file)
-                plan = make_plan(
-                    matrix, profile="nightly" if "nightly" in matrix.profiles else None
-                )
-            except Exception:
-                continue
-            self._jobs |= {job.id: job for job in plan.jobs if job.kind == "image"}
+        plan = make_plan(spec.load(REPOSITORY / "matrix.yaml"), profile="nightly")
+        self._jobs = {job.id: job for job in plan.jobs if job.kind == "image"}
 
     def id(self, name, **values):
         wanted = {"cuda": "12.9", **values}

@@ -39,7 +39,9 @@ def test_it_builds_every_layer_linkage_and_architecture(checkout, first):
     builds = [job for job in first["jobs"] if job["kind"] == "build"]
     assert {job["status"] for job in builds} == {"passed"}
     assert {(job["values"]["layer"], job["values"]["cuda_link"]) for job in builds} >= {
-        (layer, link) for layer in ("mpi", "tcp", "ucp", "cuda") for link in ("static", "dso")
+        (layer, link)
+        for layer in ("mpi", "tcp", "ibverbs", "psm2", "ucp", "cuda")
+        for link in ("static", "dso")
     }
     assert len({job["values"].get("cuarch") for job in builds} - {None}) >= 3
     for name in ("junit.xml", "report.json", "index.html", "summary.md"):

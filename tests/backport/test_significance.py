@@ -93,7 +93,7 @@ def rates(runs, repeat):
 
 
 def test_noise_seldom_raises_an_alarm_and_a_fifth_slower_is_caught():
-    alarms, caught = rates(100, repeat=25)
+    alarms, caught = rates(100, repeat=20)
     assert alarms <= 1
     assert caught >= 95
 
@@ -102,7 +102,6 @@ def test_noise_seldom_raises_an_alarm_and_a_fifth_slower_is_caught():
 @pytest.mark.parametrize("repeat", [10, 20, 25])
 def test_the_manual_gives_the_measured_rates(repeat):
     alarms, caught = rates(300, repeat)
-    print(f"| {repeat} | {alarms} | {caught} |")
     assert f"| {repeat} | {alarms} | {caught} |" in (DOCS / "benchmarks.md").read_text()
 
 

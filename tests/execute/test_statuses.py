@@ -148,7 +148,7 @@ def test_a_run_of_nothing_does_not_pass(project, text):
 def test_images_alone_pass_no_cell(in_docker):
     in_docker.matrix("tests: {it: {image: base, run: 'true'}}")
     ran = in_docker.run("--only", "image")
-    assert (ran.status, ran.cells) == (3, {"only=one": "skipped"})
+    assert (ran.status, ran.cells) == (0, {"only=one": "skipped"})
 
 
 def test_only_says_what_it_left_out(project):

@@ -46,6 +46,7 @@ class Record:
             if self._folder is None:
                 self._folder = new_run_folder(self.reports)
                 mark_as_output(self._folder)
+                _keep_out_of_sources(self.reports)
             return self._folder
 
     def publish(self, interrupted: bool, amend: Callable[[Run], Run]) -> tuple[Run, Path]:
