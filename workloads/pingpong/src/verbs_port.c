@@ -87,7 +87,7 @@ static bool try_device(struct ibv_device *device, const char *hca, int gid_index
         snprintf(label, sizeof label, "%s:%d", name, number);
         port->number = (uint8_t)number;
         bool wanted = !hca || strcmp(hca, name) == 0 || strcmp(hca, label) == 0;
-        const char *fault = wanted ? examine(port, gid_index) : "is another";
+        const char *fault = wanted ? examine(port, gid_index) : "is not the one named";
         if (!fault)
             return true;
         pass_over(label, fault);
