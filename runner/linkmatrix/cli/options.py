@@ -17,7 +17,7 @@ from linkmatrix.plan import make_plan, narrow
 from linkmatrix.plan.model import Plan
 from linkmatrix.results.model import Kind
 from linkmatrix.spec.hosts import HostEntry, load_hosts
-from linkmatrix.store import IN_USE, Store
+from linkmatrix.store import Store
 
 if TYPE_CHECKING:
     from linkmatrix.execute.runner import Runner
@@ -103,7 +103,7 @@ def runner_from(args: argparse.Namespace) -> Iterator["Runner"]:
     from linkmatrix.execute.runner import Runner
 
     store = store_from(args)
-    with store.lock(IN_USE, shared=True):
+    with store.in_use():
         yield Runner(
             hosts=hosts_from(args),
             store=store,

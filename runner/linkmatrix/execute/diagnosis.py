@@ -12,7 +12,7 @@ from linkmatrix.engines.task import Engine, Folder, HostLost, Image, ImageFailed
 from linkmatrix.errors import InfrastructureError
 from linkmatrix.execute.hardware import ADAPTERS, Hardware, Lacking
 from linkmatrix.spec.hosts import HostEntry
-from linkmatrix.store import IN_USE, Store
+from linkmatrix.store import Store
 
 ENOUGH_BYTES = 5e9
 ENGINE_REMEDIES = {
@@ -50,7 +50,7 @@ class Ability:
 
 def diagnose(hosts: Mapping[str, HostEntry], store: Store) -> list[Ability]:
     found: list[Ability] = []
-    with store.lock(IN_USE, shared=True):
+    with store.in_use():
         engines = {name: make_engine(host, store) for name, host in hosts.items()}
         probe_image = _ProbeImage(store, keep=len(hosts) > 1)
         for name in sorted(hosts, key=lambda name: not engines[name].makes_images):

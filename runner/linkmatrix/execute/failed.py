@@ -24,6 +24,8 @@ def forget(work: Work, spec: Command) -> None:
 
 def restore(work: Work, spec: Command, scratch: Path) -> bool:
     """Lays a copy of what the job left, under these same inputs, in the scratch folder."""
+    if _folder(work, spec).is_dir():
+        work.store.area("failed", _key(work, spec))  # so that `gc` leaves it meanwhile
     kept = [part for part in PARTS if (_folder(work, spec) / part).is_dir()]
     for part in kept:
         tree.remove(scratch / part)

@@ -17,10 +17,10 @@ from threading import Event
 from typing import Any
 
 from linkmatrix.errors import InputError
-from linkmatrix.store import locks, tree
+from linkmatrix.store import locks, tree, usage
 
 PARTS = ("trees", "records", "areas", "locks", "scratch")
-IN_USE = "store"  # the lock that runs share, and that `gc` takes alone
+IN_USE = "store"  # the lock that runs share, and that `gc --hosts` takes alone
 
 
 def key_of(inputs: object) -> str:
@@ -60,6 +60,12 @@ class Store:
     ) -> AbstractContextManager[None]:
         return locks.hold(self.root / "locks" / key_of(name), shared=shared, stop=stop)
 
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Until this ends, `gc` leaves every entry that is made or looked up from now on."""
+        with self.lock(IN_USE, shared=True), usage.announced(self.root):
+            yield
+
     def is_locked(self, name: str) -> bool:
         return locks.is_held(self.root / "locks" / key_of(name))
 
@@ -75,8 +81,9 @@ class Store:
     def area(self, area: str, name: str) -> Path:
         """A lasting folder, which `gc` may remove between runs."""
         folder = self.root / "areas" / area / name
-        folder.mkdir(parents=True, exist_ok=True)
-        os.utime(folder)
+        with usage.touching(self.root):
+            folder.mkdir(parents=True, exist_ok=True)
+            os.utime(folder)
         return folder
 
     def put_tree(self, folder: Path) -> str:
@@ -85,7 +92,8 @@ class Store:
         digest = tree.tree_digest(folder)
         with self.lock(digest):
             if self._intact_tree(digest) is None:
-                os.utime(folder.rename(self.tree(digest)))
+                with usage.touching(self.root):
+                    os.utime(folder.rename(self.tree(digest)))
         return digest
 
     def tree(self, digest: str) -> Path:
@@ -95,7 +103,8 @@ class Store:
         """The tree's folder, if the store holds it. Its own mtime records this use, for `gc`."""
         folder = self.tree(digest)
         try:
-            os.utime(folder)
+            with usage.touching(self.root):
+                os.utime(folder)
         except FileNotFoundError:
             return None
         return folder
@@ -128,8 +137,9 @@ class Store:
     def recall(self, key: str) -> dict[str, Any] | None:
         path = self.root / "records" / f"{key}.json"
         try:
-            record: dict[str, Any] = json.loads(path.read_bytes())
+            with usage.touching(self.root):
+                record: dict[str, Any] = json.loads(path.read_bytes())
+                os.utime(path)
         except (FileNotFoundError, ValueError):
             return None
-        os.utime(path)
         return record
