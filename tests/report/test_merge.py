@@ -166,6 +166,13 @@ def test_shards_must_have_read_the_same_sources(project, second, status):
     assert (found, errors) == (status, ["shard 2/2 read other sources than shard 1/2"][:status])
 
 
+def test_the_merge_records_history_and_the_shards_do_not(run_shards):
+    for earlier in 0, 1:
+        run_shards(2)
+        assert merged("shards", "--history", "kept.sqlite")[1]["earlier_runs"] == earlier
+    assert list(Path().rglob("*.sqlite")) == [Path("kept.sqlite")]
+
+
 def test_an_empty_shard_passes_but_must_arrive(run_shards):
     assert run_shards(3) == [0, 0, 0]
     assert json.loads(Path("shards/3/latest/report.json").read_text())["cells"] == []

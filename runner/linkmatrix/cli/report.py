@@ -4,6 +4,7 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
+from linkmatrix import history
 from linkmatrix.cli.closing import closing_lines
 from linkmatrix.errors import InfrastructureError, InputError
 from linkmatrix.report import exit_status, new_run_folder, not_run, point_latest, write_reports
@@ -32,6 +33,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="where the run's folder goes (default: reports)",
     )
+    meaning = f"where merged runs accumulate (default: {history.FILE_NAME} in the reports' folder)"
+    parser.add_argument("--history", metavar="FILE", type=Path, help=meaning)
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -54,7 +57,8 @@ def _merged(found: Found, args: argparse.Namespace) -> tuple[Run, Path]:
         raise InputError(f"{found.junit[0]}: {why}; shards are merged with nothing else")
     folder = new_run_folder(args.reports)
     mark_as_output(folder)
-    return merge(found, folder), folder
+    path = args.history or args.reports / history.FILE_NAME
+    return history.record(merge(found, folder), path), folder
 
 
 def _aggregated(found: Found, args: argparse.Namespace) -> tuple[Run, Path]:
