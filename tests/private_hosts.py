@@ -39,6 +39,7 @@ class Machine:
     def __init__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="lm-"))  # short, for the sockets' sake
         self._process = None
+        self._cgroup = self.folder.name
 
     def boot(self, script, *namespaces, stdin=subprocess.DEVNULL):
         command = ["unshare", "--mount", "--pid", "--kill-child", "--mount-proc", *namespaces]
@@ -83,7 +84,7 @@ class Machine:
                 self.signal(signal.SIGKILL)
             self._process.wait()
         groups = Path("/sys/fs/cgroup")
-        for group in [*groups.glob(self.folder.name), *groups.glob(f"*/{self.folder.name}")]:
+        for group in [*groups.glob(self._cgroup), *groups.glob(f"*/{self._cgroup}")]:
             for folder, _, _ in os.walk(group, topdown=False):
                 with suppress(OSError):
                     Path(folder).rmdir()
@@ -120,7 +121,7 @@ class Engine(Machine):
     def start_podman(self, rootless):
         (self.folder / "containers.conf").write_text(
             '[engine]\ncgroup_manager="cgroupfs"\nevents_logger="none"\nlock_type="file"\n'
-            '[containers]\ndefault_ulimits=[]\ncgroups="disabled"\n'
+            "[containers]\ndefault_ulimits=[]\n"
         )
         script = f"""{self._hide}
             mount -t tmpfs none /dev/shm; mount -t tmpfs none /var/lib
@@ -128,6 +129,8 @@ class Engine(Machine):
             mkdir -m 700 /run/user
         """
         user = ""
+        if not rootless and not list(Path("/sys/fs/cgroup").glob("**/libpod_parent")):
+            self._cgroup = "libpod_parent"  # which Podman is about to make
         if rootless:  # a user whom only this machine knows
             user = "setpriv --reuid 4321 --regid 4321 --clear-groups"
             script += """

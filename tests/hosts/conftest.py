@@ -13,7 +13,6 @@ from pathlib import Path
 import docker
 import pytest
 import yaml
-
 from private_hosts import Engine, Sshd
 
 TOOLS = "bash cat chmod cp head id ln ls mkdir sleep stat touch"

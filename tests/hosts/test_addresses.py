@@ -2,8 +2,8 @@ import shutil
 import socket
 
 import pytest
-
 from docs_examples import blocks
+
 from linkmatrix.cli import main
 from linkmatrix.errors import InputError
 from linkmatrix.spec.hosts import load_hosts
@@ -21,7 +21,6 @@ def refusal(site, **host):
 
 
 def passes_on(site, **host):
-    site.matrix(MATRIX)
     site.hosts(near={}, far={**host, "labels": ["far"]})
     site.matrix(MATRIX.replace("image: base", "image: base, requires: far"))
     job = site.run().job("t")

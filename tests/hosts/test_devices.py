@@ -2,19 +2,21 @@
 
 import io
 import json
+import subprocess
 import sys
 from pathlib import Path
 from threading import Event
 
 import pytest
-
 from gpu_answers import gpus
+from private_hosts import Engine
+
 from linkmatrix.engines import make_engine
 from linkmatrix.engines.log import Log
 from linkmatrix.engines.task import DeviceUnavailable, Folder, Image, Task
+from linkmatrix.errors import InfrastructureError
 from linkmatrix.spec.hosts import HostEntry
 from linkmatrix.store import Store
-from private_hosts import Engine
 
 HOOK = f"""#!{sys.executable} -S
 import json, pathlib, sys
@@ -83,11 +85,16 @@ def test_a_device_that_the_engine_lacks_is_told_from_other_faults(small_image, t
         engine.run(task, Log(io.BytesIO()), Event())
 
 
-def test_an_adapters_device_file_comes_with_unlimited_locked_memory(small_image, tmp_path):
+def test_an_adapter_comes_with_unlimited_locked_memory_or_is_an_error(small_image, tmp_path):
     engine, said = make_engine(HostEntry(), Store(tmp_path / "store")), io.BytesIO()
     workdir = Folder(tmp_path, "/src", "private")
     script = "test -c /dev/net/tun; ulimit -l"
     task = Task(script, Image(small_image, ""), workdir, devices=("/dev/net",))
     with engine.connect():
-        assert engine.run(task, Log(said), Event()).status == 0
-    assert said.getvalue() == b"unlimited\n"
+        if subprocess.run(["bash", "-c", "ulimit -l unlimited"]).returncode == 0:
+            assert engine.run(task, Log(said), Event()).status == 0
+            assert said.getvalue() == b"unlimited\n"
+        else:  # nor then may an engine on this machine
+            with pytest.raises(InfrastructureError, match="limit on locked memory") as refusal:
+                engine.run(task, Log(said), Event())
+            assert not isinstance(refusal.value, DeviceUnavailable)

@@ -5,9 +5,9 @@ import subprocess
 import sys
 
 import pytest
-
 from docs_examples import blocks
 from gpu_answers import gpus, nvidia_smi
+
 from linkmatrix.cli import main
 
 # A /sys/class, a PCI bus and a /dev that only this process sees, for the real probes to read.

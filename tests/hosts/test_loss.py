@@ -2,10 +2,10 @@
 
 import os
 import signal
+from contextlib import suppress
 
 import docker
 import pytest
-
 from private_hosts import wait_for
 
 NEVER = "sleep 3601"
@@ -40,13 +40,13 @@ def waits(report):
     return [job for job in report["jobs"] if job["name"] == "waits"]
 
 
-@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGTERM, signal.SIGSTOP], ids=str)
+@pytest.mark.parametrize("blow", ["SIGKILL", "SIGTERM", "SIGSTOP"])
 def test_a_matrix_survives_the_loss_of_one_of_two_engines(site, doomed, sshd, start, blow):
-    far = {"address": sshd.to(doomed), "slots": 1, "lost_after": 6}
+    far = {"address": sshd.to(doomed), "slots": 1, "lost_after": 5 if blow == "SIGSTOP" else 60}
     site.hosts(far=far, near={"slots": 1})
     run = start(site)
     wait_for(lambda: doomed.running(NEVER), "a job on the far host")
-    doomed.signal(blow)
+    doomed.signal(signal.Signals[blow])
     status, report = run.result()
     assert status == 0
     assert [(job["status"], job["host"]) for job in waits(report)] == [("passed", "near")] * 3
@@ -73,7 +73,8 @@ def test_a_job_whose_container_or_connection_is_ended_is_tried_again(site, doome
     doomed.api.kill(doomed.api.containers()[0]["Id"])
     second = wait_for(lambda: set(doomed.running(NEVER)) - set(first), "the second attempt")
     for pid in sshd.processes[1:]:
-        os.kill(pid, signal.SIGKILL) if os.path.exists(f"/proc/{pid}") else None
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
     (third,) = wait_for(lambda: set(doomed.running(NEVER)) - second, "the third attempt")
     assert doomed.running(NEVER) == [third]
     os.kill(third, signal.SIGKILL)
@@ -114,3 +115,17 @@ def test_a_host_that_dies_while_a_tree_travels_costs_no_job(site, new_engine, ss
     status, report = run.result()
     assert status == 0
     assert {job["host"] for job in report["jobs"]} == {"near"}
+
+
+def test_a_job_that_kills_itself_has_failed_and_no_host_is_blamed(site):
+    site.hosts(near={})
+    site.matrix("""
+        tests:
+          group: {image: base, run: kill 0}
+          itself: {image: base, run: kill -KILL $$}
+          forger: {image: base, run: 'echo "linkmatrix: ended 0" >&2; exit 5'}
+    """)
+    ran = site.run()
+    reasons = [ran.job(name)["reason"] for name in ("group", "itself", "forger")]
+    assert reasons == ["exit status 143", "exit status 137", "exit status 5"]
+    assert not list(site.folder.glob("reports/latest/logs/*attempt*"))

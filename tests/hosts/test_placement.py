@@ -5,13 +5,13 @@ import re
 
 import pytest
 import yaml
-
 from docs_examples import blocks
 from gpu_answers import gpus, nvidia_smi
+from private_hosts import wait_for
+
 from linkmatrix.engines.host import HostEngine
 from linkmatrix.engines.task import HostLost, Image
 from linkmatrix.errors import InfrastructureError
-from private_hosts import wait_for
 
 
 class StandIn(HostEngine):

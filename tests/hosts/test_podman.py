@@ -7,7 +7,7 @@ MATRIX = """
         source: {dir: source}
         requires: podman
         caches: c
-        run: 'cp text /usr/bin/cat "$OUT"; touch written "$CACHE_C/kept"'
+        run: 'mkdir "$OUT/bin"; cp /usr/bin/cat "$OUT/bin"; cp text "$OUT"; touch "$CACHE_C/kept"'
     checks:
       links: {build: b}
     tests:
@@ -21,7 +21,7 @@ MATRIX = """
 """
 
 
-@pytest.mark.parametrize("rootless", [pytest.param(False, marks=pytest.mark.long), True])
+@pytest.mark.parametrize("rootless", [False, True], ids=["rootful", "rootless"])
 def test_a_matrix_runs_on_podmans_socket(site, new_engine, rootless):
     podman = new_engine().start_podman(rootless)
     site.write("source/text", "carried")
@@ -38,3 +38,18 @@ def test_a_matrix_runs_on_podmans_socket(site, new_engine, rootless):
     (result,) = site.folder.glob("reports/latest/files/*/text")
     assert result.read_text() == "carried"
     assert podman.api.containers(all=True) == []
+
+
+def test_podman_makes_the_images_and_gives_their_files_when_it_is_alone(site, new_engine):
+    site.matrix("tests: {t: {image: base, run: 'true'}}")
+    site.hosts(near={})
+    assert site.run("--keep-images").status == 0
+    site.hosts(podman={"address": new_engine().start_podman(rootless=True).address})
+    site.HEAD = site.HEAD.replace("{base:", "{made: {build: image, from: base}, base:")
+    site.write("image/Dockerfile", 'FROM base\nRUN ["cp", "/usr/bin/cat", "/made"]\n')
+    site.matrix("""
+        builds: {b: {image: made, run: 'cp /made "$OUT"'}}
+        checks: {links: {build: b}}
+    """)
+    ran = site.run()
+    assert (ran.status, ran.job("links")["status"]) == (0, "passed"), ran.said

@@ -2,10 +2,13 @@
 
 import json
 import os
+import subprocess
+import sys
 
 import pytest
 
 from linkmatrix.cli import main
+from linkmatrix.execute.runner import Runner
 
 MATRIX = """
     axes: {cell: [a, b]}
@@ -89,8 +92,6 @@ def test_caches_live_on_the_host_and_throwaway_ones_leave_no_trace(two_hosts, fa
     assert sees("first") == []
     assert sees("fresh", "--no-cache") == []
     with pytest.MonkeyPatch.context() as patch:
-        from linkmatrix.execute.runner import Runner
-
         patch.setitem(Runner.run.__kwdefaults__, "trusted", False)  # as a backport's head is run
         assert sees("untrusted") == ["first-42"]
     assert sees("last") == ["first-42"]
@@ -116,3 +117,12 @@ def test_gc_clears_what_this_store_left_on_the_hosts(site, new_engine, capfd):
 
     assert (gc(), gc("--all", "--dry-run"), engine.volumes()) == (0, 3, left)
     assert (gc("--all"), engine.volumes(), engine.api.images()) == (3, ["someone-elses"], [])
+
+
+def test_a_shell_opens_on_a_remote_host(two_hosts):
+    site = two_hosts
+    site.write("source/text", "from afar\n")
+    site.matrix("tests: {t: {image: base, source: {dir: source}, requires: far, run: 'true'}}")
+    command = [sys.executable, "-m", "linkmatrix", "shell", "t", *site.words()[1:]]
+    done = subprocess.run(command, input="cat text; exit", capture_output=True, text=True)
+    assert "from afar" in done.stdout, done.stderr

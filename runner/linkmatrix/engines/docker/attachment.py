@@ -1,9 +1,12 @@
 """Follows the output of a container."""
 
+import json
 import socket
 import struct
 from contextlib import suppress
 from http.client import HTTPResponse
+
+from docker.errors import APIError
 
 from linkmatrix.engines.docker.line import Line
 from linkmatrix.engines.docker.witness import ENDED, STARTED
@@ -25,8 +28,10 @@ class Attachment:
         self._socket.sendall("\r\n".join([f"POST {path} HTTP/1.1", *headers, "", ""]).encode())
         self._answer = HTTPResponse(self._socket)
         self._answer.begin()
-        if self._answer.status not in (101, 200):
-            raise ConnectionError(f"cannot attach to the container: {self._answer.reason}")
+        if self._answer.status not in (101, 200):  # Podman sets the container up at this point
+            with self._socket, self._answer:
+                refusal = json.load(self._answer)["message"]
+            raise APIError(refusal, explanation=refusal)
 
     def await_start(self) -> bool:
         while STARTED not in self._said and self._read():

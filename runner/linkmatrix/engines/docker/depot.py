@@ -48,7 +48,7 @@ class Depot:
             if not (found := self._image_id(image.id) or self._image_id(tag)):
                 with image.archive.open("rb") as file:
                     found = _loaded(list(self._containers.api.load_image(file)))
-                self._containers.api.tag(found, tag)
+                self._containers.api.tag(found, self._received, image.digest)
         return replace(image, id=found)
 
     def tree(self, digest: str, local: Path, image: Image, stop: Event) -> str:

@@ -32,16 +32,19 @@ def inspect_machine(api: docker.APIClient) -> Machine:
     security = " ".join(info.get("SecurityOptions") or ())
     bridged = any(network["Driver"] == "bridge" for network in api.networks(names=["bridge"]))
     routes: tuple[GpuRoute, ...] = ("runtime", "cdi") if info.get("CDISpecDirs") else ("runtime",)
+    rootless = "rootless" in security
+    # Podman says that it can, even with the cgroups that only root may use.
+    limits = info.get("MemoryLimit") and not (rootless and info.get("CgroupVersion") != "2")
     return Machine(
         product="podman" if podman else "docker",
         version=info["ServerVersion"],
         cpu=CPUS.get(info["Architecture"], info["Architecture"]),
         cores=info["NCPU"],
-        memory_cap=info["MemTotal"] * 3 // 4 if info.get("MemoryLimit") else None,
+        memory_cap=info["MemTotal"] * 3 // 4 if limits else None,
         network="default" if bridged else "host",
         # A rootless engine maps a container's root to the caller.
-        user=(0, 0) if "rootless" in security else (os.getuid(), os.getgid()),
-        confined=podman or any(sign in security for sign in ("rootless", "userns", "selinux")),
+        user=(0, 0) if rootless else (os.getuid(), os.getgid()),
+        confined=podman or rootless or "userns" in security or "selinux" in security,
         gpu_routes=("cdi",) if podman else routes,
         leaks_gpus="nvidia" in (info.get("DefaultRuntime") or ""),
     )

@@ -81,8 +81,13 @@ class Tasks:
                 layout.after(container)
                 return ended
         except APIError as error:
-            if any(sign in str(error) for sign in NO_SUCH_DEVICE):
-                raise DeviceUnavailable(f"Docker: {error.explanation}") from error
+            refusal = f"Docker: {error.explanation}"
+            if any(sign in refusal for sign in NO_SUCH_DEVICE):
+                raise DeviceUnavailable(refusal) from error
+            if task.devices and "rlimit" in refusal:
+                raise InfrastructureError(
+                    f"the engine may not lift the limit on locked memory ({refusal})"
+                ) from error
             raise
 
     def _start_and_follow(self, container: str, task: Task, log: Log, stop: Event) -> Ended:
@@ -93,8 +98,6 @@ class Tasks:
                 started = output.await_start()
             with watch(output.hang_up, task.timeout, stop) as timed_out:
                 status = output.await_end()
-        if status == 0:
-            return Ended(0)
         if status is None:
             self._kill(container)
         api.wait(container, timeout=api.timeout)

@@ -51,10 +51,10 @@ def fetch(api: docker.APIClient, container: str, inside: str, local: Path) -> No
         fresh = Path(parent, "fresh")
         fresh.mkdir()
         with tempfile.TemporaryFile(dir=parent) as file:
-            file.writelines(api.get_archive(container, inside)[0])
+            # Without the dot, Docker and Podman name the entries of a volume differently.
+            file.writelines(api.get_archive(container, inside + "/.")[0])
             file.seek(0)
-            command = ["tar", "-xf", "-", "--strip-components=1", "--no-same-owner"]
-            command += ["--no-same-permissions"]
+            command = ["tar", "-xf", "-", "--no-same-owner", "--no-same-permissions"]
             done = subprocess.run(command, stdin=file, cwd=fresh, capture_output=True)
         if done.returncode:
             cause = done.stderr.decode(errors="replace").strip()
