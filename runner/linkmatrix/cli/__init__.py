@@ -22,6 +22,8 @@ COMMANDS = {
     "backport": "say whether a branch is safe to merge",
     "compare": "tell regressions from fixes between two runs",
     "bisect": "find the first commit that fails",
+    "lock": "write matrix.lock: the exact images, packages and sources",
+    "images": "save images and sources to a file, or load them with no network",
     "reproduce": "build again, and compare the bytes",
     "shell": "open a shell in a job's container, in its failed work tree if it left one",
     "doctor": "say what this machine can and cannot do",

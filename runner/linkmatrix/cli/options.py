@@ -42,6 +42,7 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     add("--require", metavar="CAP", action="append", default=[], help="an error unless tested")
     add("--no-cache", action="store_true", help="build and check again, with empty caches")
     add("--refresh", action="store_true", help="rebuild images, and jobs that use the network")
+    add("--locked", action="store_true", help="build from exactly what matrix.lock says, or fail")
     add("--keep-images", action="store_true", help="keep a copy of each image in the store")
     add("--only", metavar="KIND,...", type=_kinds, help="only these kinds, and what they need")
     for flag, what, meaning in (
@@ -115,6 +116,7 @@ def runner_from(args: argparse.Namespace) -> Iterator["Runner"]:
             no_cache=args.no_cache,
             refresh=args.refresh,
             keep_images=args.keep_images,
+            locked=args.locked,
         )
 
 
@@ -131,7 +133,7 @@ def _command_again(args: argparse.Namespace) -> tuple[str, ...]:
     ):
         if value != default:
             words += [flag, str(value)]
-    return tuple(words)
+    return (*words, "--locked") if args.locked else tuple(words)
 
 
 def _once_each(flag: str, pairs: list[tuple[str, str]]) -> dict[str, str]:

@@ -11,6 +11,8 @@ from linkmatrix.engines.log import Log
 from linkmatrix.errors import InfrastructureError
 
 FileReader = Callable[[str], Path | None]
+# By where they are installed, then by name: the version, a space, and a hash.
+Packages = Mapping[str, Mapping[str, str]]
 
 
 class DeviceUnavailable(InfrastructureError):
@@ -35,6 +37,19 @@ class Image:
     digest: str  # of its layers and run-time configuration
     cached: bool = True
     archive: Path | None = None  # its copy in the store, from which another engine takes it
+    tag: str | None = field(default=None, compare=False)  # under which its recipe finds it
+    registry_digest: str | None = field(default=None, compare=False)
+    references: Mapping[str, "Image"] = field(default_factory=dict, compare=False)  # by FROM
+    packages: Packages | None = field(default=None, compare=False)  # with `list_packages`
+
+
+@dataclass(frozen=True)
+class Pins:
+    """What a lock says that an image is made of."""
+
+    packages: Packages = field(default_factory=dict)
+    registry_digest: str | None = None
+    content: str | None = None  # the digest of a `ref` image
 
 
 @dataclass(frozen=True)
@@ -49,6 +64,9 @@ class Recipe:
     base: Image | None = None
     args: Mapping[str, str] = field(default_factory=dict)
     make: bool = True  # if not, an image that is not there is an `ImageFailed`
+    pins: Pins | None = None
+    references: Mapping[str, Image] = field(default_factory=dict)  # in place of what FROM names
+    list_packages: bool = False
 
 
 @dataclass(frozen=True)

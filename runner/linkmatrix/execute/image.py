@@ -22,6 +22,8 @@ def recipe_of(work: Work, spec: Image) -> Recipe:
 
 def run_image(work: Work, spec: Image) -> Done:
     memo, key = work.memo, key_of(["image", work.job.id])
+    if memo.terms:
+        return Done(work.result(Status.ERROR, "images cannot be verified against the lock"))
     try:
         with turn_on_host(work):
             image = work.engine.image(

@@ -8,6 +8,7 @@ from threading import Lock
 
 from linkmatrix.engines.task import Folder
 from linkmatrix.errors import InfrastructureError, InputError
+from linkmatrix.lock.terms import Terms
 from linkmatrix.plan.model import Job
 from linkmatrix.sources import Snapshot, snapshot
 from linkmatrix.spec.model import Command, Image, Source
@@ -23,7 +24,10 @@ def source_of(job: Job) -> Source | None:
 class Sources:
     """Each source is read once, before any job, so that an edit mid-run reaches no cell."""
 
-    def __init__(self, jobs: Iterable[Job], folder: Path, store: Store) -> None:
+    def __init__(
+        self, jobs: Iterable[Job], folder: Path, store: Store, terms: Terms | None = None
+    ) -> None:
+        self.terms = terms
         self._taken: dict[Source, Snapshot | InfrastructureError] = {}
         for job in jobs:
             source = source_of(job)
@@ -31,10 +35,12 @@ class Sources:
                 continue
             if job.kind == "image" and not (folder / str(source.dir) / "Dockerfile").is_file():
                 raise InputError(f"image {job.name}: there is no {source.dir}/Dockerfile")
+            pin = terms.pins.get(source) if terms else None
             try:
-                self._taken[source] = snapshot(source, folder, store)
+                self._taken[source] = snapshot(source, folder, store, pin)
             except InputError as error:
-                raise InputError(f"{job.kind} {job.name}: {error}") from error
+                locked = f": cannot take the source as it is locked ({pin[:12]})" if pin else ""
+                raise InputError(f"{job.kind} {job.name}{locked}: {error}") from error
             except InfrastructureError as error:  # only the jobs that want it are lost
                 self._taken[source] = error
 

@@ -125,6 +125,7 @@ class Jobs:
             result = replace(
                 done.result,
                 source=work.source.digest if work.source else None,
+                commit=work.source.commit if work.source else None,
                 host=place.host.name,
                 cpu=cpu,
                 gpu=place.gpu_names,

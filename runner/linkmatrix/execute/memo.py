@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from linkmatrix.lock.terms import Terms
 from linkmatrix.store import Store
 
 
@@ -17,6 +18,8 @@ class Memo:
     keep_images: bool
     # What this command has made itself is new enough, as for the two sides of a backport.
     made: set[str] = field(default_factory=set)
+    terms: Terms | None = None  # of a locked run
+    list_packages: bool = False
 
     def recall(self, key: str, *, network: bool = False) -> dict[str, Any] | None:
         stale = self.no_cache or (self.refresh and network)

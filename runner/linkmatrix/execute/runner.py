@@ -17,6 +17,7 @@ from linkmatrix.execute.record import Record
 from linkmatrix.execute.scheduler import schedule
 from linkmatrix.execute.signals import Interruption
 from linkmatrix.execute.work import Done
+from linkmatrix.lock.terms import terms_of
 from linkmatrix.plan.model import Job, Plan
 from linkmatrix.results.model import JobResult, Run
 from linkmatrix.spec.hosts import HostEntry
@@ -44,6 +45,8 @@ class Runner:
     no_cache: bool = False
     refresh: bool = False
     keep_images: bool = False
+    locked: bool = False
+    list_packages: bool = False  # of each image, for a new lock
     vary: bool = False  # change what must not matter to a build: the host's name, and $JOBS
     amend: Callable[[Run], Run] = lambda run: run  # sees a run before its reports are written
     made: set[str] = field(default_factory=set)
@@ -91,7 +94,7 @@ class Runner:
     def prepared(self, *records: Record) -> Iterator[list[Jobs]]:
         """Reads the sources and reaches the hosts, so that the jobs of each record can be run."""
         stop = Event()
-        sources = [Sources(each.plan.jobs, each.plan.folder, self.store) for each in records]
+        sources = [self._sources(record) for record in records]
         hosts = Hosts(self.hosts, self.store, stop)
         with hosts.connected(self.slots), self.store.scratch() as scratch:
             try:
@@ -119,6 +122,14 @@ class Runner:
 
             schedule(which, perform, at_once, jobs.stop, one_machine=one_machine)
 
+    def _sources(self, record: Record) -> Sources:
+        plan = record.plan
+        terms = terms_of(plan) if self.locked or plan.profile.locked else None
+        if terms:
+            record.context["lock"] = str(terms.path)
+            record.notes += terms.notes
+        return Sources(plan.jobs, plan.folder, self.store, terms)
+
     def _perform_all(self, jobs: Jobs) -> None:
         self.perform(jobs, jobs.plan.jobs)
 
@@ -142,10 +153,13 @@ class Runner:
         for host in hosts.alive:
             record.context[f"host {host.name}" if several else "engine"] = host.engine.describe()
         scratch.mkdir()
+        keep = self.keep_images or several
         return Jobs(
             plan=record.plan,
             hosts=hosts,
-            memo=Memo(self.store, no_cache, refresh, self.keep_images or several, self.made),
+            memo=Memo(
+                self.store, no_cache, refresh, keep, self.made, sources.terms, self.list_packages
+            ),
             sources=sources,
             caches=Caches(self.store, scratch, trusted=record.trusted, empty=no_cache),
             stop=stop,

@@ -1,9 +1,10 @@
 """Turns a job's `source` into a tree in the store: exactly the files that its digest covers."""
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from linkmatrix.errors import InfrastructureError, InputError
+from linkmatrix.errors import InfrastructureError
 from linkmatrix.sources import archives, commits, folders, git, remotes
 from linkmatrix.sources.origins import overridden, same_origin
 from linkmatrix.sources.recipe import Recipe, read_recipe
@@ -19,36 +20,46 @@ class Snapshot:
     digest: str
     path: Path
     origin: str  # for people; it holds no credentials
+    commit: str | None = None  # for a folder, the HEAD of the checkout that it lies in
 
 
-def snapshot(source: Source, folder: Path, store: Store) -> Snapshot:
-    """The source as it is now, patched and without its ignored files. Paths start at `folder`."""
+def snapshot(source: Source, folder: Path, store: Store, pin: str | None = None) -> Snapshot:
+    """The source, patched and without its ignored files. Paths start at `folder`.
+
+    `pin` is what a lock has for it: the commit to take, or the SHA-256 that its archive must have.
+    """
     recipe = read_recipe(source.ignore, source.patches, folder)
     try:
-        digest, origin = _take(source, folder, recipe, store)
+        digest, origin, commit = _take(source, pin, folder, recipe, store)
     except OSError as error:
         raise InfrastructureError(f"cannot put the source in the store: {error}") from error
     path = store.find_tree(digest)
     if path is None:
         raise InfrastructureError(f"the store lost the source {origin}")
-    return Snapshot(digest, path, origin)
+    return Snapshot(digest, path, origin, commit)
 
 
-def _take(source: Source, folder: Path, recipe: Recipe, store: Store) -> tuple[str, str]:
+def _take(
+    source: Source, pin: str | None, folder: Path, recipe: Recipe, store: Store
+) -> tuple[str, str, str | None]:
     if source.dir is not None:
-        return folders.folder_tree((folder / source.dir).resolve(), recipe, store), source.dir
+        path = (folder / source.dir).resolve()
+        return folders.folder_tree(path, recipe, store), source.dir, _head(path)
     if source.git is not None and source.ref is not None:
-        repository, commit = _resolve(source.git, source.ref, folder, store)
+        repository, commit = _resolve(source.git, pin or source.ref, folder, store)
         origin = f"{remotes.without_credentials(source.git)} at {commit}"
-        return commits.commit_tree(repository, commit, recipe, store), origin
+        return commits.commit_tree(repository, commit, recipe, store), origin, commit
     if source.url is not None and source.sha256 is not None:
         url = source.url if "://" in source.url else (folder / source.url).resolve().as_uri()
         digest = archives.url_tree(url, source.sha256.lower(), recipe, store)
-        return digest, remotes.without_credentials(source.url)
-    name, _, version = (source.debian or "").partition("=")
-    if not name or not version:
-        raise InputError(f"a debian source is written name=version, not '{source.debian}'")
-    return archives.debian_tree(name, version, recipe, store), f"Debian's {source.debian}"
+        return digest, remotes.without_credentials(source.url), None
+    assert source.debian
+    digest = archives.debian_tree(source.debian, pin, recipe, store)
+    return digest, f"Debian's {source.debian}", None
+
+
+def _head(folder: Path) -> str | None:
+    return git.find_commit(folder, "HEAD") if shutil.which("git") else None
 
 
 def _resolve(location: str, ref: str, folder: Path, store: Store) -> tuple[Repository, str]:

@@ -47,19 +47,28 @@ def url_tree(url: str, sha256: str, recipe: Recipe, store: Store) -> str:
     return stored_tree(store, recipe, identity, fill)
 
 
-def debian_tree(name: str, version: str, recipe: Recipe, store: Store) -> str:
-    package = f"{name}={version}"
-
+def debian_tree(package: str, sha256: str | None, recipe: Recipe, store: Store) -> str:
     def fill(root: Path) -> None:
-        from linkmatrix.site.debian import fetch_source
-
-        archive = store.area("downloads", key_of(["debian", package])) / "archive"
-        with store.lock(str(archive)), store.scratch() as scratch:
-            if not archive.exists():
-                fetch_source(name, version, scratch).replace(archive)
+        archive = debian_archive(package, store)
+        if sha256 and (found := file_digest(archive)) != sha256:
+            archive.unlink()  # another mirror may still serve the right one
+            raise InputError(f"Debian's {package} has sha256 {found}, but the lock says {sha256}")
         unpack(archive, root, f"Debian's {package}")
 
-    return stored_tree(store, recipe, ["debian", package], fill)
+    return stored_tree(store, recipe, ["debian", package, *([sha256] if sha256 else [])], fill)
+
+
+def debian_archive(package: str, store: Store) -> Path:
+    from linkmatrix.site.debian import fetch_source
+
+    name, _, version = package.partition("=")
+    if not name or not version:
+        raise InputError(f"a debian source is written name=version, not '{package}'")
+    archive = store.area("downloads", key_of(["debian", package])) / "archive"
+    with store.lock(str(archive)), store.scratch() as scratch:
+        if not archive.exists():
+            fetch_source(name, version, scratch).replace(archive)
+    return archive
 
 
 def _download(url: str, target: Path) -> None:

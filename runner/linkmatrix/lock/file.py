@@ -1,0 +1,84 @@
+"""The lock file: JSON, sorted, with one line for each package."""
+
+import json
+import os
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
+
+from linkmatrix.errors import InputError
+
+FORMAT = 1
+
+# These go into apt's preferences, a Dockerfile and git's arguments, so their shape is checked.
+Digest = Annotated[str, StringConstraints(pattern=r"^sha256:[0-9a-f]{64}$")]
+PackageName = Annotated[str, StringConstraints(pattern=r"^[\w.+:-]+$")]
+Release = Annotated[str, StringConstraints(pattern=r"^[\w.+:~!=-]+ \w+:[0-9a-f]+$")]
+SourcePin = Annotated[
+    str, StringConstraints(pattern=r"^(commit:[0-9a-f]{40}|(commit|sha256):[0-9a-f]{64})$")
+]
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class LockedImage(_Entry):
+    definition: str  # a hash of its entry in the matrix
+    registry_digest: Digest | None = None  # of a `debian` image that was pulled
+    packages: dict[str, dict[PackageName, Release]] = {}
+
+
+class LockedRef(_Entry):
+    content: Digest  # of its layers and run-time configuration
+    registry_digest: Digest | None = None
+
+
+class Platform(_Entry):
+    images: dict[str, LockedImage] = {}
+    refs: dict[str, LockedRef] = {}
+
+
+class Lock(_Entry):
+    platforms: dict[str, Platform] = {}
+    sources: dict[str, SourcePin] = {}
+
+
+def lock_path(matrix: Path) -> Path:
+    return matrix.with_suffix(".lock")
+
+
+def read_lock(path: Path) -> Lock:
+    damaged = f"{path} is damaged: restore it, or delete it and run `linkmatrix lock`"
+    try:
+        document = json.loads(path.read_bytes())
+    except FileNotFoundError:
+        raise InputError(f"a locked run needs {path}: `linkmatrix lock` writes it") from None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{damaged} ({error})") from None
+    found = document.pop("format", None) if isinstance(document, dict) else None
+    if isinstance(found, int) and found > FORMAT:
+        raise InputError(
+            f"{path} has format {found}, and this linkmatrix reads format {FORMAT}: upgrade it"
+        )
+    if found != FORMAT:
+        raise InputError(f"{damaged} (it names no format)")
+    try:
+        return Lock.model_validate(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = " > ".join(map(str, first["loc"]))
+        raise InputError(f"{damaged} ({where}: {first['msg']})") from None
+
+
+def write_lock(lock: Lock, path: Path) -> None:
+    document = {"format": FORMAT, **lock.model_dump(exclude_defaults=True)}
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_text(json.dumps(document, indent=2, sort_keys=True) + "\n", encoding="ascii")
+        draft.replace(path.resolve())
+    finally:
+        draft.unlink(missing_ok=True)

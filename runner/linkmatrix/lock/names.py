@@ -1,0 +1,40 @@
+"""What things are called in the lock. No name holds a host, so each site may use its own."""
+
+import re
+from pathlib import PurePosixPath
+
+from linkmatrix.plan.model import Job
+from linkmatrix.sources.remotes import is_url
+from linkmatrix.spec.model import Image, Source
+from linkmatrix.store import key_of
+
+
+def image_name(job_id: str) -> str:
+    return job_id.removeprefix("image:")
+
+
+def ref_name(ref: str) -> str:
+    """As Docker tells: what stands before the first slash is a host if it looks like one."""
+    return re.sub(r"^(localhost|[^/]*[.:][^/]*)/", "", ref)
+
+
+def source_name(source: Source) -> str | None:
+    """None for a folder, which is not locked."""
+    if source.git is not None:
+        return f"git {_path(source.git)} {source.ref}"
+    if source.url is not None:
+        return f"url {_path(source.url)}"
+    return None if source.debian is None else f"debian {source.debian}"
+
+
+def definition(job: Job) -> str:
+    spec = job.spec
+    assert isinstance(spec, Image)
+    return key_of([spec.debian, spec.ref and ref_name(spec.ref), job.image, spec.args])[:16]
+
+
+def _path(location: str) -> str:
+    """The last two parts of its path: those above differ between mirrors, and may hold a token."""
+    if is_url(location):
+        location = re.sub(r"^(\w[\w+.-]*://[^/]*|[^/]+:)|[?#].*", "", location)
+    return "/".join(PurePosixPath(location.strip("/")).parts[-2:])

@@ -1,0 +1,64 @@
+"""What the lock demands of one run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from linkmatrix import spec
+from linkmatrix.errors import InputError
+from linkmatrix.lock import names
+from linkmatrix.lock.file import Lock, lock_path, read_lock
+from linkmatrix.plan import make_plan
+from linkmatrix.plan.model import Job, Plan
+from linkmatrix.spec.model import Command, Source
+
+AGAIN = "run `linkmatrix lock` with the same choice of cells"
+
+
+@dataclass(frozen=True)
+class Terms:
+    path: Path
+    lock: Lock
+    pins: Mapping[Source, str]  # the commit, or the archive's SHA-256
+    notes: tuple[str, ...]
+
+
+def terms_of(plan: Plan) -> Terms:
+    """Refuses a plan of which the lock lacks anything, before any of it runs."""
+    path = lock_path(plan.file)
+    lock = read_lock(path)
+    for job in plan.jobs:
+        if job.kind == "image":
+            _check_image(job, lock, path)
+    sources = own = fetched_sources(plan)
+    if plan.overrides:
+        own = fetched_sources(make_plan(spec.load(plan.file), profile=plan.profile_name))
+    pins = {s: _pin(s, name, lock, path) for s, name in sources.items() if s in own}
+    given = f"The command line chose sources outside {path}: {' '.join(plan.overrides)}"
+    return Terms(path, lock, pins, (given,) if plan.overrides else ())
+
+
+def fetched_sources(plan: Plan) -> dict[Source, str]:
+    """Each with its name in the lock."""
+    sources = (job.spec.source for job in plan.jobs if isinstance(job.spec, Command))
+    return {source: name for source in sources if source and (name := names.source_name(source))}
+
+
+def _check_image(job: Job, lock: Lock, path: Path) -> None:
+    name = names.image_name(job.id)
+    entries = [each.images[name] for each in lock.platforms.values() if name in each.images]
+    if not entries:
+        raise InputError(f"{path} has no image {name}: {AGAIN}")
+    if names.definition(job) not in (entry.definition for entry in entries):
+        raise InputError(f"the matrix defines the image {name} otherwise than {path}: {AGAIN}")
+
+
+def _pin(source: Source, name: str, lock: Lock, path: Path) -> str:
+    kind, _, pin = lock.sources.get(name, "").partition(":")
+    if kind != ("commit" if source.git else "sha256"):
+        raise InputError(f"{path} has no source `{name}`: {AGAIN}")
+    if source.sha256 and source.sha256.lower() != pin:
+        raise InputError(
+            f"`{name}` has sha256 {source.sha256} in the matrix, but {pin} in {path}: {AGAIN}"
+        )
+    return pin
