@@ -53,7 +53,15 @@ def converted(
                 # Named from its own folder, since a colon in its path would start a tag.
                 source = f"docker-archive:{image.archive.name}"
                 ended = run_process(
-                    [program, "--quiet", "--nocolor", "build", *options, str(folder / file.name), source],
+                    [
+                        program,
+                        "--quiet",
+                        "--nocolor",
+                        "build",
+                        *options,
+                        str(folder / file.name),
+                        source,
+                    ],
                     Log(said),
                     stop,
                     cwd=image.archive.parent,

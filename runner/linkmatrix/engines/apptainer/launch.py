@@ -144,12 +144,13 @@ class Launch:
         task = self.task
         options = ["--contain", "--cleanenv", "--no-eval", "--no-umask", "--no-privs"]
         options += ["--no-mount", "home,cwd,hostfs", "--pwd", task.workdir.inside]
-        # The ranks of a node find each other by process id and in shared memory.
-        options += _mount("/dev/shm", "/dev/shm") if rank_count(task) else ["--pid", "--ipc"]
+        # The ranks of a node find each other by process id and in /dev/shm. Asked for that
+        # folder alone, Apptainer would silently give each rank a new one.
+        options += _mount("/dev", "/dev") if rank_count(task) else ["--pid", "--ipc"]
         options += _mount(self.folder / "started", "/.linkmatrix")
         for folder in (task.workdir, *task.folders):
             options += _mount(folder.local, folder.inside, read_only=folder.access == "read")
-        for device in task.devices:
+        for device in () if rank_count(task) else task.devices:
             options += _mount(device, device)
         options += ["--nv"] if task.gpus else []
         return options + [option for fence in self.fences for option in fence.options(task)]

@@ -73,8 +73,8 @@ class SlurmEngine(ApptainerEngine):
 
     def _cpus_of_nodes(self) -> list[int]:
         partition = self._site.partition
-        chosen = [f"--partition={partition}"] if partition else []
-        listing = ask("sinfo", "--all", "--noheader", "--Node", "--format=%N %c %P", *chosen)
+        chosen = f"--partition={partition}" if partition else "--all"
+        listing = ask("sinfo", chosen, "--noheader", "--Node", "--format=%N %c %P")
         rows = [line.split() for line in listing.splitlines()]
         defaults = [row for row in rows if not partition and row[2].endswith("*")]
         if not rows:

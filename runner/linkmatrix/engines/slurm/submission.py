@@ -48,7 +48,7 @@ class Submission:
         name = "-".join([*re.findall(r"\w+", self.task.name[:60], re.A), uuid.uuid4().hex[:12]])
         job = None
         try:
-            job = self._submit(command, {**options, "job-name": name, "chdir": str(self.folder)})
+            job = self._submit(command, {**options, "job_name": name, "chdir": str(self.folder)})
             result = job.paths.result_pickle
             listed = follow(
                 job.job_id, self.queue, self.notes, self.stop, lambda: self._has(result)
@@ -97,7 +97,7 @@ class Submission:
         """Waits for the job to go, since its folders are removed next."""
         deadline = time.monotonic() + LEAVING_SECONDS
         try:
-            ask("scancel", "--me", f"--name={name}")
+            ask("scancel", "--quiet", *([job_id] if job_id else ["--me", f"--name={name}"]))
             while job_id and time.monotonic() < deadline:
                 job = self.queue.jobs(time.monotonic()).get(job_id)
                 if not job or job.state in {*ENDED, "PREEMPTED", "NODE_FAIL", "BOOT_FAIL"}:
