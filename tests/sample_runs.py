@@ -1,6 +1,7 @@
 """Results of runs, for the tests of the reports."""
 
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
 from linkmatrix.report import new_run_folder, write_reports
 from linkmatrix.results.model import (
@@ -134,9 +135,15 @@ def marked_up():
     )
     skipped = job(MARKUP, Status.SKIPPED, reason=MARKUP)
     return run_of(
-        cells=[(values, [failed]), ({MARKUP: "other"}, [skipped])],
+        cells=[(values, [failed]), ({MARKUP: "other"}, [skipped]), ({MARKUP: "third"}, [job()])],
         excluded=(Exclusion(values, MARKUP),),
         errors=(MARKUP,),
         notes=(MARKUP,),
         context={MARKUP: MARKUP},
     )
+
+
+def night(number, *jobs, **fields):
+    """The run `n<number>`, which started that many days into a year."""
+    started = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(days=number)
+    return replace(run_of(*jobs, **fields), id=f"n{number}", started=started.isoformat())

@@ -5,8 +5,19 @@ import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from sample_runs import LINK_ERROR, MARKUP, NO_GPU, job, marked_up, run_of, two_matrices, written
+from sample_runs import (
+    LINK_ERROR,
+    MARKUP,
+    NO_GPU,
+    job,
+    marked_up,
+    night,
+    run_of,
+    two_matrices,
+    written,
+)
 
+from linkmatrix.history import record
 from linkmatrix.results.model import Case, Metric, Point, Status
 
 
@@ -121,7 +132,16 @@ def test_markup_in_values_names_and_logs_stays_text(show):
         page.locator("details").evaluate_all("all => all.forEach(each => each.open = true)")
         expect(page.locator("#jobs .log")).to_be_attached()
     expect(page.locator("dialog .log pre")).to_have_text(MARKUP)
-    for place in ("#not-run", "#notes", "#failures", "#filters", "#cells", "#metrics", "#excluded"):
+    for place in (
+        "#not-run",
+        "#suspects",
+        "#notes",
+        "#failures",
+        "#filters",
+        "#cells",
+        "#metrics",
+        "#excluded",
+    ):
         expect(page.locator(place)).to_contain_text(MARKUP)
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
     assert page.locator("dialog .log a").get_attribute("href") == "./logs/a%20%3Cb%3E%23.log"
@@ -160,3 +180,22 @@ def test_it_follows_the_colour_scheme_and_fits_a_phone(show):
     page.emulate_media(color_scheme="dark")
     assert page.evaluate(background) != light
     assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_trends_have_a_line_for_each_kind_of_hardware_and_history_stays_text(show, tmp_path):
+    for number, (gpu, value) in enumerate([("A", 1), ("A", 2), (MARKUP, 30), ("A", 4)], start=1):
+        measured = job(metrics=(Metric("t", "us", "lower", (Point(1024, value),)),), gpu=gpu)
+        breaks = job(MARKUP, Status.FAILED if number > 2 else Status.PASSED, commit="<img src=x>")
+        run = record(night(number, measured, breaks), tmp_path / "history.sqlite")
+    page = show(run)
+    figure = page.locator("#trends figure")
+    expect(figure.locator("h3")).to_contain_text("t at 1K")
+    lines = figure.locator("polyline").all()
+    assert [len(line.get_attribute("points").split()) for line in lines] == [3, 1]
+    expect(figure.locator("li").first).to_have_text("test:unit on A4 us")
+    figure.get_by_role("img").first.press("ArrowLeft")
+    expect(figure.locator(".at")).to_have_text("in run n3")
+    expect(figure.locator("li").last).to_have_text(f"test:unit on {MARKUP}30 us")
+    for place in ("#history", "#failures .facts"):
+        expect(page.locator(place)).to_contain_text("2 runs since run n3 (commit <img src=x>)")
+    assert page.locator("img").count() == 0

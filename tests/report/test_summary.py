@@ -28,7 +28,7 @@ def test_what_was_not_run_comes_first_then_the_verdict_then_the_failures():
     summary = summary_markdown(two_matrices())
     assert summary.startswith(f"## Not run\n\n- **6 jobs** skipped (`bandwidth`): {NO_GPU}\n")
     headings = re.findall("^## (.*)", summary, re.MULTILINE)
-    assert headings == ["Not run", "Failed", "Failures", "Known failures", "Cells"]
+    assert headings == ["Not run", "Failed", "Suspects", "Failures", "Known failures", "Cells"]
     for expected in (
         "**2 jobs** blocked",
         "1 cell left out: PSM2 has no static library",

@@ -21,7 +21,7 @@ from linkmatrix.results.model import Status
         ("passed blocked", {}, 3, "Error", "error"),
         ("passed", {"errors": ("no gpu test ran",)}, 3, "Error", "error"),
         ("skipped", {}, 3, "Nothing ran", "error"),
-        ("", {}, 3, "Nothing ran", "error"),
+        ("", {}, 0, "Passed, with images only", "passed"),
         ("failed", {"interrupted": True}, 130, "Interrupted", "failed"),
         ("passed", {"interrupted": True}, 130, "Interrupted", "error"),
     ],
@@ -31,6 +31,10 @@ def test_exit_status_headline_and_status_agree(statuses, fields, code, words, st
     run = run_of(job("base", kind="image"), *jobs, **fields)
     assert (exit_status(run), headline(run)) == (code, words)
     assert report_document(run)["status"] == status
+
+
+def test_a_run_with_no_job_has_not_passed():
+    assert (exit_status(run_of()), headline(run_of())) == (3, "Nothing ran")
 
 
 def test_a_failed_job_fails_the_run_whatever_its_status_says():

@@ -1,10 +1,22 @@
-"""What a run ends with on the terminal: what was not run, what failed, and the verdict."""
+"""What a run ends with on the terminal: what was not run, what failed and why, the verdict."""
 
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from linkmatrix.report.verdict import by_reason, counted, headline, not_run, skipped_cases, tally
+from linkmatrix.report.changes import changes, flaky_tests
+from linkmatrix.report.messages import distinct_first, shared_messages
+from linkmatrix.report.suspects import suspect_sentences
+from linkmatrix.report.verdict import (
+    by_place,
+    by_reason,
+    counted,
+    headline,
+    not_run,
+    places,
+    skipped_cases,
+    tally,
+)
 from linkmatrix.results.log import plain, shorten
 from linkmatrix.results.model import JobResult, Run, Status
 
@@ -12,7 +24,7 @@ MOST_FAILURES = 10
 
 
 def closing_lines(run: Run, folder: Path) -> list[str]:
-    parts = (_gaps(run), _failures(run, folder), _verdict(run, folder))
+    parts = (_gaps(run), _failures(run, folder), _causes(run), _verdict(run, folder))
     return [plain(line) for part in parts for line in part]
 
 
@@ -25,20 +37,22 @@ def _gaps(run: Run) -> Iterator[str]:
     for status, label in ((Status.BLOCKED, "Blocked"), (Status.KNOWN, "Known failure")):
         for reason, jobs in by_reason(run, status).items():
             yield f"{label}: {_names(jobs)}: {reason}"
-    yield from (
-        f"Flaky: {job.id}: {job.reason.removeprefix('flaky: ')}" for job in run.jobs if job.flaky
-    )
+    yield from _at_most([f"Flaky: {job.id}: {words}" for job, words in flaky_tests(run)])
+    for place, jobs in by_place(run).items():
+        yield f"On {place}: {_names(jobs)}"
     for note in run.notes:
         yield f"Note: {note}"
 
 
 def _failures(run: Run, folder: Path) -> Iterator[str]:
     rerun = {job: cell.rerun for cell in reversed(run.cells) for job in cell.jobs}
-    bad = [job for job in run.jobs if job.status in (Status.FAILED, Status.ERROR) and job.log]
+    bad, ran_on = [job for job, _ in distinct_first(run) if job.log], places(run)
     for job in bad[:MOST_FAILURES]:
         yield ""
         yield f"{job.status.upper()} {job.id}: {job.reason}"
         yield from (f"    {shorten(line, 400)}" for line in job.excerpt)
+        if job.id in ran_on:
+            yield f"  on:    {ran_on[job.id]}"
         yield f"  log:   {folder / str(job.log)}"
         yield f"  again: {rerun[job.id]}"
         if job.status == Status.FAILED:
@@ -47,6 +61,24 @@ def _failures(run: Run, folder: Path) -> Iterator[str]:
     if rest := bad[MOST_FAILURES:]:
         yield ""
         yield from (f"{job.status.upper()} {job.id}: {shorten(job.reason, 120)}" for job in rest)
+
+
+def _causes(run: Run) -> list[str]:
+    shared = [
+        f"Same message in {len(each.jobs):,} jobs: {shorten(each.message, 300)}"
+        for each in shared_messages(run)
+    ]
+    lines = [
+        *_at_most([f"Suspect: {sentence}" for sentence in suspect_sentences(run)]),
+        *_at_most(shared),
+        *_at_most([f"{each.label}: {_names(each.jobs)}: {each.words}" for each in changes(run)]),
+    ]
+    return ["", *lines] if lines else []
+
+
+def _at_most(lines: list[str]) -> list[str]:
+    rest = lines[MOST_FAILURES:]
+    return lines[:MOST_FAILURES] + ([f"… and {len(rest):,} more, in the report"] if rest else [])
 
 
 def _verdict(run: Run, folder: Path) -> Iterator[str]:

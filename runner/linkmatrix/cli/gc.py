@@ -1,22 +1,28 @@
 """Free the store of what no run has used lately."""
 
 import argparse
+import re
 import sys
 from dataclasses import asdict
 from pathlib import Path
 
 from linkmatrix.cli.options import add_store_option, store_from
 from linkmatrix.cli.output import print_json
+from linkmatrix.errors import InfrastructureError
 from linkmatrix.store import IN_USE
 from linkmatrix.store.gc import collect
+
+DEFAULT_DAYS = 30
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_store_option(parser)
     age = parser.add_mutually_exclusive_group()
-    meaning = "remove what was last used longer ago (default: 30)"
-    age.add_argument("--older-than", metavar="DAYS", type=_days, default=30.0, help=meaning)
+    meaning = f"remove what was last used longer ago (without --max-size: {DEFAULT_DAYS})"
+    age.add_argument("--older-than", metavar="DAYS", type=_days, help=meaning)
     age.add_argument("--all", action="store_true", help="empty the store")
+    meaning = "remove the least recently used until the store is this small, such as 20g"
+    parser.add_argument("--max-size", metavar="SIZE", type=_bytes, help=meaning)
     parser.add_argument("--dry-run", action="store_true", help="only say what would go")
     meaning = "also clear what this store left on these hosts"
     parser.add_argument("--hosts", metavar="FILE", type=Path, help=meaning)
@@ -24,15 +30,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     store = store_from(args)
-    if store.is_locked(IN_USE):
-        print(f"Waiting for the runs that use {store.root}", file=sys.stderr)
-    unused_seconds = 0 if args.all else args.older_than * 86400
+    days = 0 if args.all else args.older_than
+    unused_seconds = (DEFAULT_DAYS if days is None else days) * 86400
     cleared = {}
     if args.hosts:
         from linkmatrix.execute.clearing import clear_hosts
 
+        if store.is_locked(IN_USE):
+            print(f"Waiting for the runs that use {store.root}", file=sys.stderr)
         cleared = clear_hosts(args.hosts, store, unused_seconds, dry_run=args.dry_run)
-    collected = collect(store, unused_seconds, dry_run=args.dry_run)
+    age = None if days is None and args.max_size is not None else unused_seconds
+    try:
+        collected = collect(
+            store, unused_seconds=age, max_bytes=args.max_size, dry_run=args.dry_run
+        )
+    except OSError as error:
+        raise InfrastructureError(f"cannot free the store: {error}") from error
     if args.json:
         print_json({"store": str(store.root), **asdict(collected), "hosts": cleared})
     else:
@@ -41,9 +54,18 @@ def execute(args: argparse.Namespace) -> int:
             f"({collected.freed_bytes / 1e6:,.1f} MB) from {store.root}; "
             f"{collected.kept_bytes / 1e6:,.1f} MB stay."
         )
+        if collected.in_use_bytes:
+            print(f"{collected.in_use_bytes / 1e6:,.1f} MB stay only because runs are using them.")
         for host, count in cleared.items():
             print(f"Host {host}: {count:,} trees, caches and images.")
     return 0
+
+
+def _bytes(text: str) -> int:
+    found = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) ?(?:([kmgt])i?)?b?", text.strip().lower())
+    if not found:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size; write 500m or 20g")
+    return int(float(found[1]) * 1024 ** " kmgt".index(found[2] or " "))
 
 
 def _days(text: str) -> float:

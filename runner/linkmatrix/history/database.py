@@ -22,7 +22,8 @@ _TABLES = (
         number INTEGER PRIMARY KEY, id TEXT NOT NULL, started TEXT NOT NULL,
         status TEXT NOT NULL, context TEXT NOT NULL, digest TEXT NOT NULL UNIQUE)""",
     """CREATE TABLE jobs (
-        number INTEGER PRIMARY KEY, identity TEXT NOT NULL UNIQUE, has_variants INTEGER NOT NULL)""",
+        number INTEGER PRIMARY KEY, identity TEXT NOT NULL UNIQUE,
+        has_variants INTEGER NOT NULL)""",
     # `started` is repeated here so that the key gives a job's results in order, with no sorting.
     """CREATE TABLE results (
         job INTEGER NOT NULL REFERENCES jobs, started TEXT NOT NULL,

@@ -55,7 +55,7 @@ def _cases_show_status(job: JobResult) -> bool:
     outcomes = {case.outcome for case in job.cases}
     match job.status:
         case Status.PASSED:
-            return bool(outcomes)
+            return bool(outcomes) and not job.flaky
         case Status.FAILED | Status.KNOWN:
             return not outcomes.isdisjoint({"failed", "error"})
         case Status.ERROR:
@@ -68,7 +68,7 @@ def _whole_job(job: JobResult) -> Case:
     findings = [f"{each.rule}: {each.message}" for each in job.findings if not each.ignored]
     return Case(
         classname=job.id,
-        name=job.name,
+        name=f"{job.name} (flaky)" if job.flaky and job.cases else job.name,
         outcome=_OUTCOMES[job.status],
         message=_reason(job),
         detail="\n".join([*findings, *job.excerpt]),

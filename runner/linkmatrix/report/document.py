@@ -8,6 +8,8 @@ from typing import Any
 
 from linkmatrix.errors import InputError
 from linkmatrix.report.cases import totals
+from linkmatrix.report.messages import shared_messages
+from linkmatrix.report.suspects import suspects
 from linkmatrix.report.verdict import exit_status
 from linkmatrix.results.model import Run, Status
 
@@ -19,7 +21,8 @@ def report_document(run: Run) -> dict[str, Any]:
     status = _status(run).value
     # `errors` is named here only to stand near the top.
     head = {"format": FORMAT, "status": status, "exit_status": exit_status(run), "errors": []}
-    return {**head, "totals": totals(run), **as_data(run), "status": status}
+    causes = {"suspects": as_data(suspects(run)), "shared_messages": as_data(shared_messages(run))}
+    return {**head, "totals": totals(run), **causes, **as_data(run), "status": status}
 
 
 def report_json(run: Run) -> str:

@@ -30,6 +30,8 @@ def junit_xml(run: Run) -> str:
 
 def _properties(job: JobResult) -> dict[str, str]:
     facts = {"kind": job.kind, "status": job.status.value, "reason": job.reason, "log": job.log}
+    facts |= {"host": job.host, "cpu": job.cpu, "gpu": job.gpu, "driver": job.driver}
+    facts |= {"commit": job.commit, "flaky": "true" if job.flaky else None}
     values = {f"values.{name}": value for name, value in job.values.items()}
     return {name: fact for name, fact in facts.items() if fact} | values
 
@@ -59,6 +61,8 @@ def _case(case: Case) -> TestCase:
         result = _RESULTS[case.outcome](_text(case.message))
         result.text = _text(case.detail)
         element.append(result)
+    elif case.message.startswith("flaky"):  # few CI systems show a suite's properties
+        element.system_out = _text(f"{case.message}\n{case.detail}".strip())
     return element
 
 

@@ -5,11 +5,14 @@ from collections.abc import Sequence
 
 from linkmatrix.report import markdown, verdict
 from linkmatrix.report.cases import is_red, totals
+from linkmatrix.report.changes import changes, flaky_tests
+from linkmatrix.report.messages import distinct_first, shared_messages
+from linkmatrix.report.suspects import suspect_sentences
 from linkmatrix.results.log import shorten
 from linkmatrix.results.model import CellResult, JobResult, Run, Status
 
 # The characters that each section may take. Together they stay under markdown.COMMENT_LENGTH.
-_LIST_ROOM, _FAILURES_ROOM, _TABLE_ROOM = 3_000, 22_000, 12_000
+_LIST_ROOM, _FAILURES_ROOM, _TABLE_ROOM = 2_500, 20_000, 10_000
 _EXCERPT_LENGTH = 3_000
 _ITEMS_PER_JOB = 5
 _MARKS = {
@@ -27,9 +30,13 @@ def summary_markdown(run: Run) -> str:
         *_section("Errors", _bullets([_text(error) for error in run.errors], "errors")),
         *_section("Not run", _not_run(run)),
         *_section(verdict.headline(run), _verdict(run)),
+        *_section("Suspects", _suspects(run)),
+        *_section("History", _history(run)),
         *_section("Failures", _failures(run)),
+        *_section("Flaky tests", _bullets(_flaky(run), "tests")),
         *_section("Known failures", _bullets(_reasons(run, Status.KNOWN), "reasons")),
         *_section("Warnings", _bullets(_warnings(run), "warnings")),
+        *_section("Hosts", _bullets(_hosts(run), "hosts")),
         *_section("Cells", _cell_tables(run)),
     ]
     return "\n\n".join(parts) + "\n"
@@ -52,6 +59,11 @@ def _code(words: str) -> str:
     return markdown.code(shorten(words, 300))
 
 
+def _some(names: Sequence[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    return ", ".join(map(_code, distinct[:3])) + (", …" if distinct[3:] else "")
+
+
 def _not_run(run: Run) -> list[str]:
     items = _reasons(run, Status.SKIPPED) + _reasons(run, Status.BLOCKED)
     items += [
@@ -69,8 +81,7 @@ def _not_run(run: Run) -> list[str]:
 def _reasons(run: Run, status: Status) -> list[str]:
     items = []
     for reason, jobs in verdict.by_reason(run, status).items():
-        names = list(dict.fromkeys(job.name for job in jobs))
-        listed = ", ".join(map(_code, names[:3])) + (", …" if len(names) > 3 else "")
+        listed = _some([job.name for job in jobs])
         verb = "" if status == Status.KNOWN else f" {status}"
         items.append(f"**{verdict.counted(len(jobs), 'job')}**{verb} ({listed}): {_text(reason)}")
     return items
@@ -91,14 +102,46 @@ def _verdict(run: Run) -> list[str]:
     ]
 
 
+def _suspects(run: Run) -> list[str]:
+    shared = [
+        f"**{len(each.jobs):,} jobs** ({_some(each.jobs)}) say: {_code(each.message)}"
+        for each in shared_messages(run)
+    ]
+    sentences = [_text(sentence) for sentence in suspect_sentences(run)]
+    return [*_bullets(sentences, "suspects"), *_bullets(shared, "messages")]
+
+
+def _history(run: Run) -> list[str]:
+    items = [
+        f"**{change.label}** ({verdict.counted(len(change.jobs), 'job')}: "
+        f"{_some([job.id for job in change.jobs])}): {_text(change.words)}"
+        for change in changes(run)
+    ]
+    return _bullets(items, "changes")
+
+
+def _flaky(run: Run) -> list[str]:
+    return [f"{_code(job.id)}: {_text(words)}" for job, words in flaky_tests(run)]
+
+
+def _hosts(run: Run) -> list[str]:
+    return [
+        f"{_text(place)}: {verdict.tally(job.status for job in jobs)} "
+        f"({_some([job.name for job in jobs])})"
+        for place, jobs in verdict.by_place(run).items()
+    ]
+
+
 def _failures(run: Run) -> list[str]:
-    parts = [_failure(job, cells) for job, cells in verdict.failures(run)]
+    places = verdict.places(run)
+    parts = [_failure(job, cells, places.get(job.id)) for job, cells in distinct_first(run)]
     return markdown.fitting(parts, _FAILURES_ROOM, "jobs")
 
 
-def _failure(job: JobResult, cells: list[CellResult]) -> str:
+def _failure(job: JobResult, cells: list[CellResult], place: str | None) -> str:
     shared = f" (in {len(cells):,} cells)" if len(cells) > 1 else ""
     parts = [f"### {_MARKS[job.status]} {_code(job.id)}{shared}", _text(job.reason)]
+    parts.append(f"Ran on {_text(place)}." if place else "")
     items = [
         f"{_code(finding.rule)} {_text(finding.message)}"
         for finding in job.findings

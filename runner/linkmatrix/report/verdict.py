@@ -1,7 +1,7 @@
 """What a run amounts to. Every report and the exit status take it from here."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 
 from linkmatrix.results.model import CellResult, JobResult, Run, Status, worst
 
@@ -21,8 +21,9 @@ def exit_status(run: Run) -> int:
 
 
 def nothing_ran(run: Run) -> bool:
-    """An image proves nothing about the software, so it does not count."""
-    return not any(job.kind != "image" and job.status in _RAN for job in run.jobs)
+    """An image proves nothing about the software, so it counts only where no more was asked for."""
+    asked = [job for job in run.jobs if job.kind != "image"] or run.jobs
+    return not any(job.status in _RAN for job in asked)
 
 
 def _owed_a_result(run: Run) -> bool:
@@ -42,10 +43,13 @@ def headline(run: Run) -> str:
             return "Nothing ran" if idle and nothing_ran(run) else "Error"
     if nothing_ran(run):
         return "Nothing ran in this shard"
+    if all(job.kind == "image" for job in run.jobs):
+        return "Passed, with images only"
     statuses = {job.status for job in run.jobs}
     gaps = {Status.SKIPPED: "jobs not run", Status.KNOWN: "known failures"}
-    found = " and ".join(words for status, words in gaps.items() if status in statuses)
-    return f"Passed, with {found}" if found else "Passed"
+    found = [words for status, words in gaps.items() if status in statuses]
+    found += ["flaky tests"] if any(job.flaky for job in run.jobs) else []
+    return f"Passed, with {listed(found)}" if found else "Passed"
 
 
 def not_run(run: Run) -> dict[str, list[JobResult]]:
@@ -100,6 +104,29 @@ def tally(statuses: Iterable[Status]) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(words: Sequence[str]) -> str:
+    """Such as `a, b and c`."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def places(run: Run) -> dict[str, str]:
+    """Where each job ran, by its id: said where the run had several hosts, or the job a GPU."""
+    several = len({job.host for job in run.jobs if job.host}) > 1
+    return {
+        job.id: ", ".join(filter(None, [job.host, job.gpu, job.driver and f"driver {job.driver}"]))
+        for job in run.jobs
+        if job.gpu or (several and job.host)
+    }
+
+
+def by_place(run: Run) -> dict[str, list[JobResult]]:
+    known, groups = places(run), defaultdict[str, list[JobResult]](list)
+    for job in run.jobs:
+        if job.id in known:
+            groups[known[job.id]].append(job)
+    return groups
 
 
 def unmet_requirements(required: Iterable[str], results: Iterable[JobResult]) -> list[str]:

@@ -1,6 +1,7 @@
 """Picks the few lines of a log that tell why a job failed."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from linkmatrix.results.log import abridged, shorten
@@ -36,6 +37,13 @@ def telling_lines(log: Path) -> tuple[str, ...]:
             ending[0] = "…"
         chosen = _last(text[:start], _BEFORE) + following + ending
     return tuple(shorten(line.rstrip(), _WIDTH) for line in chosen)
+
+
+def cause_among(lines: Sequence[str]) -> str:
+    """The line of an excerpt that names the fault: a build error, or else the job's last words."""
+    errors = (line for cause in _CAUSES for line in lines if cause.search(f"\n{line}"))
+    own = [line for line in lines if not line.startswith("linkmatrix: ") and re.search(r"\w", line)]
+    return next(errors, own[-1] if own else "").strip()
 
 
 def _last(text: str, count: int) -> list[str]:

@@ -9,12 +9,24 @@ from jinja2 import Environment, StrictUndefined
 
 from linkmatrix.report import verdict
 from linkmatrix.report.cases import totals
+from linkmatrix.report.changes import changes, flaky_tests
+from linkmatrix.report.messages import distinct_first, shared_messages
 from linkmatrix.report.page.data import page_data
+from linkmatrix.report.suspects import suspect_sentences
 from linkmatrix.results.log import shorten
 from linkmatrix.results.model import Run, Status
 
 _STYLES = ("theme.css", "layout.css", "details.css")
-_SCRIPTS = ("dom.js", "filter.js", "grid.js", "job.js", "scale.js", "plot.js", "main.js")
+_SCRIPTS = (
+    "dom.js",
+    "filter.js",
+    "grid.js",
+    "job.js",
+    "scale.js",
+    "plot.js",
+    "trend.js",
+    "main.js",
+)
 
 
 def index_html(run: Run, folder: Path) -> str:
@@ -37,7 +49,11 @@ def index_html(run: Run, folder: Path) -> str:
         },
         skipped_cases=verdict.skipped_cases(run),
         known=verdict.by_reason(run, Status.KNOWN),
-        failures=verdict.failures(run),
+        suspects=suspect_sentences(run),
+        shared_messages=shared_messages(run),
+        changes=changes(run),
+        flaky_tests=flaky_tests(run),
+        failures=distinct_first(run),
         data=page_data(run, folder),
         style="".join(map(_asset, _STYLES)),
         script="".join(map(_asset, _SCRIPTS)),

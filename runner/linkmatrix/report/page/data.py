@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from linkmatrix.report.cases import count_outcomes, is_red
+from linkmatrix.report.changes import change_of
 from linkmatrix.report.document import as_data
-from linkmatrix.report.verdict import cell_axes
+from linkmatrix.report.verdict import cell_axes, places
 from linkmatrix.results.log import abridged
 from linkmatrix.results.metrics import medians
 from linkmatrix.results.model import Case, JobResult, Metric, Run, Status
@@ -22,13 +23,17 @@ _CASES, _FINDINGS, _POINTS = 1_000, 500, 500
 def page_data(run: Run, folder: Path) -> dict[str, Any]:
     passed = sum(job.status == Status.PASSED for job in run.jobs)
     peers = {True: passed, False: len(run.jobs) - passed}
+    ran_on = places(run)
     return {
         "statuses": as_data(list(Status)),
         "seconds": run.seconds,
         "axes": cell_axes(run),
         "cells": as_data(run.cells),
         "excluded": as_data(run.excluded),
-        "jobs": [_job(job, folder, peers[job.status == Status.PASSED]) for job in run.jobs],
+        "jobs": [
+            _job(job, folder, peers[job.status == Status.PASSED]) | {"place": ran_on.get(job.id)}
+            for job in run.jobs
+        ],
     }
 
 
@@ -37,12 +42,28 @@ def _job(job: JobResult, folder: Path, peers: int) -> dict[str, Any]:
     findings = sorted(job.findings, key=lambda each: (bool(each.ignored), each.severity))
     return {name: as_data(getattr(job, name)) for name in shown} | {
         "findings": as_data(findings[:_FINDINGS]),
+        "flaky": job.flaky,
+        "facts": _facts(job),
+        "provenance": job.provenance,
+        "trends": as_data(job.history.trends if job.history else ()),
         "findingCount": len(findings),
         "cases": as_data(_worst_cases(job.cases, _CASES_BYTES // peers)),
         "caseCounts": count_outcomes(job.cases),
         "metrics": [_metric(metric) for metric in job.metrics if metric.points],
         "log": _log(folder, job.log, min(_LOG_BYTES, _LOGS_BYTES // peers)),
     }
+
+
+def _facts(job: JobResult) -> dict[str, str]:
+    change = change_of(job)
+    facts = {
+        **({change.label.lower(): change.words} if change else {}),
+        "CPU": job.cpu,
+        "commit": (job.commit or "")[:12],
+        "source digest": (job.source or "")[:12],
+        "built in": f"{job.build_seconds:,.1f} s" if job.cached and job.build_seconds else "",
+    }
+    return {name: fact for name, fact in facts.items() if fact}
 
 
 def _worst_cases(cases: tuple[Case, ...], room: int) -> list[Case]:

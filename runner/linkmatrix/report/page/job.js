@@ -34,18 +34,29 @@ function casesPart(job) {
     html("ul", { class: "cases" }, job.cases.map(caseItem)), others(total, job.cases.length));
 }
 
+const fileLink = (path, text = path) =>
+  html("a", { href: "./" + path.split("/").map(encodeURIComponent).join("/") }, text);
+
+function factsPart(job) {
+  const facts = Object.entries({
+    ...job.facts, "ran on": job.place, provenance: job.provenance && fileLink(job.provenance, "in-toto statement"),
+  }).filter(([, fact]) => fact);
+  return facts.length && html("dl", { class: "facts" },
+    facts.map(([name, fact]) => html("div", {}, html("dt", {}, name), html("dd", {}, fact))));
+}
+
 function logPart(job) {
-  const href = "./" + job.log.path.split("/").map(encodeURIComponent).join("/");
   const alone = !job.excerpt.length && !job.cases.length && !job.findings.length;
   return html("details", { class: "log", open: alone && "" },
     html("summary", {}, html("h4", {}, "Log")),
     html("pre", {}, job.log.text || "(empty)"),
-    html("p", { class: "hint" }, "Whole file: ", html("a", { href }, job.log.path)));
+    html("p", { class: "hint" }, "Whole file: ", fileLink(job.log.path)));
 }
 
 function jobParts(job) {
   const parts = [
     job.reason.length > 300 && html("p", {}, job.reason),
+    factsPart(job),
     job.findings.length && part("Findings", html("ul", {}, job.findings.map(findingItem)),
       others(job.findingCount, job.findings.length)),
     job.excerpt.length && part("From the log", html("pre", {}, job.excerpt.join("\n"))),
@@ -60,9 +71,9 @@ function jobView(job, title, open) {
   const time = job.cached ? "cached" : job.seconds && duration(job.seconds);
   const reason = job.reason.length > 300 ? `${job.reason.slice(0, 300)}…` : job.reason;
   const view = html("details", { class: "job", open: open && "" },
-    html("summary", {}, badge(job.status),
+    html("summary", {}, badge(job.flaky ? "flaky" : job.status),
       html("span", { class: "title" }, html("b", {}, title), " ", quiet(reason)),
-      html("span", { class: "meta" }, [job.kind, time].filter(Boolean).join(" · "))),
+      html("span", { class: "meta" }, [job.kind, job.place, time].filter(Boolean).join(" · "))),
     body);
   return whenOpened(view, () => body.append(...jobParts(job)));
 }
@@ -86,5 +97,5 @@ function cellView(cell, onClose) {
     html("div", { class: "chips" }, Object.entries(cell.values).map(([name, value]) =>
       html("span", { class: "chip" }, quiet(`${name} `), value))),
     cell.rerun && rerunView(cell.rerun),
-    jobs.map((job) => jobView(job, job.name, isRed(job) || job.findings.length > 0)));
+    jobs.map((job) => jobView(job, job.name, isRed(job) || job.flaky || job.findings.length > 0)));
 }

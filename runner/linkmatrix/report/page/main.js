@@ -31,14 +31,17 @@ function draw() {
   find("#jobs small").textContent = share(jobs, run.jobs);
   show("#cells", run.cells.length, ...grids(cells, openCell));
   show("#metrics", measured.length, ...(plots.length ? plots : [quiet("These cells measured nothing.")]));
+  const trends = trendFigures(jobs);
+  show("#trends", trends.length, ...trends);
   show("#jobs", run.jobs.length, html("div", {}, worstFirst(jobs).map((job) => jobView(job, job.id, false))));
 }
 
 function completeFailures() {
-  const failed = worstFirst(run.jobs.filter(isRed));
-  document.querySelectorAll("#failures .job").forEach((view, at) => whenOpened(view, () => {
-    const rerun = run.cells.find((cell) => cell.jobs.includes(failed[at].id))?.rerun;
-    view.querySelector(".body").replaceChildren(...jobParts(failed[at]), rerun ? rerunView(rerun) : "");
+  document.querySelectorAll("#failures .job").forEach((view) => whenOpened(view, () => {
+    const job = jobsById.get(view.dataset.job);
+    if (!job) return; // its id does not survive in an attribute; the excerpt stays
+    const rerun = run.cells.find((cell) => cell.jobs.includes(job.id))?.rerun;
+    view.querySelector(".body").replaceChildren(...jobParts(job), rerun ? rerunView(rerun) : "");
   }));
 }
 

@@ -12,25 +12,29 @@ const strokes = new Map(measured.map((job, at) => [job, {
 
 // Labels name only what tells the jobs of a figure apart.
 function labelled(series) {
-  const jobs = series.map(({ job }) => job);
+  const jobs = unique(series.map(({ job }) => job));
   const axes = unique(jobs.flatMap((job) => Object.keys(job.values)))
     .filter((axis) => unique(jobs.map((job) => valueOf(job, axis))).length > 1);
   const named = unique(jobs.map((job) => job.name)).length > 1;
   const labels = jobs.map((job) => `${named ? job.name : ""} ${spelled(job, axes)}`.trim());
   const telling = unique(labels).length === jobs.length;
-  return series.map((each, at) => ({ ...each, label: (telling && labels[at]) || each.job.id }));
+  return series.map((each) => ({ ...each, label: (telling && labels[jobs.indexOf(each.job)]) || each.job.id }));
 }
 
-function lineChart(series, name, unit) {
+// `axis` says how x is scaled and named, and at which end the listed values begin.
+function lineChart(series, name, unit, axis = {
+  noun: "x", scale: xScale, spell: (x) => `at x = ${exact(x)}`, fromLeft: series[0].metric.better === "lower",
+}) {
   const xs = unique(series.flatMap(({ metric }) => metric.curve.map(([x]) => x))).sort((a, b) => a - b);
-  const across = xScale(xs);
+  const across = axis.scale(xs);
+  const strokeOf = ({ job, stroke }) => stroke ?? strokes.get(job);
   const up = yScale(series.flatMap(({ metric }) => metric.curve.map(([, value]) => value)));
   const [right, bottom] = [PLOT.width - PLOT.right, PLOT.height - PLOT.bottom];
   const px = (x) => PLOT.left + across.at(x) * (right - PLOT.left);
   const py = (value) => bottom - up.at(value) * (bottom - PLOT.top);
 
-  const lines = series.map(({ job, metric: { curve } }) =>
-    svg("g", { class: "series", ...strokes.get(job) },
+  const lines = series.map(({ metric: { curve } }, at) =>
+    svg("g", { class: "series", ...strokeOf(series[at]) },
       svg("polyline", { points: curve.map(([x, value]) => `${px(x)},${py(value)}`).join(" ") }),
       curve.length * series.length <= 200 || curve.length === 1
         ? curve.map(([x, value]) => svg("circle", { cx: px(x), cy: py(value), r: 2 })) : []));
@@ -43,7 +47,7 @@ function lineChart(series, name, unit) {
     current = Math.max(0, Math.min(xs.length - 1, index));
     const x = xs[current];
     fill(cursor, { x1: px(x), x2: px(x) }, []);
-    position.textContent = `at x = ${exact(x)}`;
+    position.textContent = axis.spell(x);
     series.forEach(({ metric }, at) => {
       const point = metric.curve.find(([each]) => each === x);
       readings[at].textContent = point ? `${rounded(point[1])} ${unit}` : "–";
@@ -64,11 +68,11 @@ function lineChart(series, name, unit) {
   }
 
   const single = (only) => lines.forEach((line) => line.classList.toggle("dim", !!only && line !== only));
-  pointAt(series[0].metric.better === "lower" ? 0 : xs.length);
+  pointAt(axis.fromLeft ? 0 : xs.length);
   return [
     svg("svg", {
       viewBox: `0 0 ${PLOT.width} ${PLOT.height}`, role: "img", tabindex: 0, onpointermove, onkeydown,
-      "aria-label": `${name} over x. The left and right arrow keys choose the x whose values are listed.`,
+      "aria-label": `${name} over ${axis.noun}. The left and right arrow keys choose the ${axis.noun} whose values are listed.`,
     },
     up.ticks.map((tick) => [
       svg("line", { class: "rule", x1: PLOT.left, x2: right, y1: py(tick), y2: py(tick) }),
@@ -81,7 +85,7 @@ function lineChart(series, name, unit) {
     html("ul", { class: "legend" }, series.map(({ job, label }, at) =>
       html("li", { title: job.id, onpointerenter: () => single(lines[at]), onpointerleave: () => single(null) },
         svg("svg", { width: 24, height: 8 },
-          svg("line", { class: "series", x2: 24, y1: 4, y2: 4, ...strokes.get(job) })),
+          svg("line", { class: "series", x2: 24, y1: 4, y2: 4, ...strokeOf(series[at]) })),
         html("span", { class: "label" }, label), job.status !== "passed" && badge(job.status), readings[at]))),
   ];
 }

@@ -1,0 +1,85 @@
+"""The fewest values that explain the failed cells."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from linkmatrix.report.explanations import Evidence, fewest_values, members
+from linkmatrix.report.verdict import cell_axes, listed
+from linkmatrix.results.model import Run, Status
+
+
+@dataclass(frozen=True, slots=True)
+class Suspect:
+    values: Mapping[str, str]
+    sentence: str
+    cells: tuple[str, ...]  # the failed ones that it explains
+
+
+def suspects(run: Run) -> list[Suspect]:
+    """The one that explains the most comes first."""
+    failed = sum(cell.status == Status.FAILED for cell in run.cells)
+    if not failed:
+        return []
+    found = []
+    for pairs, explained in fewest_values(_evidence(run)):
+        cells = tuple(run.cells[index].id for index in members(explained))
+        found.append(Suspect(dict(pairs), _sentence(dict(pairs), len(cells), failed), cells))
+    return sorted(found, key=lambda suspect: -len(suspect.cells))
+
+
+def suspect_sentences(run: Run) -> list[str]:
+    """For a reader, who needs no suspect in a run of one cell."""
+    if len(run.cells) < 2:
+        return []
+    found = suspects(run)
+    explained = {cell for suspect in found for cell in suspect.cells}
+    rest = [c.id for c in run.cells if c.status == Status.FAILED and c.id not in explained]
+    unexplained = [f"a cell that passed has every value of the failed {cell}" for cell in rest]
+    return [suspect.sentence for suspect in found] + unexplained
+
+
+def _sentence(values: Mapping[str, str], count: int, failed: int) -> str:
+    if failed == 1:
+        which = "the one failure has"
+    elif count == failed:
+        which = f"all {failed:,} failures have" if failed > 2 else "both failures have"
+    else:
+        which = f"{count:,} of {failed:,} failures {'has' if count == 1 else 'have'}"
+    if not values:
+        return f"{which} no value to blame, since no cell passed"
+    return f"{which} {listed([f'{name}={value}' for name, value in values.items()])}"
+
+
+def _evidence(run: Run) -> Evidence:
+    """A cell speaks against a suspect if it passed, or, short of failing, passed the failed job."""
+    jobs = {job.id: job for job in run.jobs}
+    having: dict[tuple[str, str], int] = {}
+    failing: dict[frozenset[tuple[str, str]], int] = {}
+    passing: dict[tuple[str, str], int] = {}
+    passed = 0
+
+    def named(ids: Iterable[str], status: Status) -> frozenset[tuple[str, str]]:
+        return frozenset((job.kind, job.name) for i in ids if (job := jobs[i]).status == status)
+
+    for index, cell in enumerate(run.cells):
+        bit = 1 << index
+        for pair in cell.values.items():
+            having[pair] = having.get(pair, 0) | bit
+        if cell.status == Status.FAILED:
+            names = named(cell.jobs, Status.FAILED)
+            failing[names] = failing.get(names, 0) | bit
+        elif cell.status == Status.PASSED:
+            passed |= bit
+        else:
+            for name in named(cell.jobs, Status.PASSED):
+                passing[name] = passing.get(name, 0) | bit
+    failed_against: dict[int, int] = {}
+    for names, cells in failing.items():
+        against = passed
+        for name in names:
+            against |= passing.get(name, 0)
+        failed_against[against] = failed_against.get(against, 0) | cells
+    # Among equals the earlier axis is named, and a variable that `include` added comes last.
+    rank = {axis: index for index, axis in enumerate(cell_axes(run))}
+    ordered = sorted(having, key=lambda pair: (rank.get(pair[0], len(rank)), pair[0]))
+    return Evidence({pair: having[pair] for pair in ordered}, failed_against)
