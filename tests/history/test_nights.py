@@ -55,6 +55,12 @@ def test_the_merge_of_shards_is_recorded_and_names_suspects(project, capfd):
     assert (report["earlier_runs"], report["suspects"][0]["values"]) == (1, {"layer": "ucp"})
 
 
+def test_plain_junit_files_are_not_silently_left_out_of_a_history(project, capfd):
+    project.write("a.xml", "<testsuite><testcase name='a'/></testsuite>")
+    assert main(["report", "a.xml", "--history", "h.sqlite"]) == 2
+    assert "--history records merged shards" in capfd.readouterr().err
+
+
 def test_a_damaged_history_costs_a_run_neither_its_reports_nor_its_status(project):
     project.matrix("tests: {it: {run: 'true'}}")
     project.write("reports/history.sqlite", "not a database, but long enough to have a header")

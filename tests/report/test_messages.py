@@ -55,7 +55,9 @@ def test_a_message_is_the_cause_and_not_what_every_failure_ends_with():
 @pytest.mark.parametrize("cases", [(), (Case("c", "ring", "passed"),)])
 def test_no_report_hides_a_flaky_test(cases):
     reason = "flaky: passed at try 2, after exit status 9"
-    run = run_of(job(flaky=True, reason=reason, cases=cases, excerpt=("rank 1 hung",)))
+    flaky = job(flaky=True, reason=reason, cases=cases, excerpt=("rank 1 hung",))
+    run = run_of(cells=[({"a": "1"}, [flaky])])
+    assert "| ✅ passed | 1 | unit (flaky) |" in summary_markdown(run)
     assert headline(run) == "Passed, with flaky tests"
     assert all("passed at try 2, after exit status 9" in text for text in for_people(run))
     suite = ElementTree.fromstring(junit_xml(run))[0]

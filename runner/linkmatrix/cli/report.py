@@ -65,6 +65,8 @@ def _aggregated(found: Found, args: argparse.Namespace) -> tuple[Run, Path]:
     if found.unfinished:
         # The JUnit files of the tests that did end would pass for the whole of it.
         raise InfrastructureError(f"{found.unfinished[0]} holds a run that left no readable report")
+    if args.history:
+        raise InputError("--history records merged shards, and these paths hold none")
     run = aggregate(args.paths, args.reports)
     folder = new_run_folder(args.reports)
     return replace(run, id=folder.name), folder

@@ -178,7 +178,8 @@ def _cell_tables(run: Run) -> list[str]:
     rows = []
     for cell in sorted(run.cells, key=lambda cell: list(Status).index(cell.status)):
         causes = [jobs[each].name for each in cell.jobs if jobs[each].status == cell.status]
-        because = "" if cell.status == Status.PASSED else ", ".join(causes)
+        flaky = [f"{jobs[each].name} (flaky)" for each in cell.jobs if jobs[each].flaky]
+        because = ", ".join(flaky if cell.status == Status.PASSED else causes)
         values = [_text(cell.values.get(axis, "")) for axis in axes]
         rows.append([f"{_MARKS[cell.status]} {cell.status}", *values, _text(because)])
     lines = markdown.table(["status", *map(_text, axes), "jobs"], rows).split("\n")

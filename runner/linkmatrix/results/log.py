@@ -19,9 +19,10 @@ def plain(text: str) -> str:
     return _TERMINAL_CODES.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def lines(log: Path) -> Iterator[str]:
-    """Every line, cut at LONGEST_LINE characters."""
+def lines(log: Path, start: int = 0) -> Iterator[str]:
+    """Every line from the byte `start` on, cut at LONGEST_LINE characters."""
     with log.open(encoding="utf-8-sig", errors="replace") as stream:
+        stream.buffer.seek(start)
         at_line_start = True
         while piece := stream.readline(LONGEST_LINE):
             if at_line_start:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from pathlib import Path
 from statistics import median
 from typing import Literal
@@ -11,6 +12,8 @@ from linkmatrix.results.log import lines, shorten
 from linkmatrix.results.model import Metric, Point
 
 MAX_POINTS = 100_000
+
+Place = tuple[float | None, int]  # an x, and how many earlier points have it too
 
 
 def read_metric(
@@ -41,6 +44,16 @@ def medians(metric: Metric) -> dict[float | None, float]:
     for point in metric.points:
         values.setdefault(point.x, []).append(point.value)
     return {x: median(each) for x, each in values.items()}
+
+
+def by_place(metric: Metric) -> dict[Place, Point]:
+    """Where an x comes twice, the first goes with other runs' firsts, and so on."""
+    seen: Counter[float | None] = Counter()
+    points = {}
+    for point in metric.points:
+        points[point.x, seen[point.x]] = point
+        seen[point.x] += 1
+    return points
 
 
 def _compile(name: str, pattern: str | re.Pattern[str]) -> re.Pattern[str]:

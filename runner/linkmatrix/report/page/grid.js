@@ -28,6 +28,7 @@ function combinations(cells, axes, all) {
 function tile(cell, onOpen, roomy) {
   const jobs = cell.jobs.map((id) => jobsById.get(id)).filter((job) => job.kind !== "image");
   const causes = jobs.filter((job) => job.status === cell.status && job.status !== "passed");
+  const flaky = jobs.some((job) => job.flaky) && "flaky";
   return html("button", {
     class: `cell ${cell.status}`,
     "aria-label": `${cell.id}: ${cell.status}`,
@@ -35,8 +36,8 @@ function tile(cell, onOpen, roomy) {
     onclick: () => onOpen(cell),
   },
   html("span", { class: "mark" }, cell.status,
-    roomy && html("small", {}, causes.map((job) => job.name).join(", "))),
-  html("span", { class: "meter" }, jobs.map((job) => html("i", { class: job.status }))));
+    roomy && html("small", {}, causes.map((job) => job.name).join(", ") || flaky)),
+  html("span", { class: "meter" }, jobs.map((job) => html("i", { class: job.flaky ? "flaky" : job.status }))));
 }
 
 function matrixTable(name, all, cells, onOpen) {
