@@ -18,6 +18,11 @@ from private_hosts import Engine, Sshd
 TOOLS = "bash cat chmod cp head id ln ls mkdir sleep stat touch"
 
 
+@pytest.fixture(autouse=True)
+def _leases_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.setattr("linkmatrix.execute.leases.LOCKS", tmp_path)
+
+
 @pytest.fixture(scope="session")
 def small_image():
     """An image of a few megabytes in the tests' own engine, so that its travels are quick."""

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -79,6 +80,13 @@ def test_it_probes_every_host_and_gives_each_lack_its_remedy(site, far, sshd, ca
     assert all("yes jobs" in said[host] and "portals" in said[host] for host in ("near", "far"))
     assert re.match(r"NO +engine .*Permission denied.*\n +remedy: .*known_hosts", said["locked"])
     assert all(text.count("\nNO ") <= text.count("remedy: ") for text in said.values())
+
+
+def test_an_engine_that_makes_no_images_is_told_where_to_get_one(project, monkeypatch, capfd):
+    project.write("bin/apptainer", "#!/bin/sh\necho apptainer version 1.4.0").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{project.folder}/bin:{os.environ['PATH']}")
+    main(["doctor", "--engine=apptainer", f"--store={project.store}"])
+    assert re.search(r"NO +images .*\n +remedy: .*--keep-images", capfd.readouterr().out)
 
 
 def test_the_manuals_commands_work(site):

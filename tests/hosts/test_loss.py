@@ -40,7 +40,9 @@ def waits(report):
     return [job for job in report["jobs"] if job["name"] == "waits"]
 
 
-@pytest.mark.parametrize("blow", ["SIGKILL", "SIGTERM", "SIGSTOP"])
+@pytest.mark.parametrize(
+    "blow", ["SIGKILL", "SIGSTOP", pytest.param("SIGTERM", marks=pytest.mark.long)]
+)
 def test_a_matrix_survives_the_loss_of_one_of_two_engines(site, doomed, sshd, start, blow):
     far = {"address": sshd.to(doomed), "slots": 1, "lost_after": 5 if blow == "SIGSTOP" else 60}
     site.hosts(far=far, near={"slots": 1})
@@ -103,6 +105,7 @@ def test_ctrl_c_does_not_wait_for_a_silent_host_and_the_next_run_cleans_up(
     assert doomed.api.containers(all=True) == []
 
 
+@pytest.mark.long
 def test_a_host_that_dies_while_a_tree_travels_costs_no_job(site, new_engine, sshd, start):
     engine = new_engine().start_docker()
     (site.folder / "source").mkdir()

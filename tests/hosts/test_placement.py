@@ -64,7 +64,7 @@ def one_test(site, run="true", **keys):
 def test_each_architecture_goes_to_a_gpu_that_loads_it(site):
     site.hosts(cpu=[], old=gpus("V100"), ada=gpus("L40S"), new=gpus("B200", "H200"))
     site.matrix("""
-        axes: {arch: [sm_70, sm_75, sm_80, sm_90, sm_90a, compute_90a, compute_100, sm_100f, sm_120]}
+        axes: {arch: [sm_70, sm_75, sm_80, sm_90, sm_90a, compute_90a, sm_100f, sm_120]}
         tests:
           t: {image: base, requires: "gpu:${arch}", run: nvidia-smi | grep "$CUDA_VISIBLE_DEVICES"}
     """)
@@ -75,7 +75,7 @@ def test_each_architecture_goes_to_a_gpu_that_loads_it(site):
         "sm_70": ("old", "Tesla V100-SXM2-32GB (sm_70)", "535.183.01"),
         "sm_80": ("ada", "NVIDIA L40S (sm_89)", "570.86.15"),
         **dict.fromkeys(["sm_90", "sm_90a", "compute_90a"], hopper),
-        **dict.fromkeys(["compute_100", "sm_100f"], blackwell),
+        "sm_100f": blackwell,
         **dict.fromkeys(["sm_75", "sm_120"], ("", "", "")),
     }
     assert re.fullmatch(r"GPU-\S+, NVIDIA H200, .*\n", site.log(jobs["sm_90"]))

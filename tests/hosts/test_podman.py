@@ -21,7 +21,7 @@ MATRIX = """
 """
 
 
-@pytest.mark.parametrize("rootless", [False, True], ids=["rootful", "rootless"])
+@pytest.mark.parametrize("rootless", [True, pytest.param(False, marks=pytest.mark.long)])
 def test_a_matrix_runs_on_podmans_socket(site, new_engine, rootless):
     podman = new_engine().start_podman(rootless)
     site.write("source/text", "carried")
@@ -40,6 +40,7 @@ def test_a_matrix_runs_on_podmans_socket(site, new_engine, rootless):
     assert podman.api.containers(all=True) == []
 
 
+@pytest.mark.long
 def test_podman_makes_the_images_and_gives_their_files_when_it_is_alone(site, new_engine):
     site.matrix("tests: {t: {image: base, run: 'true'}}")
     site.hosts(near={})

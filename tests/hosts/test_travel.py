@@ -1,7 +1,6 @@
 """An engine behind a real sshd, with the store hidden from it."""
 
 import json
-import os
 import subprocess
 import sys
 
@@ -96,7 +95,7 @@ def test_caches_live_on_the_host_and_throwaway_ones_leave_no_trace(two_hosts, fa
         assert sees("untrusted") == ["first-42"]
     assert sees("last") == ["first-42"]
     assert sshd.received(b"first-42") == 0
-    assert os.listdir(site.store / "areas/caches/c") == []
+    assert not list(site.store.glob("areas/caches/c/*"))
     assert not [name for name in far.volumes() if "throwaway" in name]
 
 

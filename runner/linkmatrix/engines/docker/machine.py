@@ -32,7 +32,7 @@ def inspect_machine(api: docker.APIClient) -> Machine:
     security = " ".join(info.get("SecurityOptions") or ())
     bridged = any(network["Driver"] == "bridge" for network in api.networks(names=["bridge"]))
     routes: tuple[GpuRoute, ...] = ("runtime", "cdi") if info.get("CDISpecDirs") else ("runtime",)
-    rootless = "rootless" in security
+    rootless = "rootless" in security or bool(info.get("Rootless"))  # as Podman says it
     # Podman says that it can, even with the cgroups that only root may use.
     limits = info.get("MemoryLimit") and not (rootless and info.get("CgroupVersion") != "2")
     return Machine(
