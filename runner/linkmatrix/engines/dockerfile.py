@@ -1,11 +1,14 @@
 """The images that a Dockerfile starts from."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from linkmatrix.engines.task import ImageFailed, Recipe
 
-FROM = re.compile(r"^([ \t]*FROM[ \t]+(?:--\S+[ \t]+)*)(\S+)(?:[ \t]+AS[ \t]+(\S+))?", re.I | re.M)
+FROM = re.compile(
+    r"^(?<!\\\n)([ \t]*FROM[ \t]+(?:--\S+[ \t]+)*)(\S+)(?:[ \t]+AS[ \t]+(\S+))?", re.I | re.M
+)
+REST_OF_LINE = re.compile(r"(?:.*\\\n)*.*")
 ARG = re.compile(r"^[ \t]*ARG[ \t]+(\w+)(?:=(\S*))?", re.I | re.M)
 VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::-([^}]*))?\})")
 
@@ -32,18 +35,39 @@ def with_base(text: str, base: str) -> str:
     return FROM.sub(replace, text)
 
 
+def refs(recipe: Recipe) -> list[str]:
+    """The images that the recipe starts from, besides its base."""
+    named = base_references(read(recipe), recipe.args) if recipe.context else []
+    return [name for name in dict.fromkeys(named) if not recipe.base or name != recipe.base.id]
+
+
+def for_build(recipe: Recipe, first_lines: Sequence[str]) -> str:
+    """The Dockerfile with the recipe's references, and `first_lines` after each FROM of one."""
+    text = read(recipe)
+    for line, name in reversed(list(_from_images(text, recipe.args))):
+        rest = REST_OF_LINE.match(text, line.end(2))
+        assert rest
+        image = recipe.references[name].id if name in recipe.references else line[2]
+        head = text[: line.start(2)] + image + rest[0]
+        text = "\n".join([head, *first_lines]) + text[rest.end() :]
+    return text
+
+
 def base_references(text: str, args: Mapping[str, str]) -> list[str]:
     """What each FROM names, but for earlier stages and `scratch`."""
+    return [name for _, name in _from_images(text, args)]
+
+
+def _from_images(text: str, args: Mapping[str, str]) -> Iterator[tuple[re.Match[str], str]]:
     lines = list(FROM.finditer(text))
     preamble = text[: lines[0].start()] if lines else ""
     known = {name: args.get(name, value.strip("\"'")) for name, value in ARG.findall(preamble)}
-    stages, references = {"scratch"}, []
+    stages = {"scratch"}
     for line in lines:
         name = VARIABLE.sub(lambda use: known.get(use[1] or use[2]) or use[3] or "", line[2])
         if name.lower() not in stages:
-            references.append(name)
+            yield line, name
         stages.add((line[3] or "scratch").lower())
-    return references
 
 
 def undeclared(text: str, args: Mapping[str, str]) -> list[str]:

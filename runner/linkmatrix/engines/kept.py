@@ -5,7 +5,7 @@ find what another one built.
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,24 +18,28 @@ class KeptImages:
     def __init__(self, store: Store, cpu: str) -> None:
         self._store, self._cpu = store, cpu
 
-    def tag(self, recipe: Recipe, referenced: Callable[[str], Image]) -> str:
-        """`referenced` gives the image that a FROM names, where that is not the recipe's base."""
+    def tag(self, recipe: Recipe, referenced: Callable[[str], Image] | None = None) -> str:
+        """`referenced` gives the image that a FROM names, where the recipe does not."""
+        pins = recipe.pins
         if recipe.ref:
-            return recipe.ref
+            return self._tag("ref", pins.content) if pins else recipe.ref
+        locked = [pins.content, pins.packages] if pins else []
         if recipe.debian:
-            return self._tag("debian", recipe.debian)
-        base = recipe.base
-        bases: Sequence[str] = [
-            base.digest if base and name == base.id else referenced(name).digest
+            return self._tag("debian", [recipe.debian, *locked] if pins else recipe.debian)
+        known = {**recipe.references, **({recipe.base.id: recipe.base} if recipe.base else {})}
+        bases = [
+            (referenced(name) if referenced and name not in known else known[name]).digest
             for name in dockerfile.base_references(dockerfile.read(recipe), recipe.args)
         ]
-        return self._tag(recipe.name, [recipe.context_digest, dict(recipe.args), bases])
+        return self._tag(recipe.name, [recipe.context_digest, dict(recipe.args), bases, *locked])
 
     def find(self, tag: str) -> Image | None:
         record = self._store.recall(self._key(tag))
         if not record or not self._archive(record["id"]).exists():
             return None
-        return Image(record["id"], record["digest"], archive=self._archive(record["id"]))
+        return Image(
+            record["id"], record["digest"], archive=self._archive(record["id"]), tags=(tag,)
+        )
 
     def keep(self, tag: str, image: Image, content: Callable[[], Iterable[bytes]]) -> Image:
         """`content` gives the image in the format of `docker save`."""
@@ -45,8 +49,15 @@ class KeptImages:
                 with (folder / archive.name).open("wb") as file:
                     file.writelines(content())
                 (folder / archive.name).rename(archive)
-        self._store.remember(self._key(tag), {"id": image.id, "digest": image.digest})
+        self.remember(tag, image)
         return replace(image, archive=archive)
+
+    def take(self, image: Image, file: Path) -> None:
+        """Moves in the image's archive, which lies in a scratch folder."""
+        file.replace(self._archive(image.id))
+
+    def remember(self, tag: str, image: Image) -> None:
+        self._store.remember(self._key(tag), {"id": image.id, "digest": image.digest})
 
     def _tag(self, name: str, inputs: object) -> str:
         repository = "-".join(re.findall("[a-z0-9]+", name.lower())) or "image"

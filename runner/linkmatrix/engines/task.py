@@ -37,7 +37,7 @@ class Image:
     digest: str  # of its layers and run-time configuration
     cached: bool = True
     archive: Path | None = None  # its copy in the store, from which another engine takes it
-    tag: str | None = field(default=None, compare=False)  # under which its recipe finds it
+    tags: tuple[str, ...] = field(default=(), compare=False)  # under which recipes find it
     registry_digest: str | None = field(default=None, compare=False)
     references: Mapping[str, "Image"] = field(default_factory=dict, compare=False)  # by FROM
     packages: Packages | None = field(default=None, compare=False)  # with `list_packages`
@@ -49,7 +49,7 @@ class Pins:
 
     packages: Packages = field(default_factory=dict)
     registry_digest: str | None = None
-    content: str | None = None  # the digest of a `ref` image
+    content: str | None = None  # the digest of an image that is pulled
 
 
 @dataclass(frozen=True)

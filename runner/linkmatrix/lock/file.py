@@ -24,24 +24,21 @@ class _Entry(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class LockedImage(_Entry):
-    definition: str  # a hash of its entry in the matrix
-    registry_digest: Digest | None = None  # of a `debian` image that was pulled
-    packages: dict[str, dict[PackageName, Release]] = {}
-
-
 class LockedRef(_Entry):
     content: Digest  # of its layers and run-time configuration
     registry_digest: Digest | None = None
 
 
-class Platform(_Entry):
-    images: dict[str, LockedImage] = {}
-    refs: dict[str, LockedRef] = {}
+class LockedImage(_Entry):
+    definition: str  # a hash of its entry in the matrix
+    content: Digest | None = None  # these two as in a LockedRef, for an image that is pulled
+    registry_digest: Digest | None = None
+    references: dict[str, LockedRef] = {}  # what its Dockerfile's FROM lines name
+    packages: dict[str, dict[PackageName, Release]] = {}
 
 
 class Lock(_Entry):
-    platforms: dict[str, Platform] = {}
+    images: dict[str, dict[str, LockedImage]] = {}  # by CPU architecture, then by name
     sources: dict[str, SourcePin] = {}
 
 
@@ -76,9 +73,10 @@ def read_lock(path: Path) -> Lock:
 
 def write_lock(lock: Lock, path: Path) -> None:
     document = {"format": FORMAT, **lock.model_dump(exclude_defaults=True)}
+    path = path.resolve()
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         draft.write_text(json.dumps(document, indent=2, sort_keys=True) + "\n", encoding="ascii")
-        draft.replace(path.resolve())
+        draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -3,8 +3,9 @@
 import re
 from pathlib import PurePosixPath
 
+from linkmatrix.errors import InputError
 from linkmatrix.plan.model import Job
-from linkmatrix.sources.remotes import is_url
+from linkmatrix.sources.remotes import is_url, without_credentials
 from linkmatrix.spec.model import Image, Source
 from linkmatrix.store import key_of
 
@@ -21,9 +22,9 @@ def ref_name(ref: str) -> str:
 def source_name(source: Source) -> str | None:
     """None for a folder, which is not locked."""
     if source.git is not None:
-        return f"git {_path(source.git)} {source.ref}"
+        return f"git {'/'.join(_path(source.git))} {source.ref}"
     if source.url is not None:
-        return f"url {_path(source.url)}"
+        return f"url {_path(source.url)[-1]} {(source.sha256 or '').lower()[:12]}"
     return None if source.debian is None else f"debian {source.debian}"
 
 
@@ -33,8 +34,18 @@ def definition(job: Job) -> str:
     return key_of([spec.debian, spec.ref and ref_name(spec.ref), job.image, spec.args])[:16]
 
 
-def _path(location: str) -> str:
+def distinct(names: dict[str, str]) -> dict[str, str]:
+    """Two things under one name would both be built from what is locked for one of them."""
+    first: dict[str, str] = {}
+    for thing, name in names.items():
+        if first.setdefault(name, thing) != thing:
+            both = without_credentials(f"{first[name]} and {thing}")
+            raise InputError(f"a lock names no host, so it cannot tell apart {both}")
+    return names
+
+
+def _path(location: str) -> tuple[str, ...]:
     """The last two parts of its path: those above differ between mirrors, and may hold a token."""
     if is_url(location):
         location = re.sub(r"^(\w[\w+.-]*://[^/]*|[^/]+:)|[?#].*", "", location)
-    return "/".join(PurePosixPath(location.strip("/")).parts[-2:])
+    return PurePosixPath(location.strip("/")).parts[-2:] or (".",)

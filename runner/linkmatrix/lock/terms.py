@@ -30,10 +30,10 @@ def terms_of(plan: Plan) -> Terms:
     for job in plan.jobs:
         if job.kind == "image":
             _check_image(job, lock, path)
-    sources = own = fetched_sources(plan)
-    if plan.overrides:
-        own = fetched_sources(make_plan(spec.load(plan.file), profile=plan.profile_name))
-    pins = {s: _pin(s, name, lock, path) for s, name in sources.items() if s in own}
+    # What --source, --source-ref or a backport put in is no source of the matrix's own.
+    own = make_plan(spec.load(plan.file), profile=plan.profile_name) if plan.overrides else plan
+    used = {job.spec.source for job in plan.jobs if isinstance(job.spec, Command)}
+    pins = {s: _pin(s, name, lock, path) for s, name in fetched_sources(own).items() if s in used}
     given = f"The command line chose sources outside {path}: {' '.join(plan.overrides)}"
     return Terms(path, lock, pins, (given,) if plan.overrides else ())
 
@@ -41,12 +41,14 @@ def terms_of(plan: Plan) -> Terms:
 def fetched_sources(plan: Plan) -> dict[Source, str]:
     """Each with its name in the lock."""
     sources = (job.spec.source for job in plan.jobs if isinstance(job.spec, Command))
-    return {source: name for source in sources if source and (name := names.source_name(source))}
+    named = {source: name for source in sources if source and (name := names.source_name(source))}
+    names.distinct({f"{s.git} {s.ref}": name for s, name in named.items() if s.git})
+    return named
 
 
 def _check_image(job: Job, lock: Lock, path: Path) -> None:
     name = names.image_name(job.id)
-    entries = [each.images[name] for each in lock.platforms.values() if name in each.images]
+    entries = [images[name] for images in lock.images.values() if name in images]
     if not entries:
         raise InputError(f"{path} has no image {name}: {AGAIN}")
     if names.definition(job) not in (entry.definition for entry in entries):
@@ -58,7 +60,5 @@ def _pin(source: Source, name: str, lock: Lock, path: Path) -> str:
     if kind != ("commit" if source.git else "sha256"):
         raise InputError(f"{path} has no source `{name}`: {AGAIN}")
     if source.sha256 and source.sha256.lower() != pin:
-        raise InputError(
-            f"`{name}` has sha256 {source.sha256} in the matrix, but {pin} in {path}: {AGAIN}"
-        )
+        raise InputError(f"`{name}` has another sha256 in the matrix than in {path}: {AGAIN}")
     return pin

@@ -37,15 +37,22 @@ def available() -> bool:
 
 
 def make_rootfs(
-    suite: str, tar: Path, log: IO[bytes], run: Callable[[Sequence[str]], int] | None = None
+    suite: str,
+    tar: Path,
+    log: IO[bytes],
+    run: Callable[[Sequence[str]], int] | None = None,
+    preferences: str = "",
 ) -> None:
-    """Write Debian's `suite` to `tar`. `run` runs a command into `log` and gives its status."""
+    """Write Debian's `suite` to `tar`. `run` runs a command into `log` and gives its status.
+
+    `preferences` are apt's, and hold only while the tree is made.
+    """
     if not re.fullmatch(r"[a-z]+", suite):
         raise InputError(f"{suite!r} is not the name of a Debian suite, such as trixie")
     if not available():
         raise InfrastructureError(f"cannot make Debian {suite}: {_INSTALL}")
     with tempfile.TemporaryDirectory(prefix="linkmatrix-site-") as private:
-        command = _command(suite, tar.absolute(), Path(private))
+        command = _command(suite, tar.absolute(), Path(private), preferences)
         log.flush()
         if run:
             status = run(command)
@@ -61,7 +68,7 @@ def make_rootfs(
         )
 
 
-def _command(suite: str, tar: Path, private: Path) -> list[str]:
+def _command(suite: str, tar: Path, private: Path, preferences: str) -> list[str]:
     """Whatever may hold a credential travels in files under `private`, and leaves the tree."""
 
     def upload(hook: str, content: str, target: str) -> str:
@@ -71,7 +78,8 @@ def _command(suite: str, tar: Path, private: Path) -> list[str]:
 
     options = ['--customize-hook=rm -f "$1"/etc/hostname "$1"/etc/resolv.conf']
     secrets = {"apt.conf.d/00site": apt.transport_settings(), "auth.conf": apt.logins()}
-    for name, content in secrets.items():
+    pins = {"preferences.d/lock": preferences} if preferences else {}
+    for name, content in (secrets | pins).items():
         options += [
             f'--setup-hook=install -m 600 /dev/null "$1"/etc/apt/{name}',
             upload("setup", content, f"/etc/apt/{name}"),

@@ -1,9 +1,12 @@
 """Finds, makes and keeps images. An image made here is tagged with the key of its recipe."""
 
 import io
+import re
 import tarfile
 import tempfile
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -16,13 +19,16 @@ from linkmatrix.engines.docker.client import Clients
 from linkmatrix.engines.docker.machine import Machine
 from linkmatrix.engines.kept import KeptImages
 from linkmatrix.engines.log import Log
+from linkmatrix.engines.packages import packages_of
+from linkmatrix.engines.pins import apt_preferences, steering
 from linkmatrix.engines.process import run_process
-from linkmatrix.engines.task import Image, ImageFailed, Recipe
+from linkmatrix.engines.task import Image, ImageFailed, Pins, Recipe
 from linkmatrix.errors import InfrastructureError, Stopped
 from linkmatrix.site import debian, network
 from linkmatrix.store import Store, key_of
 
 RUNTIME_CONFIGURATION = ("Env", "Entrypoint", "Cmd", "WorkingDir", "User", "Volumes")
+HOME_MADE = re.compile(r"([^/]+/)?linkmatrix/")
 
 
 class Images:
@@ -53,14 +59,22 @@ class Images:
             renew = refresh and not (recipe.ref and found and not found["RepoDigests"])
             if cached := bool(found) and not renew:
                 pass
+            elif recipe.pins and recipe.pins.content:
+                self._pull_locked(
+                    recipe.ref or f"debian:{recipe.debian}", recipe.pins, tag, log, stop
+                )
             elif recipe.ref:
                 self._pull(tag, log, stop)
             elif recipe.debian:
-                self._debian(recipe.debian, tag, log, stop)
+                self._debian(recipe.debian, recipe.pins, tag, log, stop)
             else:
                 self._build(recipe, tag, log, stop, refresh)
-            image = _image(found if found and cached else api.inspect_image(tag), cached)
-            return self._kept.keep(tag, image, lambda: api.get_image(image.id)) if keep else image
+            image = _image(found if found and cached else api.inspect_image(tag), tag, cached)
+            content = partial(api.get_image, image.id)
+            image = self._kept.keep(tag, image, content) if keep else image
+            if recipe.list_packages:
+                image = replace(image, packages=packages_of(image, self._store, content))
+            return image
 
     def _inspect(self, name: str) -> dict[str, Any] | None:
         try:
@@ -92,9 +106,20 @@ class Images:
         if error:
             raise InfrastructureError(f"cannot pull the image {ref}: {error}")
 
-    def _debian(self, suite: str, tag: str, log: Log, stop: Event) -> None:
+    def _pull_locked(self, ref: str, pins: Pins, tag: str, log: Log, stop: Event) -> None:
+        if not pins.registry_digest:
+            raise InfrastructureError(
+                f"{ref} came from no registry when it was locked; "
+                "bring it with `linkmatrix images save` and `images load`"
+            )
+        exact = f"{_repository(ref)}@{pins.registry_digest}"
+        if not self._inspect(exact):
+            self._pull(exact, log, stop)
+        self._clients.api.tag(exact, tag)
+
+    def _debian(self, suite: str, pins: Pins | None, tag: str, log: Log, stop: Event) -> None:
         api = self._clients.api
-        if not debian.available():
+        if not debian.available() and not pins:
             log.say("mmdebstrap is not installed; with it, no registry is needed")
             self._pull(f"debian:{suite}", log, stop)
             api.tag(f"debian:{suite}", tag)
@@ -102,7 +127,11 @@ class Images:
         with self._store.scratch() as folder:
             rootfs = folder / "rootfs.tar"
             debian.make_rootfs(
-                suite, rootfs, log.file, lambda command: run_process(command, log, stop).status
+                suite,
+                rootfs,
+                log.file,
+                lambda command: run_process(command, log, stop).status,
+                apt_preferences(pins.packages) if pins else "",
             )
             repository, version = tag.split(":")
             answer = api.import_image_from_file(str(rootfs), repository, version)
@@ -111,7 +140,9 @@ class Images:
 
     def _build(self, recipe: Recipe, tag: str, log: Log, stop: Event, refresh: bool) -> None:
         assert recipe.context
-        added = {**network.context_files(), "Dockerfile": dockerfile.read(recipe).encode()}
+        pinned = steering(recipe.pins.packages if recipe.pins else {})
+        text = dockerfile.for_build(recipe, pinned.lines)
+        added = {**network.context_files(), **pinned.files, "Dockerfile": text.encode()}
         cap = self._machine.memory_cap
         with tempfile.TemporaryFile() as context:
             _pack(recipe.context, added, context)
@@ -119,7 +150,7 @@ class Images:
                 fileobj=context,
                 custom_context=True,
                 tag=tag,
-                buildargs={**network.build_args(), **recipe.args},
+                buildargs={**network.build_args(), **pinned.args, **recipe.args},
                 network_mode=self._machine.network,
                 container_limits={"memory": cap} if cap else None,
                 nocache=refresh,
@@ -131,9 +162,18 @@ class Images:
                 raise ImageFailed(error)
 
 
-def _image(inspected: Mapping[str, Any], cached: bool = True) -> Image:
+def _repository(ref: str) -> str:
+    return re.sub(r":[^/]*$", "", ref.partition("@")[0])
+
+
+def _image(inspected: Mapping[str, Any], tag: str, cached: bool) -> Image:
     configuration = {name: inspected["Config"].get(name) or None for name in RUNTIME_CONFIGURATION}
-    return Image(inspected["Id"], key_of([inspected["RootFS"]["Layers"], configuration]), cached)
+    digest = key_of([inspected["RootFS"]["Layers"], configuration])
+    # Some engines give even a home-made image such a name, and each registry may add its own.
+    names = [n for n in inspected.get("RepoDigests") or () if not HOME_MADE.match(n)]
+    names.sort(key=lambda name: _repository(name) != _repository(tag))
+    served = names[0].partition("@")[2] if names else None
+    return Image(inspected["Id"], digest, cached, tags=(tag,), registry_digest=served)
 
 
 def _pack(folder: Path, added: Mapping[str, bytes], context: Any) -> None:

@@ -1,0 +1,51 @@
+"""Carry images and fetched sources to a machine with no network."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+from linkmatrix.cli.lock import add_image_options, image_runner
+from linkmatrix.cli.options import store_from
+from linkmatrix.cli.output import print_json
+from linkmatrix.errors import InputError
+from linkmatrix.lock import bundle
+from linkmatrix.lock.file import lock_path
+from linkmatrix.lock.making import make_images
+from linkmatrix.lock.terms import terms_of
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    meaning = "save what the chosen cells would fetch, or load all of a file into the store"
+    parser.add_argument("action", choices=("save", "load"), help=meaning)
+    parser.add_argument("path", metavar="FILE", type=Path, help="a tar file")
+    add_image_options(parser)
+
+
+def execute(args: argparse.Namespace) -> int:
+    index = _save(args) if args.action == "save" else _load(args)
+    images, sources = len({image.id for image in index.images}), len(index.sources)
+    if args.json:
+        print_json({"path": str(args.path), "images": images, "sources": sources})
+    else:
+        done = "Saved to" if args.action == "save" else "Loaded from"
+        print(f"{done} {args.path} (images: {images}, sources: {sources}).")
+    return 0
+
+
+def _save(args: argparse.Namespace) -> bundle.Index:
+    path = args.path.resolve()
+    if not path.parent.is_dir() or (path.exists() and not path.is_file()):
+        raise InputError(f"cannot save to {args.path}: name a file in a folder that exists")
+    with image_runner(args) as (runner, plan):
+        locked = plan.profile.locked or lock_path(plan.file).exists()
+        terms = terms_of(plan) if locked else None
+        made = make_images(replace(runner, locked=locked, keep_images=True), plan)
+        return bundle.save(path, made, plan, terms, runner.store)
+
+
+def _load(args: argparse.Namespace) -> bundle.Index:
+    if args.profile or args.where or args.cover or args.hosts:
+        raise InputError("`images load` takes all of the file into the store, and no choice of it")
+    store = store_from(args)
+    with store.in_use():
+        return bundle.load(args.path, store)
