@@ -36,7 +36,7 @@ SlurmdParameters=config_overrides
 PreemptType=preempt/partition_prio
 PreemptMode=REQUEUE
 KillWait=2
-ReturnToService=2
+ReturnToService=0
 GresTypes=gpu
 NodeName={node} NodeAddr=127.0.0.1 CPUs={cpus} RealMemory=8192 Gres=gpu:toy:2
 PartitionName=main Nodes={node} Default=YES MaxTime=60

@@ -8,7 +8,7 @@ import pytest
 from linkmatrix.engines import make_engine
 from linkmatrix.engines.apptainer.archive import image_environment
 from linkmatrix.engines.log import open_log
-from linkmatrix.engines.task import Recipe
+from linkmatrix.engines.task import Folder, Recipe, Task
 from linkmatrix.errors import InfrastructureError
 from linkmatrix.spec.hosts import HostEntry
 from linkmatrix.store import Store
@@ -20,7 +20,7 @@ RUN mkdir -p /t/gone /t/emptied /t/now-a-file && cd /t \
 RUN cd /t && rm -r deleted gone emptied now-a-file && mkdir emptied && mkfifo pipe \
  && for f in changed emptied/new now-a-file; do echo new > $f; done \
  && ln changed hard && ln -s ../nowhere soft
-ENV TEXT='a=$(b) c'
+ENV TEXT='a=$(b) c' MINE=image
 """
 EXPECTED = {
     "/": "folder",
@@ -45,7 +45,7 @@ def seen(entry):
     return entry and ("folder" if entry.is_dir() else entry.read_text())
 
 
-def test_apptainer_finds_the_image_that_docker_kept_and_reads_the_same_files(tmp_path):
+def test_apptainer_finds_the_image_that_docker_kept_and_sees_the_same_in_it(tmp_path):
     store = Store(tmp_path / "store")
     (tmp_path / "context").mkdir()
     (tmp_path / "context/Dockerfile").write_text(DOCKERFILE)
@@ -60,8 +60,10 @@ def test_apptainer_finds_the_image_that_docker_kept_and_reads_the_same_files(tmp
             with engine.files(image) as entry:
                 assert {path: seen(entry(path)) for path in EXPECTED} == EXPECTED
             cpus.add(engine.identity()["cpu"])
+            script = """test "$TEXT $MINE" = 'a=$(b) c job'"""
+            task = Task(script, image, Folder(tmp_path, "/src", "read"), env={"MINE": "job"})
+            assert engine.run(task, log, Event()).status == 0
     assert len(cpus) == 1
-    assert image_environment(image)["TEXT"] == "a=$(b) c"
     (tmp_path / "cut.tar").write_bytes(image.archive.read_bytes()[:100_000])
     with pytest.raises(InfrastructureError, match="is damaged"):
         image_environment(replace(image, archive=tmp_path / "cut.tar"))

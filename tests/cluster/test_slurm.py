@@ -143,6 +143,7 @@ def test_one_failing_rank_fails_the_test_and_ends_the_others(on_slurm):
     assert (it["status"], it["reason"].startswith("exit status")) == ("failed", True)
 
 
+@pytest.mark.long
 def test_time_in_the_queue_is_not_the_jobs(on_slurm, cluster):
     on_slurm.matrix("tests: {it: {image: base, timeout: 5, run: 'true'}}")
     other = cluster.occupy()
@@ -171,6 +172,7 @@ def test_ctrl_c_cancels_running_and_waiting_jobs_but_no_others(on_slurm, cluster
     assert [cell["status"] for cell in report["cells"]] == ["error", "error"]
 
 
+@pytest.mark.long
 def test_the_next_run_cancels_the_jobs_of_a_killed_one(on_slurm, cluster):
     on_slurm.matrix("tests: {it: {image: base, run: echo begun; sleep 600}}")
     with start(on_slurm) as run:
@@ -190,6 +192,7 @@ def preempt(cluster):
 
 def fail_the_node(cluster):
     cluster.ask("scontrol", "update", f"NodeName={NODE}", "State=DOWN", "Reason=test")
+    wait_for(lambda: cluster.queue("--states=PENDING"), "the second attempt")
     cluster.ask("scontrol", "update", f"NodeName={NODE}", "State=RESUME")
 
 
@@ -235,7 +238,7 @@ def test_a_controller_that_falls_silent_is_a_lost_host(on_slurm, cluster, monkey
         ("{partition: no-such}", "", "no node in the partition no-such"),
         ("{}", "memory: 1t,", "Slurm refused the job: Memory specification"),
         ("{time: 2h}", "", "never start the job: PartitionTimeLimit"),
-        ("{}", "nodes: 2,", "never start the job: Partition"),
+        ("{}", "nodes: 2,", "never start the job: PartitionNodeLimit"),
     ],
 )
 def test_a_job_that_slurm_will_not_run_is_an_error(on_slurm, cluster, entry, keys, message):

@@ -12,6 +12,7 @@ from linkmatrix.errors import InfrastructureError, Stopped
 
 OUTAGE_SECONDS = 120  # long enough for a controller to restart, or its backup to take over
 COMPLETING_SECONDS = 900
+SCHEDULER_SECONDS = 180
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.25, 10
 
 # A suspended job's clock and measurements are spoilt, so it starts afresh too.
@@ -23,7 +24,7 @@ TAKEN_AWAY = {
 ENDED = {"COMPLETED", "FAILED", "OUT_OF_MEMORY", "TIMEOUT", "CANCELLED", "DEADLINE", "REVOKED"}
 # Reasons for waiting that no amount of waiting ends.
 HOPELESS = re.compile(
-    r"Partition(Config|NodeLimit|TimeLimit)|BadConstraints|Invalid(Account|QOS)|\w+NotAllowed"
+    r"Partition(Node|Time)Limit|BadConstraints|Invalid(Account|QOS)|\w+NotAllowed"
     r"|(QOS|Assoc)Max\w*Per(Job|Node)\w*|QOSMin\w+|.*requeued.held",
     re.I,
 )
@@ -79,6 +80,8 @@ def _has_ended(job: Listed, unchanged_seconds: float) -> bool:
         raise Preempted(f"{describe(job)} {TAKEN_AWAY[job.state]}")
     if job.state == "COMPLETING" and unchanged_seconds > COMPLETING_SECONDS:
         raise Preempted(f"{describe(job)} is stuck in COMPLETING")
-    if job.state == "PENDING" and HOPELESS.fullmatch(job.reason):
+    # Said at first of a partition that is only down, too, until the scheduler's next pass.
+    misfit = job.reason == "PartitionConfig" and unchanged_seconds > SCHEDULER_SECONDS
+    if job.state == "PENDING" and (misfit or HOPELESS.fullmatch(job.reason)):
         raise InfrastructureError(f"Slurm would never start the job: {job.reason}")
     return job.state in ENDED
