@@ -111,3 +111,12 @@ def test_the_manuals_example_is_judged_worse_when_it_slows(project):
         project.write("bench/measure", f"#!/bin/sh\necho 8 {time}.0$(($$ % 10))\n").chmod(0o755)
         assert project.run("--reports", reports).status == 0
     assert [main(["compare", "a/latest", f"{head}/latest"]) for head in "bc"] == [0, 1]
+
+
+def test_a_metric_that_lost_points_on_head_is_not_the_same():
+    def measured(*sizes):
+        points = tuple(Point(size, 100, tuple(near(100))) for size in sizes)
+        return replace(JOB, metrics=(Metric("m", "us", "lower", points),))
+
+    (change,) = metric_changes([(measured(1, 2), measured(1))])
+    assert (change.verdict, change.reason) == ("unsure", "head lacks 1 of 2 points")

@@ -20,3 +20,8 @@ def test_invalid_utf8_and_markup_in_a_log_are_shown_as_text(project):
     ran = project.run()
     assert ran.status == 1
     assert "error: \ufffd [/red] [bold]x" in ran.said
+
+
+def test_our_line_is_not_glued_to_a_last_line_with_no_newline(project):
+    project.matrix("tests: {it: {run: printf broken; false}}")
+    assert project.log(project.run().job("it")) == "broken\nlinkmatrix: failed: exit status 1\n"

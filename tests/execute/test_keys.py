@@ -1,8 +1,11 @@
 """What is built again, and what is not."""
 
 import os
+from argparse import ArgumentParser
 
 import pytest
+
+from linkmatrix.cli import main, options
 
 CHAIN = """
 builds:
@@ -129,9 +132,9 @@ def test_caches_last_but_start_empty_with_no_cache(on_each_engine):
     project = on_each_engine
     script = 'echo x >> "$CACHE_TALLY/n"; wc -l < "$CACHE_TALLY/n"'
 
-    def count(salt, *options):
+    def count(salt, *flags):
         project.matrix(f"builds: {{it: {{image: base, caches: [tally], run: '{script} #{salt}'}}}}")
-        return project.log(project.run(*options).job("it")).strip()
+        return project.log(project.run(*flags).job("it")).strip()
 
     assert [count(1), count(2), count(3, "--no-cache"), count(4)] == ["1", "2", "1", "3"]
 
@@ -167,3 +170,32 @@ def test_source_replaces_every_job_of_that_origin(project):
     assert [project.log(ran.job(n)) for n in ("one", "two", "apart")] == ["new", "new", "apart"]
     assert "--source one=" in ran.report["cells"][0]["rerun"]
     assert project.run("--source", "oen=new").status == 2
+
+
+def test_a_build_for_another_kind_of_host_is_another_build(project):
+    project.write("hosts.yaml", "hosts: {here: {engine: host, labels: [avx2, avx512]}}")
+    for label in ("avx2", "avx512"):
+        project.matrix(
+            f"builds: {{it: {{requires: [{label}], run: 'echo ran >> {project.folder}/n'}}}}"
+        )
+        assert main(["run", "--hosts", "hosts.yaml", "--store", str(project.store)]) == 0
+    assert (project.folder / "n").read_text().split() == ["ran", "ran"]
+
+
+def test_an_untrusted_build_cannot_reach_another_through_their_cache(project):
+    project.matrix("""
+        builds:
+          head: {caches: [c], run: 'touch $CACHE_C/taint'}
+          trusted: {caches: [c], run: 'test ! -e $CACHE_C/taint'}
+        """)
+    parser = ArgumentParser()
+    options.add_matrix_options(parser)
+    options.add_run_options(parser)
+    args = parser.parse_args(project.words("-j", "1")[1:])
+    with options.runner_from(args) as runner:
+        run, _ = runner.run(options.plan_from(args), trusted=False)
+    assert [(job.name, job.status) for job in run.jobs] == [
+        ("head", "passed"),
+        ("trusted", "passed"),
+    ]
+    assert not list(project.store.rglob("taint"))

@@ -49,3 +49,13 @@ def test_an_ambiguous_or_unknown_job_is_bad_input(project, capfd):
     said = capfd.readouterr().err
     assert "build:top[x=b]" in said
     assert "did you mean 'top'" in said
+
+
+def test_the_shell_has_what_a_failed_build_installed_and_no_pipe_stops_it(on_each_engine):
+    on_each_engine.matrix(
+        "builds: {it: {image: base, run: 'echo half > $OUT/f; mkfifo p; chmod a-w . $OUT; false'}}"
+    )
+    assert on_each_engine.run().job("it")["status"] == "failed"
+    words = command(on_each_engine, "it")
+    done = subprocess.run(words, input="cat $OUT/f", capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "half\n")

@@ -62,3 +62,28 @@ def test_nvccs_temporary_names_are_recognised(images, tmp_path):
     images.run("cuda", "for d in a b; do mkdir $d; nvcc -c k.cu -o $d/k.o; done", tmp_path)
     (difference,) = differences(tmp_path / "a", tmp_path / "b")
     assert difference.cause.startswith("nvcc's temporary names")
+
+
+def test_the_second_build_never_stands_in_for_the_first(on_each_engine, capfd):
+    project = on_each_engine
+    project.matrix("builds: {it: {image: base, run: echo -j$JOBS > $OUT/f}}")
+    before = project.run().job("it")["output"]
+    assert [reproduce(project, capfd)[0] for _ in range(2)] == [1, 1]
+    assert project.run().job("it")["output"] == before
+
+
+def test_the_latest_report_is_red_for_a_build_that_differs(project, capfd):
+    project.matrix("""
+        axes: {x: [steady, not]}
+        profiles: {default: {require: [gpu]}}
+        builds: {it: {run: 'test $X = steady || echo $JOBS > $OUT/f'}}
+        """)
+    reproduce(project, capfd)
+    report = json.loads((project.folder / "reports/latest/report.json").read_text())
+    assert [cell["status"] for cell in report["cells"]] == ["passed", "failed"]
+    assert (report["status"], report["totals"]["failed"], report["errors"]) == ("failed", 1, [])
+
+
+def test_require_is_refused_since_no_test_runs(project):
+    project.matrix("builds: {it: {run: 'true'}}")
+    assert main(["reproduce", *project.words("--require", "gpu")[1:]]) == 2

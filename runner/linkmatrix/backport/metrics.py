@@ -1,14 +1,14 @@
 """How the measurements of two runs differ, judged so that noise alone seldom raises an alarm."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from statistics import geometric_mean, median
 from typing import Literal
 
 from linkmatrix.backport.ranks import least_p_value, p_value, shift_interval
-from linkmatrix.results.model import JobResult, Metric
+from linkmatrix.results.metrics import by_place
+from linkmatrix.results.model import JobResult, Metric, Point
 
 # The chance of any false alarm in a whole comparison. It is shared among all its points.
 FALSE_ALARMS = 0.01
@@ -38,19 +38,21 @@ class _Point:
 
 def metric_changes(pairs: Iterable[tuple[JobResult, JobResult]]) -> tuple[MetricChange, ...]:
     compared = [
-        (head, new, _obstacle(base, head, old, new), _points(old, new))
+        (head, old, new, _obstacle(base, head, old, new), _points(old, new))
         for base, head in pairs
         for old in base.metrics
         for new in head.metrics
         if old.name == new.name
     ]
-    tested = sum(len(points) for _, _, obstacle, points in compared if not obstacle)
+    tested = sum(len(points) for *_, obstacle, points in compared if not obstacle)
     changes = []
-    for job, metric, obstacle, points in compared:
+    for job, old, metric, obstacle, points in compared:
         ratio: float | None = None
         verdict, reason = GRAVEST_FIRST[2], obstacle or "the two sides have no point in common"
         if points and not obstacle:
-            judged = (_judge(point, metric, FALSE_ALARMS / tested) for point in points)
+            judged = [_judge(point, metric, FALSE_ALARMS / tested) for point in points]
+            if lost := len(old.points) - len(points):
+                judged.insert(0, ("unsure", f"head lacks {lost} of {len(old.points)} points"))
             verdict, reason = min(judged, key=lambda found: GRAVEST_FIRST.index(found[0]))
             ratio = _ratio(points)
         changes.append(
@@ -69,17 +71,13 @@ def _obstacle(base: JobResult, head: JobResult, old: Metric, new: Metric) -> str
 
 
 def _points(old: Metric, new: Metric) -> list[_Point]:
-    before, now = _by_place(old), _by_place(new)
-    return [_Point(place[0], before[place], now[place]) for place in before if place in now]
+    before, now = by_place(old), by_place(new)
+    shared = (place for place in before if place in now)
+    return [_Point(place[0], _samples(before[place]), _samples(now[place])) for place in shared]
 
 
-def _by_place(metric: Metric) -> dict[tuple[float | None, int], Samples]:
-    seen: Counter[float | None] = Counter()
-    samples = {}
-    for point in metric.points:
-        samples[point.x, seen[point.x]] = point.samples or (point.value,)
-        seen[point.x] += 1
-    return samples
+def _samples(point: Point) -> Samples:
+    return point.samples or (point.value,)
 
 
 def _judge(point: _Point, metric: Metric, level: float) -> tuple[Verdict, str]:
@@ -96,7 +94,7 @@ def _judge(point: _Point, metric: Metric, level: float) -> tuple[Verdict, str]:
             return "unsure", f"{change}, but the metric does not say which is better"
         return "better" if (now < before) == (metric.better == "lower") else "worse", change
     if all(abs(end) <= margin for end in shift_interval(point.base, point.head)):
-        return "same", f"within {metric.threshold:.0%}"
+        return "same", f"within {metric.threshold * 100:g}%"
     return "unsure", f"too noisy to tell: {change}"
 
 

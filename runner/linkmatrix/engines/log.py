@@ -1,5 +1,6 @@
 """A job's log, of bounded size."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,7 +29,15 @@ class Log:
         self.dropped += excess
 
     def say(self, text: str) -> None:
-        self.write(f"linkmatrix: {text}\n".encode(errors="backslashreplace"))
+        start = "" if self._last_byte() in b"\n" else "\n"
+        self.write(f"{start}linkmatrix: {text}\n".encode(errors="backslashreplace"))
+
+    def _last_byte(self) -> bytes:
+        """Read from the file, since several writers append to one log."""
+        if self._tail or not (self.file.readable() and self.file.seek(0, os.SEEK_END)):
+            return bytes(self._tail[-1:])
+        self.file.seek(-1, os.SEEK_END)
+        return self.file.read(1)
 
     def finish(self) -> None:
         if self.dropped:
@@ -39,7 +48,7 @@ class Log:
 @contextmanager
 def open_log(path: Path) -> Iterator[Log]:
     # Unbuffered, so that the log of a running job can be followed.
-    with path.open("ab", buffering=0) as file:
+    with path.open("ab+", buffering=0) as file:
         log = Log(file)
         try:
             yield log

@@ -4,8 +4,8 @@ import os
 import select
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Event
 
@@ -35,7 +35,10 @@ def run_process(
         assert process.stdout
         output = process.stdout.fileno()
         try:
-            with watch(lambda: _kill_session(process.pid), timeout, stop) as timed_out:
+            with (
+                _ended_with_us(process.pid),
+                watch(lambda: _kill_session(process.pid), timeout, stop) as timed_out,
+            ):
                 # The command's end, not the pipe's: what it left in the background holds the pipe.
                 while process.poll() is None:
                     if not _forward(output, log, wait=0.05):
@@ -48,6 +51,19 @@ def run_process(
                 break
     status = process.returncode
     return Ended(status if status >= 0 else 128 - status, timed_out.is_set())
+
+
+@contextmanager
+def _ended_with_us(group: int) -> Iterator[None]:
+    """Were this process killed, the command would go on writing where the next run builds."""
+    script = f"read -r _ || kill -KILL -{group}"
+    with subprocess.Popen(
+        ["/bin/sh", "-c", script], stdin=subprocess.PIPE, start_new_session=True
+    ) as guard:
+        try:
+            yield
+        finally:
+            guard.kill()
 
 
 def _forward(output: int, log: Log, wait: float) -> bool:

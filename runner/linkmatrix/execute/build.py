@@ -34,6 +34,8 @@ def run_build(work: Work, spec: Build) -> Done:
             out = _empty_prefix(work, key, scratch)
             if failure := run_command(work, spec, scratch, own_folders(work, spec, out)):
                 work.store.forget(key)  # an older pass must not answer for this failure
+                if _in_place(work, key) and out.is_dir():
+                    tree.move(out, scratch / "out")
                 failed.keep(work, spec, scratch)
                 return Done(work.result(Status.FAILED, failure))
             output = _keep(work, key, out, scratch / "src" if spec.keep_tree else None)
@@ -43,7 +45,9 @@ def run_build(work: Work, spec: Build) -> Done:
             "seconds": (datetime.now(UTC) - started).total_seconds(),
             "provenance": statement(work, spec, output, key, started),
         }
-        work.memo.remember(key, record)
+        if not work.vary:  # or the next `reproduce` would compare a varied build with its like
+            shutil.copyfile(work.log_path, work.store.area("logs", key) / "log")
+            work.memo.remember(key, record)
         failed.forget(work, spec)
         return _passed(work, spec, output, record, cached=False)
 
@@ -54,6 +58,8 @@ def inputs_of(work: Work, spec: Build) -> dict[str, Any]:
         "caches": sorted(spec.caches),
         "keep_tree": spec.keep_tree,
         "hardware": [str(gpu) for gpu in work.place.gpus],
+        # They choose the host, on which an output may depend, as with -march=native.
+        **({"requires": sorted(work.job.requires)} if work.job.requires else {}),
     }
 
 
@@ -89,7 +95,6 @@ def _keep(work: Work, key: str, out: Path, work_tree: Path | None) -> Output:
         digest = store.put_tree(out)
         out = store.tree(digest)
     kept = store.put_tree(work_tree) if work_tree else None
-    shutil.copyfile(work.log_path, store.area("logs", key) / "log")
     return Output(work.job.name, out, digest, store.tree(kept) if kept else None)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from linkmatrix.engines.log import open_log
 from linkmatrix.engines.task import Ended, Folder, Task
-from linkmatrix.errors import InfrastructureError
+from linkmatrix.errors import InfrastructureError, Stopped
 from linkmatrix.execute.work import Work
 from linkmatrix.spec.model import Build, Command, Test
 from linkmatrix.spec.names import environment_name
@@ -37,6 +37,8 @@ def command_inputs(work: Work, spec: Command) -> dict[str, Any]:
 
 def run_command(work: Work, spec: Command, scratch: Path, own: Mapping[str, Folder]) -> str | None:
     """Gives why the script failed, if it did."""
+    if work.stop.is_set():  # a quick script would end before the engine looks
+        raise Stopped
     task = make_task(work, spec, scratch, own)
     with turn_on_host(work, alone=task.alone), open_log(work.log_path) as log:
         return _failure(work.engine.run(task, log, work.stop), spec)

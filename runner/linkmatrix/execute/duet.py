@@ -9,8 +9,9 @@ from threading import Condition
 from linkmatrix.errors import InfrastructureError, Stopped
 from linkmatrix.execute.hardware import Lacking
 from linkmatrix.execute.jobs import Jobs, Seat
+from linkmatrix.execute.work import gravest
 from linkmatrix.plan.model import Job, Plan
-from linkmatrix.results.model import JobResult, Status
+from linkmatrix.results.model import JobResult
 from linkmatrix.spec.model import Test
 
 ORDER = (0, 1, 1, 0)  # neither side always goes first
@@ -46,7 +47,7 @@ def perform_duet(sides: Sequence[Jobs], pair: Sequence[Job]) -> JobResult:
 
         with ThreadPoolExecutor(2) as pool:
             results = list(pool.map(play, (0, 1)))
-    return min(results, key=lambda result: list(Status).index(result.status))
+    return gravest(results)
 
 
 class _Baton:

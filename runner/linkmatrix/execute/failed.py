@@ -12,24 +12,27 @@ PARTS = ("src", "out")
 
 def keep(work: Work, spec: Command, scratch: Path) -> None:
     with work.store.lock(key := _key(work, spec)):
-        forget(work, spec)
+        tree.remove(_folder(work, spec))
         for part in PARTS:
             if (scratch / part).is_dir():
-                (scratch / part).rename(work.store.area("failed", key) / part)
+                tree.move(scratch / part, work.store.area("failed", key) / part)
 
 
 def forget(work: Work, spec: Command) -> None:
-    tree.remove(_folder(work, spec))
+    if _folder(work, spec).exists():
+        with work.store.lock(_key(work, spec)):
+            tree.remove(_folder(work, spec))
 
 
 def restore(work: Work, spec: Command, scratch: Path) -> bool:
     """Lays a copy of what the job left, under these same inputs, in the scratch folder."""
-    if _folder(work, spec).is_dir():
-        work.store.area("failed", _key(work, spec))  # so that `gc` leaves it meanwhile
-    kept = [part for part in PARTS if (_folder(work, spec) / part).is_dir()]
-    for part in kept:
-        tree.remove(scratch / part)
-        tree.copy(_folder(work, spec) / part, scratch / part)
+    with work.store.lock(key := _key(work, spec)):
+        if _folder(work, spec).is_dir():
+            work.store.area("failed", key)  # so that `gc` leaves it meanwhile
+        kept = [part for part in PARTS if (_folder(work, spec) / part).is_dir()]
+        for part in kept:
+            tree.remove(scratch / part)
+            tree.copy(_folder(work, spec) / part, scratch / part)
     return bool(kept)
 
 

@@ -4,7 +4,7 @@ import re
 import time
 import traceback
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,11 +21,11 @@ from linkmatrix.execute.hardware import Lacking
 from linkmatrix.execute.hosts import Hosts, Place
 from linkmatrix.execute.image import run_image
 from linkmatrix.execute.inputs import Caches, Sources
-from linkmatrix.execute.known import excuse
+from linkmatrix.execute.known import excuse, refuse_pass
 from linkmatrix.execute.memo import Memo
-from linkmatrix.execute.repeats import run_test
+from linkmatrix.execute.repeats import run_test, settle
 from linkmatrix.execute.scheduler import prerequisites
-from linkmatrix.execute.work import Done, Output, Work, bare_result
+from linkmatrix.execute.work import Done, Output, Work, bare_result, gravest
 from linkmatrix.plan.model import Job, Plan
 from linkmatrix.results.excerpt import telling_lines
 from linkmatrix.results.model import JobResult, Status
@@ -44,13 +44,22 @@ class Seat:
     turn: Callable[[], AbstractContextManager[None]]
 
 
+@dataclass(frozen=True)
+class _Attempt:
+    job: Job
+    seat: Seat | None
+    log: Path
+    files: Path
+    tries: list[JobResult]
+
+
 @dataclass
 class Jobs:
     plan: Plan
     hosts: Hosts
     memo: Memo
     sources: Sources
-    caches: Caches
+    caches: Mapping[str, Caches]  # by the name of the job
     stop: Event
     folder: Callable[[], Path]  # of the run's reports
     vary: bool
@@ -72,7 +81,7 @@ class Jobs:
         unmet = [need for need in needs if need.status != Status.PASSED]
         if not unmet:
             return None
-        cause = min(unmet, key=lambda need: list(Status).index(need.status))
+        cause = gravest(unmet)
         if cause.status == Status.SKIPPED:
             return Done(bare_result(job, Status.SKIPPED, cause.reason))
         if cause.status == Status.KNOWN:
@@ -84,44 +93,53 @@ class Jobs:
     def _run(self, job: Job, seat: Seat | None) -> Done:
         started, name = time.monotonic(), file_name(job.id)
         path = self.folder() / "logs" / f"{name}.log"
-        done = self._attempt_until_answered(job, seat, path, self.folder() / "files" / name)
-        result = replace(done.result, log=f"logs/{name}.log", seconds=time.monotonic() - started)
+        attempt = _Attempt(job, seat, path, self.folder() / "files" / name, [])
+        done = self._attempt_until_answered(attempt)
+        result = settle(done.result, attempt.tries)
+        result = replace(result, log=f"logs/{name}.log", seconds=time.monotonic() - started)
         if result.status in (Status.FAILED, Status.ERROR) and job.kind != "check":
             result = replace(result, excerpt=result.excerpt or telling_lines(path))
-        result = excuse(result, self._known_failures[job.id], path)
+        if job.kind != "test":  # each try of a test was judged by its own part of the log
+            result = excuse(result, self._known_failures[job.id], path)
+        result = refuse_pass(result, self._known_failures[job.id])
         if result.status != Status.PASSED:
             with open_log(path) as log:
                 log.say(f"{result.status}: {result.reason}")
         return replace(done, result=result)
 
-    def _attempt_until_answered(self, job: Job, seat: Seat | None, path: Path, files: Path) -> Done:
+    def _attempt_until_answered(self, attempt: _Attempt) -> Done:
         """What a host did to a job says nothing of the job, so it is tried again."""
-        attempt = preemptions = 0
+        path, number, preemptions = attempt.log, 0, 0
         while True:
-            attempt += 1
+            number += 1
             try:
                 with open_log(path) as log:
-                    return self._attempt(job, seat if attempt == 1 else None, log, path, files)
+                    return self._attempt(attempt, log)
             except (HostLost, Preempted) as error:
                 preemptions += isinstance(error, Preempted)
+                # Any other seat is kept: the job would wait for the very slot that it holds.
+                if attempt.seat and isinstance(error, HostLost):
+                    attempt.seat.place.host.lose(error)
+                    attempt = replace(attempt, seat=None)
                 if preemptions == MOST_PREEMPTIONS or not self.hosts.alive:
-                    return Done(bare_result(job, Status.ERROR, str(error)))
+                    return Done(bare_result(attempt.job, Status.ERROR, str(error)))
                 # Its output must not count for metrics or known failures.
-                earlier = path.rename(path.with_suffix(f".attempt-{attempt}.log"))
+                earlier = path.rename(path.with_suffix(f".attempt-{number}.log"))
                 with open_log(earlier) as log:
                     log.say(f"error: {error}")
                 with open_log(path) as log:
                     log.say(f"trying again after an error of the host; see {earlier.name}")
-                tree.remove(files)
+                tree.remove(attempt.files)
 
-    def _attempt(self, job: Job, seat: Seat | None, log: Log, path: Path, files: Path) -> Done:
-        image = self.image(job)
+    def _attempt(self, attempt: _Attempt, log: Log) -> Done:
+        job, seat, image = attempt.job, attempt.seat, self.image(attempt.job)
         try:
             with nullcontext(seat.place) if seat else self.hosts.place(job, image) as place:
                 measures = isinstance(job.spec, Test) and job.spec.metrics
                 cpu = place.host.hardware.cpu(image) if measures else ""
-                work = self.work(job, place, log, path, files)
-                done = _dispatch(replace(work, turn=seat.turn) if seat else work)
+                work = self.work(job, place, log, attempt.log, attempt.files)
+                turn = seat.turn if seat else work.turn
+                done = _dispatch(replace(work, turn=turn, tries=attempt.tries))
             result = replace(
                 done.result,
                 source=work.source.digest if work.source else None,
@@ -159,9 +177,10 @@ class Jobs:
             image=self.image(job),
             source=self.sources.of(job),
             outputs=self._outputs(job),
-            cache=self.caches.folder,
+            cache=lambda name: self.caches[job.name].folder(name),
             vary=self.vary,
             turn=nullcontext,
+            known=self._known_failures[job.id],
         )
 
     def _outputs(self, job: Job) -> dict[str, Output]:

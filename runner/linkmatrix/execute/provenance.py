@@ -68,3 +68,5 @@ def _dependencies(work: Work) -> Iterator[dict[str, Any]]:
         }
     for need in work.outputs.values():
         yield {"name": f"need {need.name}", "digest": {"linkmatrixTree": need.digest}}
+    for name, kept in work.trees.items():
+        yield {"name": f"work tree of {name}", "digest": {"linkmatrixTree": kept.name}}

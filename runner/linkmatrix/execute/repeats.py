@@ -1,30 +1,38 @@
 """A test job: its warm-up, its repetitions, and its retries."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import median
 
+from linkmatrix.execute.known import excuse
 from linkmatrix.execute.test import run_once
-from linkmatrix.execute.work import Done, Work
+from linkmatrix.execute.work import Done, Work, gravest
+from linkmatrix.results.metrics import Place, by_place
 from linkmatrix.results.model import JobResult, Metric, Point, Status
 from linkmatrix.spec.model import Test
 from linkmatrix.store import tree
 
 
 def run_test(work: Work, spec: Test) -> Done:
-    failures: list[JobResult] = []
-    while (result := _series(work, spec)).status == Status.FAILED and len(failures) < spec.retries:
-        failures.append(result)
-        work.log.say(f"try {len(failures)} failed: {result.reason}")
+    """Gives the last try, and leaves those before it in `work.tries`."""
+    while True:
+        result = _series(work, spec)
+        if result.status not in (Status.FAILED, Status.KNOWN) or len(work.tries) >= spec.retries:
+            return Done(result)
+        work.tries.append(result)
+        work.log.say(f"try {len(work.tries)} failed: {result.reason}")
         if work.files_path.exists():
-            work.files_path.rename(f"{work.files_path}.try-{len(failures)}")
-    if not failures or result.status == Status.FAILED:
-        return Done(result)
-    if result.status == Status.SKIPPED:  # skipping every case does not take a failure back
-        return Done(failures[-1])
-    reason = f"flaky: passed at try {len(failures) + 1}, after {failures[0].reason}"
-    return Done(replace(result, flaky=True, reason=reason, excerpt=failures[0].excerpt))
+            work.files_path.rename(f"{work.files_path}.try-{len(work.tries)}")
+
+
+def settle(last: JobResult, earlier: Sequence[JobResult]) -> JobResult:
+    """Only a pass takes a failure back: not a skip, an error or a known failure."""
+    if earlier and last.status == Status.PASSED:
+        reason = f"flaky: passed at try {len(earlier) + 1}, after {earlier[0].reason}"
+        return replace(last, flaky=True, reason=reason, excerpt=earlier[0].excerpt)
+    bad = gravest([last, *reversed(earlier)])
+    return replace(last, status=bad.status, reason=bad.reason, excerpt=bad.excerpt, cases=bad.cases)
 
 
 def _series(work: Work, spec: Test) -> JobResult:
@@ -34,32 +42,25 @@ def _series(work: Work, spec: Test) -> JobResult:
         if warmup or spec.repeat > 1:
             work.log.say(f"repetition {number} of {spec.repeat}" if number > 0 else "warm-up")
         tree.remove(work.files_path)
+        start = work.log_path.stat().st_size
         with work.turn():
             result = run_once(work, spec)
         if result.status != Status.PASSED:
-            return result
+            return excuse(result, work.known, work.log_path, start)
         if number > 0:
             measured += result.metrics
     metrics = tuple(_pooled([m for m in measured if m.name == name]) for name in spec.metrics)
     if faults := list(_out_of_bounds(metrics, spec)):
-        return replace(
-            result,
-            status=Status.FAILED,
-            reason=faults[0],
-            excerpt=tuple(faults[:10]),
-            metrics=metrics,
-        )
+        result = replace(result, status=Status.FAILED, reason=faults[0], excerpt=tuple(faults[:10]))
+        result = excuse(result, work.known, work.log_path, start)
     return replace(result, metrics=metrics)
 
 
 def _pooled(repetitions: Sequence[Metric]) -> Metric:
-    """Where one repetition gives an x twice, the first is pooled with the firsts, and so on."""
-    samples: defaultdict[tuple[float | None, int], list[float]] = defaultdict(list)
+    samples: defaultdict[Place, list[float]] = defaultdict(list)
     for metric in repetitions:
-        seen: Counter[float | None] = Counter()
-        for point in metric.points:
-            samples[point.x, seen[point.x]].append(point.value)
-            seen[point.x] += 1
+        for place, point in by_place(metric).items():
+            samples[place].append(point.value)
     points = (Point(x, median(values), tuple(values)) for (x, _), values in samples.items())
     return replace(repetitions[0], points=tuple(points))
 

@@ -152,7 +152,11 @@ class Runner:
         no_cache, refresh = self.no_cache or profile.no_cache, self.refresh or profile.refresh
         for host in hosts.alive:
             record.context[f"host {host.name}" if several else "engine"] = host.engine.describe()
-        scratch.mkdir()
+        # Apart for each build, or an untrusted source could taint the output of a trusted one.
+        caches = {}
+        for name in {job.name for job in record.plan.jobs if job.kind == "build"}:
+            (own := scratch / name).mkdir(parents=True)
+            caches[name] = Caches(self.store, own, trusted=record.trusted, empty=no_cache)
         keep = self.keep_images or several
         return Jobs(
             plan=record.plan,
@@ -161,7 +165,7 @@ class Runner:
                 self.store, no_cache, refresh, keep, self.made, sources.terms, self.list_packages
             ),
             sources=sources,
-            caches=Caches(self.store, scratch, trusted=record.trusted, empty=no_cache),
+            caches=caches,
             stop=stop,
             folder=record.folder,
             vary=self.vary,

@@ -1,8 +1,8 @@
 """What a job is given to work with, and what it gives back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from linkmatrix.engines.log import Log
 from linkmatrix.engines.task import Engine, Folder, Image
 from linkmatrix.execute.hosts import Place
+from linkmatrix.execute.known import ByCell
 from linkmatrix.execute.memo import Memo
 from linkmatrix.plan.model import Job
 from linkmatrix.results.model import JobResult, Status
@@ -55,6 +56,9 @@ class Work:
     cache: Callable[[str], Folder]
     vary: bool
     turn: Callable[[], AbstractContextManager[None]]  # held for each repetition of a test
+    known: ByCell
+    # A test's tries that did not pass. They outlast an attempt that its host cut short.
+    tries: list[JobResult] = field(default_factory=list)
 
     @property
     def engine(self) -> Engine:
@@ -94,6 +98,11 @@ class Work:
 
 def prefix(build: str) -> str:
     return f"/opt/linkmatrix/{build}"
+
+
+def gravest(results: Iterable[JobResult]) -> JobResult:
+    """The first of those with the worst status."""
+    return min(results, key=lambda result: list(Status).index(result.status))
 
 
 def bare_result(job: Job, status: Status, reason: str) -> JobResult:

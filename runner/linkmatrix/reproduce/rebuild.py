@@ -3,18 +3,22 @@
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
+from linkmatrix.errors import InputError
 from linkmatrix.execute.runner import Runner
 from linkmatrix.execute.work import Done
 from linkmatrix.plan import narrow
 from linkmatrix.plan.model import Job, Plan
+from linkmatrix.report.verdict import run_status
 from linkmatrix.reproduce.causes import Difference, differences
-from linkmatrix.results.model import Status
+from linkmatrix.results.model import Run, Status
 from linkmatrix.store import tree
 
 # Zip files count time in steps of two seconds.
 CLOCK_STEP_SECONDS = 2
+DIFFERS = "its output differs from the first build's; `linkmatrix reproduce` names the files"
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,9 @@ class Rebuilt:
 
 
 def reproduce(runner: Runner, plan: Plan, say: Callable[[str], None]) -> list[Rebuilt]:
-    plan = narrow(plan, kinds=["build"])
+    if runner.require:
+        raise InputError("--require asks for a test to run, and `reproduce` only builds")
+    plan = _with_profile(narrow(plan, kinds=["build"]), require=())
     say("first build, from the store where it is there")
     first = runner.run_for_outputs(plan)
     with runner.store.scratch() as scratch:
@@ -40,14 +46,35 @@ def reproduce(runner: Runner, plan: Plan, say: Callable[[str], None]) -> list[Re
                 tree.copy(done.output.folder, scratch / str(number))
         time.sleep(CLOCK_STEP_SECONDS)
         say("second build: later, with another host name and job count, and empty caches")
-        second = replace(
-            runner, no_cache=True, refresh=False, vary=True, made=set()
-        ).run_for_outputs(replace(plan, profile=plan.profile.model_copy(update={"refresh": False})))
+        varied = replace(runner, no_cache=True, refresh=False, vary=True, made=set())
+        varied = replace(varied, amend=partial(_failing_what_differs, first))
+        second = varied.run_for_outputs(_with_profile(plan, refresh=False))
         return [
             _compare(job, first, second, originals.get(job.id))
             for job in plan.jobs
             if job.kind == "build"
         ]
+
+
+def _with_profile(plan: Plan, **keys: object) -> Plan:
+    return replace(plan, profile=plan.profile.model_copy(update=keys))
+
+
+def _failing_what_differs(first: Mapping[str, Done], run: Run) -> Run:
+    """The second build's report is the latest one, and must not say that all is well."""
+    differing = {
+        job.id: replace(job, status=Status.FAILED, reason=DIFFERS)
+        for job in run.jobs
+        if job.kind == "build" and job.status == first[job.id].result.status == Status.PASSED
+        if job.output != first[job.id].result.output
+    }
+    cells = (
+        replace(cell, status=Status.FAILED) if differing.keys() & cell.jobs else cell
+        for cell in run.cells
+    )
+    jobs = (differing.get(job.id, job) for job in run.jobs)
+    run = replace(run, cells=tuple(cells), jobs=tuple(jobs))
+    return replace(run, status=run_status(run))
 
 
 def _compare(

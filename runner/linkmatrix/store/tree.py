@@ -77,11 +77,25 @@ def normalize(folder: Path) -> None:
 
 def copy(source: Path, target: Path) -> None:
     """Copy a tree with its links, modes and times."""
-    shutil.copytree(source, target, symlinks=True, dirs_exist_ok=True)
+    shutil.copytree(source, target, symlinks=True, copy_function=_copy_file, dirs_exist_ok=True)
+
+
+def _copy_file(source: str, target: str) -> None:
+    if Path(source).is_file():  # not a socket or a pipe
+        shutil.copy2(source, target)
+
+
+def move(source: Path, target: Path) -> None:
+    """Within one file system, even a folder that a job made read-only."""
+    if not source.is_symlink():
+        source.chmod(0o755)
+    source.rename(target)
 
 
 def remove(folder: Path) -> None:
     """Remove a tree, even one whose folders a job made read-only."""
+    if folder.is_symlink():
+        folder.unlink()
     if not folder.exists():
         return
     folder.chmod(0o700)
