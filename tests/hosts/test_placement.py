@@ -2,11 +2,14 @@
 
 import os
 import re
+from contextlib import ExitStack
 
 import pytest
 import yaml
 from docs_examples import blocks
 from gpu_answers import gpus, nvidia_smi
+from linkmatrix.execute.leases import LOCKS, lease
+from linkmatrix.store import Store
 from private_hosts import wait_for
 
 from linkmatrix.engines.host import HostEngine
@@ -158,10 +161,19 @@ def test_a_gpu_serves_one_job_at_a_time_across_processes_and_stores(project, sta
     first = start(project, "-j4")
     wait_for(lambda: len(list(project.folder.glob("GPU-*"))) == 2, "both GPUs to be in use")
     project.store = project.store.with_name("another-store")
+    monkeypatch.setattr("linkmatrix.execute.leases.LOCKS", LOCKS)
+    uuids = [folder.name for folder in project.folder.glob("GPU-*")]
+
+    def free():
+        with ExitStack() as held:
+            return [lease(uuid, Store(project.store), held) for uuid in uuids]
+
+    assert free() == [False, False]
     second = start(project, "-j4")
     wait_for(lambda: len(list(project.folder.glob("free-*"))) == 4, "the jobs that need no GPU")
     project.write("release", "")
     assert (first.result()[0], second.result()[0]) == (0, 0)
+    assert free() == [True, True]
 
 
 def test_the_manuals_tests_go_where_it_says(site):
