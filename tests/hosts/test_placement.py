@@ -8,13 +8,13 @@ import pytest
 import yaml
 from docs_examples import blocks
 from gpu_answers import gpus, nvidia_smi
-from linkmatrix.execute.leases import LOCKS, lease
-from linkmatrix.store import Store
 from private_hosts import wait_for
 
 from linkmatrix.engines.host import HostEngine
 from linkmatrix.engines.task import HostLost, Image
 from linkmatrix.errors import InfrastructureError
+from linkmatrix.execute.leases import LOCKS, lease
+from linkmatrix.store import Store
 
 
 class StandIn(HostEngine):
