@@ -69,15 +69,15 @@ def test_a_cell_of_another_source_validates_nothing(library, backport):
     assert backport("--where", "mode == 'other'").status == 2
 
 
-def test_a_manual_that_builds_does_not_stand_for_the_named_build(library, backport):
+def test_a_manual_that_builds_does_not_stand_for_the_library(library, backport):
     start_from(library, BROKEN)
     pick(library, {"NEWS": "news"})
     manual = "    when: mode == 'plain'\n  manual: {source: *source, run: 'true'}\ntests:"
     Path("matrix.yaml").write_text(
         MATRIX.replace("tests:", manual).replace("[plain", "[docs, plain")
     )
-    answer = backport("--build=library")
-    assert (answer.status, answer["reasons"][0]) == (3, "no cell with library was validated")
+    for answer in backport(), backport("--build=library"):
+        assert (answer.status, answer["reasons"][0]) == (3, "no cell with library was validated")
 
 
 def test_mending_a_known_failure_is_a_fix(library, backport, cli):
@@ -92,11 +92,41 @@ def test_mending_a_known_failure_is_a_fix(library, backport, cli):
     assert (answer.names("fixes"), answer["regressions"]) == (["library"], [])
 
 
-def test_a_head_that_is_behind_base_needs_a_review(library, backport):
+def test_what_base_gained_meanwhile_needs_a_review_and_is_no_regression(library, backport):
     pick(library, {"docs/index.rst": "Better\n"})
     library.git("switch", "v1.x")
-    library.commit({"docs/other.rst": "Meanwhile\n"})
-    assert backport()["reasons"] == ["head lacks 1 commit of base, so their merge was not tested"]
+    library.commit({"small.c": SOURCE + "int meanwhile;\n"})
+    answer = backport()
+    (reason,) = answer["reasons"]
+    assert (answer.status, answer["verdict"]) == (0, "review")
+    assert reason.startswith("head lacks 1 commit of base")
+
+
+def test_a_crash_after_a_case_that_already_failed_is_a_regression(library, backport):
+    start_from(library, WRONG_SUM)
+    pick(library, {"suite.c": SUITE.replace("return failures", "fflush(0); __builtin_abort()")})
+    answer = backport()
+    assert (answer.status, answer.names("regressions")) == (1, ["suite"])
+
+
+def test_a_change_that_both_sides_read_from_the_work_tree_needs_a_review(library, backport):
+    start_from(library, {"tools/check.sh": "true\n", "data/file": ""})
+    pick(library, {"tools/check.sh": "false\n"})
+    library.git("switch", "v1.x")
+    tests = "".join(
+        f"  {name}: {{source: {{dir: ../project/{name}}}, run: '{command}'}}\n"
+        for name, command in (("tools", "sh check.sh"), ("data", "cat file"))
+    )
+    Path("matrix.yaml").write_text(MATRIX + tests)
+    reason = "the branch changes 'tools', which both sides read from the work tree"
+    assert backport()["reasons"] == [reason]
+
+
+def test_a_source_option_that_the_repository_would_replace_is_refused(library, backport):
+    pick(library, {"NEWS": "news"})
+    answer = backport("--source-ref=library=main")
+    assert answer.status == 2
+    assert "--repo is the source of library" in answer.err
 
 
 def test_head_cannot_poison_a_cache(library, backport):

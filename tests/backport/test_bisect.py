@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 from git_projects import fingerprint
-from small_library import MATRIX, SOURCE, WRONG_SUM
+from small_library import MATRIX, SOURCE, SUITE, WRONG_SUM
 
 from linkmatrix.backport.cost import cells_by_cost
 from linkmatrix.backport.git_bisect import first_bad_candidates
@@ -60,6 +60,13 @@ def test_one_compiler_error_is_told_from_another(library, bisect):
     earlier, later = RIGHT + "int x = earlier;\n", RIGHT + "int x = later;\n"
     commits = history(library, earlier, earlier, earlier, RIGHT, later, "\n\n" + later)
     assert bisect()["first_bad"] == commits[4]
+
+
+def test_a_crash_is_found_in_a_suite_that_already_had_a_red_case(library, bisect):
+    good, _ = history(library, WRONG, WRONG)
+    crash = SUITE.replace("return failures", "fflush(0); __builtin_abort()")
+    culprit = library.commit({"suite.c": crash})
+    assert bisect("--good", good)["first_bad"] == culprit
 
 
 def test_a_removed_export_can_be_found(library, bisect):

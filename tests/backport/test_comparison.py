@@ -60,7 +60,7 @@ def outcome(base, head):
         (None, "failed", "unsafe", "regressions"),
         ("failed", "passed", "safe", "fixes"),
         ("known", "passed", "safe", "fixes"),
-        ("failed", "failed", "safe", "still_failing"),
+        ("failed", "failed", "review", "still_failing"),
         ("known", "known", "safe", "still_failing"),
         ("blocked", "failed", "review", "still_failing"),
         ("passed", "skipped", "review", "missing"),
@@ -93,6 +93,71 @@ def test_a_crash_does_not_hide_behind_a_case_that_already_failed():
     assert found == ("unsafe", {"regressions": ["test"], "missing": ["test::a", "test::b"]})
 
 
+@pytest.mark.parametrize(
+    ("base", "head", "verdict"),
+    [
+        ("exit status 1", "exit status 2", "safe"),
+        ("exit status 139", "exit status 139", "safe"),
+        ("exit status 1", "exit status 139", "unsafe"),
+        ("exit status 1", "timed out after 5 s", "unsafe"),
+        ("", "exit status 1", "unsafe"),
+        ("", "no JUnit file b.xml in $RESULTS", "unsafe"),
+    ],
+)
+def test_a_new_ending_does_not_hide_behind_the_same_red_cases(base, head, verdict):
+    reasons = (f"1 of 1 test cases failed; {ending}" for ending in (base, head))
+    sides = (run([replace(suite(a="failed"), reason=reason)]) for reason in reasons)
+    assert outcome(*sides)[0] == verdict
+
+
+def test_a_case_that_loses_its_excuse_is_a_regression():
+    known, failed = (run([suite(status, a="failed")]) for status in ("known", "failed"))
+    assert outcome(known, failed)[1]["regressions"] == ["test"]
+    assert outcome(known, known)[0] == outcome(failed, known)[0] == "safe"
+
+
+def test_a_known_failure_that_ends_with_other_words_needs_a_review():
+    base, same, more = (
+        run([job("known", excerpt=lines)])
+        for lines in (("FAIL a 1.5s",), ("FAIL a 2.5s",), ("FAIL a 1.5s", "FAIL b"))
+    )
+    assert (outcome(base, same)[0], outcome(base, more)[0]) == ("safe", "review")
+
+
+@pytest.mark.parametrize(
+    ("base", "verdict"), [(job(), "review"), (job("failed"), "review"), (job(flaky=True), "safe")]
+)
+def test_a_test_that_became_flaky_needs_a_review(base, verdict):
+    evidence = Evidence(compare(run([base]), run([job(flaky=True, reason="passed at try 2")])))
+    assert judge(evidence)[0] == verdict
+    assert ("passed at try 2" in page(evidence)) == (verdict == "review")
+
+
+def measured(*values, better="lower", source=None):
+    points = tuple(Point(x, value) for x, value in enumerate(values))
+    return run([job(metrics=(Metric("latency", "us", better, points),), source=source)])
+
+
+@pytest.mark.parametrize(
+    ("value", "better", "source", "verdict"),
+    [
+        (30, "lower", "new", "review"),
+        (3, "higher", "new", "review"),
+        (30, "higher", "new", "safe"),
+        (12, "lower", "new", "safe"),
+        (30, "lower", None, "safe"),
+    ],
+)
+def test_a_gross_slowdown_needs_a_review_where_the_change_reaches(value, better, source, verdict):
+    head = measured(value, better=better, source=source)
+    assert outcome(measured(10, better=better), head)[0] == verdict
+
+
+def test_a_size_that_is_no_longer_measured_is_missing():
+    (change,) = compare(measured(1, 2), measured(1)).missing
+    assert change.details == ("it no longer measures latency at 1",)
+
+
 def test_a_case_does_not_hide_behind_another_of_its_name():
     def twins(*outcomes):
         return run([job("failed", cases=tuple(Case("", "a", each) for each in outcomes))])
@@ -118,7 +183,7 @@ def test_cells_are_matched_by_values_whatever_their_ids_and_order():
     base = run([job()], [job("failed")])
     cells = [replace(c, id=c.id[::-1], values=dict(reversed(c.values.items()))) for c in base.cells]
     head = replace(base, cells=tuple(reversed(cells)))
-    assert outcome(base, head) == ("safe", {"still_failing": ["test"]})
+    assert outcome(base, head)[1] == {"still_failing": ["test"]}
 
 
 @pytest.mark.parametrize("status", ["failed", "known"])
@@ -138,10 +203,6 @@ def test_a_fault_of_either_run_is_never_a_pass_and_never_hides_a_regression(faul
 
 
 def test_one_sample_a_side_gives_a_ratio_and_no_verdict():
-    def measured(*values):
-        points = tuple(Point(x, value) for x, value in enumerate(values))
-        return run([job(metrics=(Metric("latency", "us", "lower", points),))])
-
     (change,) = compare(measured(1, 10), measured(2, 80, 5)).metrics
     assert (change.name, change.ratio, change.verdict) == ("latency", pytest.approx(4), "unsure")
     assert compare(measured(0), measured(1)).metrics[0].ratio is None

@@ -1,6 +1,8 @@
 """The guide's examples, and its three scenes in Docker with the real CUDA runtime."""
 
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -32,12 +34,25 @@ def test_the_commands_of_the_guide_pass(library, matrix, cli):
     pick(library, {"docs/index.rst": "Better\n"})
     library.git("switch", "-c", "broken-branch")
     library.commit({"small.c": "not C"})
-    nox, *commands = "".join(blocks("backports.md", "sh")).splitlines()
+    _, *commands = "".join(blocks("backports.md", "sh")).splitlines()
     for command in commands:
         answer = cli(*shlex.split(command)[1:])
         assert answer.status == 0, answer
-    options = nox.partition(" -- ")[2].replace("~/ompi", "../project").replace("v5.0.x", "v1.x")
-    assert cli("backport", *shlex.split(options), "--commits-only").status == 0
+
+
+def test_the_first_example_runs_the_backport_profile_through_nox(library, matrix):
+    library.git("branch", "-m", "v1.x", "v5.0.x")
+    library.git("branch", "-m", "pr-branch")
+    pick(library, {"small.c": SOURCE.replace("twice", "renamed")})
+    matrix["profiles"] = {"backport": {"axes": {"mode": ["dso"]}}}
+    Path("matrix.yaml").write_text(yaml.safe_dump(matrix))
+    Path("noxfile.py").write_text("from linkmatrix.sessions import register\nregister()\n")
+    example = blocks("backports.md", "sh")[0].replace("~/ompi", "../project")
+    command = [sys.executable, "-m", *shlex.split(example), "--engine=host"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1, done.stderr
+    assert "Validated 1 of 1 cell." in done.stdout and "no longer exports twice" in done.stdout
+    assert done.stdout == Path("reports/latest/backport.md").read_text()
 
 
 def test_a_docs_only_backport_passes_with_no_rebuild(library, in_cuda_image, cli):

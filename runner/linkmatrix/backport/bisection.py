@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from linkmatrix.backport import history
-from linkmatrix.backport.changes import Change
+from linkmatrix.backport.changes import Change, fails_as_a_whole
 from linkmatrix.backport.comparison import compare
 from linkmatrix.backport.cost import cells_by_cost, cost, is_failure, only_for
 from linkmatrix.backport.git_bisect import Judgement, first_bad_candidates
-from linkmatrix.backport.sides import Project, plan_at, run_plan
+from linkmatrix.backport.sides import Project, plan_at
 from linkmatrix.errors import InfrastructureError, InputError
 from linkmatrix.execute.runner import Runner
 from linkmatrix.plan import narrow
@@ -37,9 +37,7 @@ class Bisection:
 def find_ends(repository: Path, good: str, bad: str) -> tuple[str, str]:
     """Where good is on another branch, the search starts where the two part."""
     good_commit, bad_commit = git.commit_of(repository, good), git.commit_of(repository, bad)
-    start = history.merge_base(repository, good_commit, bad_commit)
-    if start is None:
-        raise InputError(f"'{good}' and '{bad}' have no history in common")
+    start = history.parting(repository, good_commit, bad_commit)
     if start == bad_commit:
         raise InputError(f"'{bad}' has no commit that '{good}' lacks: --good must be the older one")
     return start, bad_commit
@@ -72,7 +70,9 @@ def bisect(
 def _run(runner: Runner, plan: Plan) -> tuple[Run, Path]:
     # A part of a plan need not meet what is required of the whole.
     plan = replace(plan, profile=plan.profile.model_copy(update={"require": ()}))
-    run, folder = run_plan(replace(runner, require=()), plan, trusted=False)
+    run, folder = replace(runner, require=()).run(plan, trusted=False)
+    if run.interrupted:
+        raise KeyboardInterrupt
     errors = [*run.errors, *(f"{j.id}: {j.reason}" for j in run.jobs if j.status == Status.ERROR)]
     if errors:
         raise InfrastructureError(f"{errors[0]} (see {folder})")
@@ -107,7 +107,7 @@ def _judgement(failure: Change, good: Run, run: Run) -> tuple[Judgement, str]:
         shown = shown and not any(each.name == failure.name for each in found.missing)
     else:
         others = [each for each in found.regressions if each.job == job.name and each.kind != "abi"]
-        shown = job.status == Status.PASSED or (failure.kind == "check" and not others)
+        shown = job.status == Status.PASSED or not (others or fails_as_a_whole(job))
     if shown:
         return "good", f"{failure.name} does not fail so"
     return "skip", f"{job.name} fails in another way: {job.reason or 'the case did not run'}"

@@ -1,6 +1,6 @@
 """The branch to be merged, and what its commits alone say of it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,21 +20,17 @@ class Branch:
     base: str
     head: str
     upstream: str | None
+    start: str  # where head left base, so that what base gained since is not held against head
 
 
 def find_branch(path: Path, base: str, head: str, upstream: str | None) -> Branch:
     repository = history.open_repository(path)
-    branch = Branch(
-        repository,
-        git.commit_of(repository, base),
-        git.commit_of(repository, head),
-        None if upstream is None else git.commit_of(repository, upstream),
-    )
-    if history.is_ancestor(repository, branch.head, branch.base):
+    base_commit, head_commit = git.commit_of(repository, base), git.commit_of(repository, head)
+    upstream_commit = None if upstream is None else git.commit_of(repository, upstream)
+    start = history.parting(repository, base_commit, head_commit)
+    if start == head_commit:
         raise InputError(f"'{head}' has no commit that '{base}' lacks: there is nothing to merge")
-    if history.merge_base(repository, branch.base, branch.head) is None:
-        raise InputError(f"'{base}' and '{head}' have no history in common")
-    return branch
+    return Branch(repository, base_commit, head_commit, upstream_commit, start)
 
 
 def audit_branch(branch: Branch, skipped: Collection[str]) -> Evidence:
@@ -47,7 +43,15 @@ def audit_branch(branch: Branch, skipped: Collection[str]) -> Evidence:
     return Evidence(None, commits, notes=tuple(notes), context=context)
 
 
-def cautions(branch: Branch) -> tuple[str, ...]:
+def cautions(branch: Branch, fixed_inputs: Iterable[Path]) -> Iterator[str]:
+    """What the runs cannot have tested. Both read the fixed inputs from the disk."""
     if behind := history.count(branch.repository, f"{branch.head}..{branch.base}"):
-        return (f"head lacks {counted(behind, 'commit')} of base, so their merge was not tested",)
-    return ()
+        yield (
+            f"head lacks {counted(behind, 'commit')} of base, so it was compared with "
+            f"{branch.start[:12]}, where they part, and their merge was not tested"
+        )
+    for path in fixed_inputs:
+        if path.is_relative_to(branch.repository):
+            inside = path.relative_to(branch.repository)
+            if history.touches(branch.repository, branch.start, branch.head, inside):
+                yield f"the branch changes '{inside}', which both sides read from the work tree"

@@ -40,20 +40,48 @@ def job_changes(pair: Pair) -> Iterator[tuple[Category, Change]]:
         return
     if head is None or head.status not in RAN:
         if before in RAN and pair.job.kind != "image":
-            yield "missing", _of_job(pair, details=(head.reason,) if head else ())
+            yield "missing", of_job(pair, details=(head.reason,) if head else ())
         return
     old, new = _cases(base), _cases(head)
-    yield from _finding_changes(pair)
-    yield from _case_changes(pair, old, new)
+    parts = [*_finding_changes(pair), *_case_changes(pair, old, new)]
+    yield from parts
     had_red_case = any(map(is_red, old.values()))
     if head.status == Status.PASSED:
         if before in RED and not had_red_case:
-            yield "fixes", _of_job(pair)
-    elif not _findings(head) and not any(map(is_red, new.values())):
+            yield "fixes", of_job(pair)
+        yield from _lost_measurements(pair)
+        return
+    whole = of_job(pair, (head.reason,), (symptoms.of_job(head),), head.excerpt)
+    if fails_as_a_whole(head):
         # A failure that the matrix does not excuse is new beside one that it does.
         as_before = before in (head.status, Status.FAILED) and not had_red_case
-        change = _of_job(pair, (head.reason,), (symptoms.of_job(head),), head.excerpt)
-        yield "still_failing" if as_before or before == Status.BLOCKED else "regressions", change
+        yield "still_failing" if as_before or before == Status.BLOCKED else "regressions", whole
+    elif base and "regressions" not in dict(parts) and _ends_worse(base, head):
+        yield "regressions", whole
+
+
+def fails_as_a_whole(job: JobResult) -> bool:
+    """Whether the job failed with no case or finding that says where."""
+    return job.status in RED and not _findings(job) and not any(map(is_red, _cases(job).values()))
+
+
+def _ends_worse(base: JobResult, head: JobResult) -> bool:
+    """Whether head has a new fault, though its red cases and findings are those of base."""
+    if head.status != Status.FAILED or base.status not in RED or fails_as_a_whole(base):
+        return False
+    if base.status == Status.KNOWN:
+        return True
+    return head.kind == "test" and not symptoms.beside_cases(head) <= symptoms.beside_cases(base)
+
+
+def _lost_measurements(pair: Pair) -> Iterator[tuple[Category, Change]]:
+    old, new = (
+        [(metric.name, point.x) for metric in job.metrics for point in metric.points] if job else []
+        for job in (pair.base, pair.head)
+    )
+    lost = (name if x is None else f"{name} at {x:.10g}" for name, x in Counter(old) - Counter(new))
+    if details := tuple(f"it no longer measures {each}" for each in lost):
+        yield "missing", of_job(pair, details)
 
 
 def _finding_changes(pair: Pair) -> Iterator[tuple[Category, Change]]:
@@ -66,7 +94,7 @@ def _finding_changes(pair: Pair) -> Iterator[tuple[Category, Change]]:
     }
     for category, group in groups.items():
         if group:
-            yield category, _of_job(pair, tuple(group.values()), tuple(group))
+            yield category, of_job(pair, tuple(group.values()), tuple(group))
 
 
 def _findings(job: JobResult | None) -> dict[str, str]:
@@ -114,7 +142,7 @@ def _cases(job: JobResult | None) -> dict[_CaseKey, Case]:
     return cases
 
 
-def _of_job(
+def of_job(
     pair: Pair,
     details: tuple[str, ...] = (),
     symptoms: tuple[str, ...] = (),

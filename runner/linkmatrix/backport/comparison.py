@@ -6,6 +6,7 @@ from typing import Literal
 
 from linkmatrix.backport.abi import AbiChange, abi_changes, unversioned
 from linkmatrix.backport.changes import RAN, Category, Change, job_changes
+from linkmatrix.backport.doubts import doubts
 from linkmatrix.backport.matching import Cell, Jobs, Pair, matched_cells, matched_jobs
 from linkmatrix.backport.metrics import MetricChange, metric_changes
 from linkmatrix.results.model import JobResult, Run, Status
@@ -33,6 +34,7 @@ class Comparison:
     fixes: tuple[Change, ...] = ()
     still_failing: tuple[Change, ...] = ()
     missing: tuple[Change, ...] = ()  # ran on base, and not on head
+    doubtful: tuple[Change, ...] = ()
     metrics: tuple[MetricChange, ...] = ()
     abi: tuple[AbiChange, ...] = ()
     validated: tuple[Cell, ...] = ()
@@ -52,8 +54,9 @@ def compare(base: Run, head: Run) -> Comparison:
     passed = [(p.base, p.head, p.cells) for p in pairs if p.base and p.head and _both_passed(p)]
     abi = [change for sides in passed for change in abi_changes(*sides)]
     broken = [_abi_regression(change) for change in abi if change.regression]
+    metrics = metric_changes((old, new) for old, new, _ in passed)
     judged = [
-        replace(cell, jobs=tuple(name for _, name in old | new), reason=_doubt(old, new))
+        replace(cell, jobs=tuple(name for _, name in _ran(new)), reason=_why_void(old, new))
         for cell, old, new in cells
     ]
     return Comparison(
@@ -61,7 +64,8 @@ def compare(base: Run, head: Run) -> Comparison:
         fixes=tuple(found.get("fixes", ())),
         still_failing=tuple(found.get("still_failing", ())),
         missing=tuple(found.get("missing", ())),
-        metrics=metric_changes((old, new) for old, new, _ in passed),
+        doubtful=tuple(doubts(pairs, metrics)),
+        metrics=metrics,
         abi=tuple(abi),
         validated=tuple(cell for cell in judged if not cell.reason),
         not_validated=tuple(cell for cell in judged if cell.reason),
@@ -75,7 +79,11 @@ def _both_passed(pair: Pair) -> bool:
     return all(job and job.status == Status.PASSED for job in (pair.base, pair.head))
 
 
-def _doubt(base: Jobs, head: Jobs) -> str:
+def _ran(jobs: Jobs) -> Jobs:
+    return {key: job for key, job in jobs.items() if job.kind != "image" and job.status in RAN}
+
+
+def _why_void(base: Jobs, head: Jobs) -> str:
     """Why a cell says nothing of the change, if so."""
     if not base or not head:
         return f"it is missing on {'head' if base else 'base'}"
@@ -87,8 +95,7 @@ def _doubt(base: Jobs, head: Jobs) -> str:
     ]
     if all(unbuilt):
         return f"it builds on neither side ({', '.join(unbuilt[1])})"
-    ran = [name for name, job in head.items() if job.kind != "image" and job.status in RAN]
-    if not ran:
+    if not (ran := _ran(head)):
         return "nothing ran on head"
     return "" if any(name in base for name in ran) else "the two sides have no job in common"
 

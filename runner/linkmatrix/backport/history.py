@@ -83,6 +83,13 @@ def changes(repository: Path, of: Commit) -> dict[str, FileChange]:
     return found
 
 
+def touches(repository: Path, old: str, new: str, path: Path) -> bool:
+    """Whether the two commits differ at or below the path, which is relative to the top."""
+    options = ("-r", "--name-only", "--no-renames", "--ignore-submodules=none")
+    words = ("--literal-pathspecs", "diff-tree", *options, old, new, "--", str(path))
+    return bool(git.output(repository, *words))
+
+
 def version(repository: Path, sha: str, path: str) -> Version:
     listing = git.output(repository, "--literal-pathspecs", "ls-tree", "-z", sha, "--", path)
     if not listing:
@@ -97,5 +104,8 @@ def is_clean_merge(repository: Path, of: Commit) -> bool:
     return len(of.parents) > 1 and not git.output(repository, "diff-tree", *options, of.sha).strip()
 
 
-def merge_base(repository: Path, one: str, other: str) -> str | None:
-    return git.attempt(repository, "merge-base", one, other).stdout.decode().strip() or None
+def parting(repository: Path, one: str, other: str) -> str:
+    """The newest commit that both have."""
+    if found := git.attempt(repository, "merge-base", one, other).stdout.decode().strip():
+        return found
+    raise InputError(f"{one[:12]} and {other[:12]} have no history in common")

@@ -15,7 +15,7 @@ _STALE_ENTRY = "passed, but known_failures"
 class Cell:
     id: str
     values: Mapping[str, str]
-    jobs: tuple[str, ...] = ()  # their names
+    jobs: tuple[str, ...] = ()  # the names of those that ran on head
     reason: str = ""  # why it was not validated
 
 

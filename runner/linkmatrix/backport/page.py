@@ -21,7 +21,7 @@ _TITLES = {
     "safe": "✅ Safe to merge",
 }
 # The characters that each section may take. Together they stay under markdown.COMMENT_LENGTH.
-_LARGE, _SMALL = 14_000, 3_000
+_LARGE, _SMALL = 12_000, 3_000
 _FEW = 8
 
 
@@ -32,6 +32,7 @@ def page(evidence: Evidence) -> str:
         _section("Not run on either side", _not_run(found)),
         _section("Regressions", map(_change, found.regressions), _LARGE),
         _section("Ran on base, missing or skipped on head", map(_change, found.missing)),
+        _section("Doubtful", map(_change, found.doubtful)),
         _section("Commits", map(_commit, evidence.commits), _LARGE),
         _section("Libraries", map(_library, _once_each(found.abi)), 2 * _SMALL),
         _section("Fixes", map(_change, found.fixes)),
@@ -54,7 +55,8 @@ def _opening(evidence: Evidence) -> list[str]:
         title += ", as far as it was tested" if verdict == "safe" and found.not_run else ""
         cells = counted(len(found.validated) + len(found.not_validated), "cell")
         scope = f"Validated {len(found.validated):,} of {cells}."
-        if not found.regressions and found.validated:
+        worse = any(metric.verdict == "worse" for metric in found.metrics)
+        if not found.regressions and not worse and found.validated:
             scope += " No regression was found."
         if found.still_failing:
             scope += f" Failing on both sides: {len(found.still_failing):,}."

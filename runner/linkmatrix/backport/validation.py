@@ -6,7 +6,7 @@ from dataclasses import replace
 from linkmatrix.backport.branch import Branch, cautions
 from linkmatrix.backport.comparison import compare
 from linkmatrix.backport.page import page
-from linkmatrix.backport.sides import Project, plan_at
+from linkmatrix.backport.sides import Project, fixed_inputs, plan_at, subjects
 from linkmatrix.backport.verdict import Evidence
 from linkmatrix.execute.runner import Runner
 from linkmatrix.report.folders import write_whole
@@ -16,7 +16,7 @@ def validate(
     branch: Branch, audited: Evidence, project: Project, runner: Runner, say: Callable[[str], None]
 ) -> Evidence:
     """What the audit found, and what the runs add. The page is left in head's report folder."""
-    plans = plan_at(project, branch.base), plan_at(project, branch.head)
+    plans = plan_at(project, branch.start), plan_at(project, branch.head)
     (base, base_folder), (head, head_folder) = runner.run_pair(*plans, say)
     if head.interrupted:
         raise KeyboardInterrupt
@@ -24,8 +24,8 @@ def validate(
     evidence = replace(
         audited,
         comparison=compare(base, head),
-        build=project.build,
-        cautions=cautions(branch),
+        subjects=subjects(project, branch.head),
+        cautions=tuple(cautions(branch, fixed_inputs(project, branch.head))),
         notes=(*audited.notes, *head.notes),
         context={**audited.context, **head.context, **reports},
     )

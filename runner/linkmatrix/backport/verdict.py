@@ -19,7 +19,7 @@ class Evidence:
 
     comparison: Comparison | None
     commits: tuple[AuditedCommit, ...] = ()
-    build: str | None = None  # one that some validated cell must have
+    subjects: tuple[str, ...] = ()  # jobs, of which some validated cell must have run one
     cautions: tuple[str, ...] = ()  # each calls for a review
     notes: tuple[str, ...] = ()
     context: Mapping[str, str] = field(default_factory=dict)
@@ -36,15 +36,17 @@ def judge(evidence: Evidence) -> tuple[Verdict, list[str]]:
     )
     gaps = _counts((len(found.errors), "infrastructure error", ""))
     unvalidated = len(found.not_validated)
+    ran = {name for cell in found.validated for name in cell.jobs}
     if evidence.comparison and not found.validated:
         gaps.append("no cell was validated")
         unvalidated = 0
-    elif evidence.build and not any(evidence.build in cell.jobs for cell in found.validated):
-        gaps.append(f"no cell with {evidence.build} was validated")
+    elif evidence.subjects and ran.isdisjoint(evidence.subjects):
+        gaps.append(f"no cell with {' or '.join(evidence.subjects)} was validated")
     unmatched = [c for c in found.still_failing if c.base not in ("failed", "error", "known")]
     doubts = _counts(
         (unvalidated, "cell", " not validated"),
         (len(found.missing), "result", " of base missing or skipped on head"),
+        (len(found.doubtful), "doubtful result", ""),
         (len(unmatched), "failure", " that base did not get far enough to show"),
         (len({c.file for c in found.abi if c.concerns and not c.regression}), "library change", ""),
         (severities.count("warning"), "commit warning", ""),
@@ -62,7 +64,7 @@ def document(evidence: Evidence) -> dict[str, Any]:
     """The output of `--json`."""
     verdict, reasons = judge(evidence)
     compared = as_data(evidence.comparison or Comparison())
-    for key in ("regressions", "fixes", "still_failing", "missing"):
+    for key in ("regressions", "fixes", "still_failing", "missing", "doubtful"):
         for change in compared[key]:
             del change["symptoms"]
     return {
