@@ -53,6 +53,7 @@ def test_a_condition_is_decided_on_text(text, expected):
         ("layer == \u201ctcp\u201d", "201C"),
         ('layer\xa0== "tcp"', "00A0"),
         ("", "cannot read"),
+        ('(layer == "é") # for now\nor layer == "ucp"', "cannot hold a # comment"),
         pytest.param("not " * 60 + "defined(layer)", "deeper than the limit", id="deep"),
         pytest.param("(" * 4000, "cannot read", id="brackets"),
         pytest.param(" " * 10_001, "longer than the limit", id="long"),

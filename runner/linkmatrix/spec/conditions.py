@@ -58,6 +58,8 @@ def parse(text: str, variables: Iterable[str]) -> Condition:
         if isinstance(error, SyntaxError) and "U+" in error.msg:
             hint = error.msg  # names a pasted curly quote or no-break space
         raise ConditionError(f"cannot read the condition {source[:200]!r}; {hint}") from error
+    if b"#" in source.encode()[tree.body.end_col_offset :]:  # it would hide all the lines after it
+        raise ConditionError("a condition cannot hold a # comment; put it outside the YAML text")
     compiler = _Compiler(source, tuple(variables))
     holds = compiler.predicate(tree.body, 0)
     return Condition(source, holds, frozenset(compiler.names), tuple(compiler.literals))
