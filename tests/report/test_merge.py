@@ -78,6 +78,16 @@ def test_shards_are_found_however_they_were_downloaded(run_shards):
         assert (status, report["context"]["shards"]) == (0, "2 of 2")
 
 
+def test_an_image_alone_passes_no_merged_cell(run_shards):
+    def only_images(report):
+        for job in report["jobs"]:
+            job["kind"] = "image"
+
+    run_shards(1)
+    edit(1, only_images)
+    assert {cell["status"] for cell in merged("shards")[1]["cells"]} == {"skipped"}
+
+
 def killed(project):
     folder = Path("shards/2/latest").resolve()
     shutil.copytree(folder, folder.with_name("99990101-000000-000"))

@@ -149,9 +149,14 @@ def _cells(parts: Sequence[_Part], jobs: Mapping[str, JobResult]) -> tuple[CellR
         for position, cell in zip(part.shard.positions, part.run.cells, strict=True)
     }
     return tuple(
-        replace(cell, status=worst(jobs[job].status for job in cell.jobs))
+        replace(cell, status=worst(jobs[job].status for job in cell.jobs if _counts(jobs[job])))
         for _, cell in sorted(placed.items())
     )
+
+
+def _counts(job: JobResult) -> bool:
+    """An image that is there proves nothing about a cell."""
+    return job.kind != "image" or job.status != Status.PASSED
 
 
 def _still_left_out(
