@@ -1,6 +1,7 @@
 """Parallel jobs, time limits, signals and kills, with real processes and containers."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -124,3 +125,19 @@ def test_the_run_after_a_kill_resumes_and_removes_what_was_left(in_docker):
     in_docker.matrix(matrix % ", timeout: 1")
     ran = in_docker.run()
     assert (ran.built, ran.status, containers(in_docker)) == (["second"], 1, 0)
+
+
+def test_what_a_job_made_unreadable_changes_no_status(project):
+    lock_up = "mkdir d; touch d/f; chmod 0 d/f d; chmod a-w ."
+    project.matrix(f"""
+        builds:
+          good: {{run: 'cd $OUT; {lock_up}'}}
+          bad: {{run: '{lock_up}; false'}}
+        tests: {{it: {{run: 'cd $RESULTS; {lock_up}; false'}}}}
+        """)
+    # Without its capabilities, root is bound by modes like any owner.
+    owner = [] if os.getuid() else ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
+    command = [*owner, sys.executable, "-m", "linkmatrix", *project.words("--json")]
+    jobs = json.loads(subprocess.run(command, capture_output=True).stdout)["jobs"]
+    assert [job["status"] for job in jobs] == ["passed", "failed", "failed"]
+    assert not list((project.store / "scratch").iterdir())

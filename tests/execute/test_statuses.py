@@ -168,3 +168,15 @@ def test_a_dead_engine_is_an_error_and_latest_is_no_longer_the_green_run(in_dock
     ran = in_docker.run()
     assert (ran.status, ran.job("it")["status"]) == (3, "error")
     assert "no Docker engine answers" in (in_docker.folder / "reports/latest/junit.xml").read_text()
+
+
+def test_a_linked_folder_does_not_hide_the_junit_in_it(project):
+    project.matrix(f"""
+        tests:
+          it:
+            junit: "*/a.xml"
+            run: |
+              mkdir $RESULTS/good bad; ln -s $PWD/bad $RESULTS/bad
+              echo '{PASS}' > $RESULTS/good/a.xml; echo '{FAIL}' > bad/a.xml
+        """)
+    assert project.run().job("it")["reason"] == "$RESULTS/bad is not a plain file"

@@ -45,6 +45,11 @@ class Log:
         self.file.write(self._tail)
 
 
+def is_abridged(output: Path) -> bool:
+    """Of what one writer left: only the line about a gap takes it past the limit."""
+    return output.stat().st_size > HEAD_BYTES + TAIL_BYTES
+
+
 @contextmanager
 def open_log(path: Path) -> Iterator[Log]:
     # Unbuffered, so that the log of a running job can be followed.

@@ -34,7 +34,7 @@ def run_build(work: Work, spec: Build) -> Done:
             out = _empty_prefix(work, key, scratch)
             if failure := run_command(work, spec, scratch, own_folders(work, spec, out)):
                 work.store.forget(key)  # an older pass must not answer for this failure
-                if _in_place(work, key) and out.is_dir():
+                if _in_place(work, key) and tree.is_folder(out):
                     tree.move(out, scratch / "out")
                 failed.keep(work, spec, scratch)
                 return Done(work.result(Status.FAILED, failure))
@@ -90,6 +90,7 @@ def _keep(work: Work, key: str, out: Path, work_tree: Path | None) -> Output:
     store = work.store
     out.mkdir(exist_ok=True)
     if _in_place(work, key):
+        tree.reclaim(out)
         digest = tree.tree_digest(out)
     else:
         digest = store.put_tree(out)

@@ -15,6 +15,7 @@ from linkmatrix.linkcheck.checker import check
 from linkmatrix.linkcheck.root import Root
 from linkmatrix.results.model import Case, Finding, JobResult, Status
 from linkmatrix.spec.model import Check
+from linkmatrix.store import tree
 
 Verdict = tuple[tuple[Finding, ...], tuple[Case, ...]]
 VERDICT = TypeAdapter(Verdict)
@@ -98,6 +99,6 @@ def _stamp(path: str) -> str | None:
         status = os.lstat(path)
     except OSError:
         return None
-    if Path(path).is_dir() and not Path(path).is_symlink():
+    if tree.is_folder(Path(path)):
         return "folder"
     return f"{status.st_ino} {status.st_size} {status.st_ctime_ns}"

@@ -7,8 +7,9 @@ from functools import partial
 from threading import Condition
 
 from linkmatrix.errors import InfrastructureError, Stopped
+from linkmatrix.execute.attempts import Seat
 from linkmatrix.execute.hardware import Lacking
-from linkmatrix.execute.jobs import Jobs, Seat
+from linkmatrix.execute.jobs import Jobs
 from linkmatrix.execute.work import gravest
 from linkmatrix.plan.model import Job, Plan
 from linkmatrix.results.model import JobResult

@@ -14,7 +14,7 @@ def keep(work: Work, spec: Command, scratch: Path) -> None:
     with work.store.lock(key := _key(work, spec)):
         tree.remove(_folder(work, spec))
         for part in PARTS:
-            if (scratch / part).is_dir():
+            if tree.is_folder(scratch / part):
                 tree.move(scratch / part, work.store.area("failed", key) / part)
 
 

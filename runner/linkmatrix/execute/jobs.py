@@ -5,7 +5,7 @@ import time
 import traceback
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ from linkmatrix.engines import task as engines
 from linkmatrix.engines.log import Log, open_log
 from linkmatrix.engines.task import HostLost, Preempted
 from linkmatrix.errors import LinkmatrixError, Stopped
+from linkmatrix.execute.attempts import Attempt, Seat, until_answered
 from linkmatrix.execute.build import run_build
 from linkmatrix.execute.check import run_check
 from linkmatrix.execute.hardware import Lacking
@@ -30,27 +31,9 @@ from linkmatrix.plan.model import Job, Plan
 from linkmatrix.results.excerpt import telling_lines
 from linkmatrix.results.model import JobResult, Status
 from linkmatrix.spec.model import Build, Check, Image, KnownFailure, Test
-from linkmatrix.store import key_of, tree
+from linkmatrix.store import key_of
 
 INTERRUPTED = "the run was interrupted"
-MOST_PREEMPTIONS = 3
-
-
-@dataclass(frozen=True)
-class Seat:
-    """A place that a job shares with another, and how it waits for its turn there."""
-
-    place: Place
-    turn: Callable[[], AbstractContextManager[None]]
-
-
-@dataclass(frozen=True)
-class _Attempt:
-    job: Job
-    seat: Seat | None
-    log: Path
-    files: Path
-    tries: list[JobResult]
 
 
 @dataclass
@@ -93,8 +76,8 @@ class Jobs:
     def _run(self, job: Job, seat: Seat | None) -> Done:
         started, name = time.monotonic(), file_name(job.id)
         path = self.folder() / "logs" / f"{name}.log"
-        attempt = _Attempt(job, seat, path, self.folder() / "files" / name, [])
-        done = self._attempt_until_answered(attempt)
+        attempt = Attempt(job, seat, path, self.folder() / "files" / name, [])
+        done = until_answered(attempt, self.hosts, self._attempt)
         result = settle(done.result, attempt.tries)
         result = replace(result, log=f"logs/{name}.log", seconds=time.monotonic() - started)
         if result.status in (Status.FAILED, Status.ERROR) and job.kind != "check":
@@ -107,31 +90,7 @@ class Jobs:
                 log.say(f"{result.status}: {result.reason}")
         return replace(done, result=result)
 
-    def _attempt_until_answered(self, attempt: _Attempt) -> Done:
-        """What a host did to a job says nothing of the job, so it is tried again."""
-        path, number, preemptions = attempt.log, 0, 0
-        while True:
-            number += 1
-            try:
-                with open_log(path) as log:
-                    return self._attempt(attempt, log)
-            except (HostLost, Preempted) as error:
-                preemptions += isinstance(error, Preempted)
-                # Any other seat is kept: the job would wait for the very slot that it holds.
-                if attempt.seat and isinstance(error, HostLost):
-                    attempt.seat.place.host.lose(error)
-                    attempt = replace(attempt, seat=None)
-                if preemptions == MOST_PREEMPTIONS or not self.hosts.alive:
-                    return Done(bare_result(attempt.job, Status.ERROR, str(error)))
-                # Its output must not count for metrics or known failures.
-                earlier = path.rename(path.with_suffix(f".attempt-{number}.log"))
-                with open_log(earlier) as log:
-                    log.say(f"error: {error}")
-                with open_log(path) as log:
-                    log.say(f"trying again after an error of the host; see {earlier.name}")
-                tree.remove(attempt.files)
-
-    def _attempt(self, attempt: _Attempt, log: Log) -> Done:
+    def _attempt(self, attempt: Attempt, log: Log) -> Done:
         job, seat, image = attempt.job, attempt.seat, self.image(attempt.job)
         try:
             with nullcontext(seat.place) if seat else self.hosts.place(job, image) as place:

@@ -2,8 +2,10 @@
 
 import shutil
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
+from linkmatrix.engines.log import is_abridged
 from linkmatrix.engines.task import Folder
 from linkmatrix.errors import InputError
 from linkmatrix.execute import failed
@@ -57,6 +59,7 @@ def _judge(work: Work, spec: Test, failure: str | None, results: Path, output: P
 def _keep_files(results: Path, kept: Path) -> list[str]:
     """Keeps plain files only, since a link could put any file of the host into a report."""
     left_out = []
+    tree.reclaim(results)
     for path, item in tree.walk(results):
         if item.is_file(follow_symlinks=False):
             (kept / path).parent.mkdir(parents=True, exist_ok=True)
@@ -72,7 +75,7 @@ def _read_junit(spec: Test, folder: Path, links: list[str]) -> tuple[tuple[Case,
     for glob in spec.junit:
         found = sorted(path for path in folder.glob(glob) if path.is_file())
         files.update(dict.fromkeys(found))
-        if linked := [link for link in links if Path(link).match(glob.removeprefix("**/"))]:
+        if linked := [link for link in links if _in_the_way(link, glob)]:
             faults.append(f"$RESULTS/{linked[0]} is not a plain file")
         elif not found:
             faults.append(f"no JUnit file {glob} in $RESULTS")
@@ -87,7 +90,17 @@ def _read_junit(spec: Test, folder: Path, links: list[str]) -> tuple[tuple[Case,
     return tuple(cases), faults
 
 
+def _in_the_way(link: str, glob: str) -> bool:
+    """Whether the glob takes the link for a file, or for a folder on the way to one."""
+    names, wanted = Path(link).parts, Path(glob).parts
+    leads = len(names) < len(wanted) and "**" not in wanted[: len(names)]
+    leads = leads and all(map(fnmatchcase, names, wanted))
+    return leads or Path(link).match(glob.removeprefix("**/"))
+
+
 def _read_metrics(spec: Test, log: Path) -> tuple[tuple[Metric, ...], list[str]]:
+    if spec.metrics and is_abridged(log):
+        return (), ["it printed more than a log keeps, so measurements may be lost"]
     metrics, faults = [], []
     for name, wanted in spec.metrics.items():
         try:

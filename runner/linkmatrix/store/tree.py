@@ -5,6 +5,7 @@ import os
 import shutil
 import stat
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -85,10 +86,14 @@ def _copy_file(source: str, target: str) -> None:
         shutil.copy2(source, target)
 
 
+def is_folder(path: Path) -> bool:
+    """And not a link to one, which a job may have put in its place."""
+    return path.is_dir() and not path.is_symlink()
+
+
 def move(source: Path, target: Path) -> None:
     """Within one file system, even a folder that a job made read-only."""
-    if not source.is_symlink():
-        source.chmod(0o755)
+    reclaim(source)
     source.rename(target)
 
 
@@ -96,13 +101,18 @@ def remove(folder: Path) -> None:
     """Remove a tree, even one whose folders a job made read-only."""
     if folder.is_symlink():
         folder.unlink()
-    if not folder.exists():
-        return
-    folder.chmod(0o700)
-    for _, item in walk(folder):
-        if item.is_dir(follow_symlinks=False):
-            Path(item).chmod(0o700)
-    shutil.rmtree(folder)
+    elif folder.exists():
+        reclaim(folder)
+        shutil.rmtree(folder)
+
+
+def reclaim(folder: Path) -> None:
+    """Give the owner back the rights that a job took from a tree: to read it, and to empty it."""
+    for path in chain([folder], (Path(item) for _, item in walk(folder))):
+        mode = path.lstat().st_mode
+        needed = stat.S_IRWXU if stat.S_ISDIR(mode) else stat.S_IRUSR
+        if mode & needed != needed:
+            path.chmod(stat.S_IMODE(mode) | needed)
 
 
 def size(folder: Path) -> int:
