@@ -97,6 +97,23 @@ def test_a_merge_with_a_change_of_its_own_is_not_exempt(repo, audit):
     assert rules(audit())[-1] == ["no-cherry-pick-line"]
 
 
+@pytest.mark.parametrize(
+    ("strategy", "found"),
+    [("ort", []), ("ours", ["no-cherry-pick-line"])],
+    ids=["whole", "dropped"],
+)
+def test_a_merge_that_drops_a_change_of_base_is_not_exempt(repo, audit, strategy, found):
+    repo.commit(text(at_3="own\n"), "Own", SIGNED, "bot:notacherrypick")
+    repo.git("merge", "-s", strategy, "main", "-m", "Merge")
+    assert rules(audit("--base=main")) == [[], found]
+
+
+def test_a_merge_of_a_change_that_the_branch_already_has_drops_nothing(repo, audit):
+    repo.commit(text(at_3="own\n", at_20="fixed\n"), "Own", SIGNED, "bot:notacherrypick")
+    repo.git("merge", "main", "-m", "Merge")
+    assert rules(audit("--base=main")) == [[], []]
+
+
 @pytest.mark.parametrize("near", ["at_0", "at_18", "at_19"])
 def test_shifted_lines_and_other_neighbours_are_no_difference(repo, audit, near):
     move_base(repo, text(**{near: "one\ntwo\nthree\n"}))

@@ -5,6 +5,7 @@ import pytest
 from linkmatrix.backport.comparison import compare
 from linkmatrix.backport.page import page
 from linkmatrix.backport.verdict import Evidence, exit_status, judge
+from linkmatrix.report import write_reports
 from linkmatrix.report.markdown import COMMENT_LENGTH
 from linkmatrix.results.model import (
     Case,
@@ -15,6 +16,7 @@ from linkmatrix.results.model import (
     Metric,
     Point,
     Run,
+    Shard,
     Status,
     worst,
 )
@@ -247,6 +249,13 @@ def test_the_page_fits_a_comment_and_keeps_names_as_text():
     assert text.startswith("## ❌ Not safe to merge\n\n**5,000 regressions.**")
     assert len(text) < COMMENT_LENGTH
     assert r"\<img src=x\> @&#8203;team \# Safe" in text
+
+
+def test_one_shard_does_not_stand_for_its_run(cli, tmp_path):
+    write_reports(run([job()], shard=Shard(1, 2, "plan", (0,))), tmp_path)
+    answer = cli("compare", tmp_path, tmp_path, "--json")
+    assert answer["verdict"] == "review"
+    assert "head is only shard 1/2 of its run" in answer["reasons"]
 
 
 def test_reports_of_junit_files_compare_wherever_the_files_lay(cli, tmp_path):

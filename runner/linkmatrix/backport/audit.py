@@ -68,8 +68,9 @@ def _authorship(commit: Commit) -> Iterator[CommitFinding]:
 def _exemption(repository: Path, commit: Commit) -> str | None:
     if _NOT_A_PICK in commit.message.lower():
         return f"it says {_NOT_A_PICK}"
-    if history.is_clean_merge(repository, commit):
-        return "it is a merge with no change of its own"
+    if history.is_merge_that_adds_nothing(repository, commit):
+        dropped = patches.drops_a_change(repository, commit)
+        return None if dropped else "it is a merge with no change of its own"
     modes = {
         side.mode for change in history.changes(repository, commit).values() for side in change
     }

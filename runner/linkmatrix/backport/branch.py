@@ -50,8 +50,9 @@ def cautions(branch: Branch, fixed_inputs: Iterable[Path]) -> Iterator[str]:
             f"head lacks {counted(behind, 'commit')} of base, so it was compared with "
             f"{branch.start[:12]}, where they part, and their merge was not tested"
         )
+    changed = history.changes_between(branch.repository, branch.start, branch.head)
     for path in fixed_inputs:
         if path.is_relative_to(branch.repository):
             inside = path.relative_to(branch.repository)
-            if history.touches(branch.repository, branch.start, branch.head, inside):
+            if any(Path(name).is_relative_to(inside) for name in changed):
                 yield f"the branch changes '{inside}', which both sides read from the work tree"

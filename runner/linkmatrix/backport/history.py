@@ -73,21 +73,18 @@ def is_ancestor(repository: Path, ancestor: str, descendant: str) -> bool:
 
 def changes(repository: Path, of: Commit) -> dict[str, FileChange]:
     """What the commit does to its first parent, by path."""
+    return changes_between(repository, *of.parents[:1], of.sha)
+
+
+def changes_between(repository: Path, *ends: str) -> dict[str, FileChange]:
     options = ("-r", "-z", "--root", "--no-commit-id", "--no-renames", "--ignore-submodules=none")
-    listing = git.output(repository, "diff-tree", *options, *of.parents[:1], of.sha)
+    listing = git.output(repository, "diff-tree", *options, *ends)
     words = listing.decode(errors="surrogateescape").split("\0")
     found = {}
     for facts, path in zip(words[::2], words[1::2], strict=False):
         old_mode, new_mode, old, new, _ = facts.removeprefix(":").split()
         found[path] = FileChange(Version(old_mode, old), Version(new_mode, new))
     return found
-
-
-def touches(repository: Path, old: str, new: str, path: Path) -> bool:
-    """Whether the two commits differ at or below the path, which is relative to the top."""
-    options = ("-r", "--name-only", "--no-renames", "--ignore-submodules=none")
-    words = ("--literal-pathspecs", "diff-tree", *options, old, new, "--", str(path))
-    return bool(git.output(repository, *words))
 
 
 def version(repository: Path, sha: str, path: str) -> Version:
@@ -98,14 +95,18 @@ def version(repository: Path, sha: str, path: str) -> Version:
     return Version(mode, name)
 
 
-def is_clean_merge(repository: Path, of: Commit) -> bool:
+def is_merge_that_adds_nothing(repository: Path, of: Commit) -> bool:
     """Whether the commit is a merge that holds nothing but what its parents hold."""
     options = ("--cc", "--no-commit-id", "--no-ext-diff", "--no-textconv")
     return len(of.parents) > 1 and not git.output(repository, "diff-tree", *options, of.sha).strip()
 
 
+def merge_base(repository: Path, one: str, other: str) -> str | None:
+    return git.attempt(repository, "merge-base", one, other).stdout.decode().strip() or None
+
+
 def parting(repository: Path, one: str, other: str) -> str:
-    """The newest commit that both have."""
-    if found := git.attempt(repository, "merge-base", one, other).stdout.decode().strip():
+    """The newest commit that both have, where the user named the two."""
+    if found := merge_base(repository, one, other):
         return found
     raise InputError(f"{one[:12]} and {other[:12]} have no history in common")

@@ -9,6 +9,7 @@ import difflib
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import permutations
 from pathlib import Path
 
 from linkmatrix.backport import history
@@ -35,6 +36,21 @@ def difference(repository: Path, commit: Commit, upstream: Sequence[Commit]) -> 
         edits = [_edit(repository, each) for each in theirs.get(path, [])]
         lines += _file_difference(path, _edit(repository, change), edits)
     return "\n".join(lines).encode(errors="replace").decode()
+
+
+def drops_a_change(repository: Path, merge: Commit) -> bool:
+    """Whether the merge keeps one parent's file and loses what another parent did to it."""
+    for kept, other in permutations(merge.parents, 2):
+        start = history.merge_base(repository, kept, other)
+        theirs = history.changes_between(repository, start, other) if start else {}
+        taken = history.changes_between(repository, kept, merge.sha)
+        for path in theirs.keys() - taken.keys():
+            ours = _text(repository, history.version(repository, kept, path))
+            edit = _edit(repository, theirs[path])
+            moved_away = edit[0] and not ours  # git carries a change over to a renamed file
+            if not moved_away and _replay(ours, [edit]) != ours:
+                return True
+    return False
 
 
 def _file_difference(path: str, ours: _Edit, theirs: Sequence[_Edit]) -> Iterable[str]:

@@ -19,7 +19,13 @@ def execute(args: argparse.Namespace) -> int:
     base, head = load_run(args.base), load_run(args.head)
     context = {"base_report": str(args.base), "head_report": str(args.head)}
     notes = tuple(dict.fromkeys((*base.notes, *head.notes)))
-    return show(Evidence(compare(base, head), notes=notes, context=context), as_json=args.json)
+    cautions = tuple(
+        f"{side} is only shard {run.shard.index}/{run.shard.count} of its run"
+        for side, run in (("base", base), ("head", head))
+        if run.shard and run.shard.count > 1
+    )
+    evidence = Evidence(compare(base, head), cautions=cautions, notes=notes, context=context)
+    return show(evidence, as_json=args.json)
 
 
 def show(evidence: Evidence, *, as_json: bool) -> int:
