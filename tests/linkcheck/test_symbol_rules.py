@@ -85,6 +85,8 @@ def test_loaded_by_fails_where_it_names_no_program_or_meets_no_library(shop):
     [
         ("libcuda.so.1", "libcuda.so.1", "cuInit", [], []),
         ("libcuda.so.1", "libcuda.so.1", "cudaMalloc", ["undefined-symbol"], []),
+        ("libcuda.so.1", "libcuda.so.1", "cuFuncLoad", [], []),
+        ("libcuda.so.1", "libcuda.so.1", "cuFileRead", ["undefined-symbol"], []),
         ("libx.so", "libx.so", "x_open", [], ["undefined-symbol"]),
         ("libx.so", {"library": "libx.so", "symbols": "x_*"}, "x_open", [], []),
         ("libx.so", {"library": "libx.so", "symbols": "x_*"}, "y", ["undefined-symbol"], []),
@@ -131,3 +133,34 @@ def test_allow_exports_names_what_leaks_and_not_the_versions(shop):
     assert shop.check("libv.so", allow_exports=["f", "g@V1"]).clean
     assert "exports g@V1, which" in shop.check("libv.so", allow_exports="f").text
     assert shop.check("libv.so", allow_exports=[]).errors == ["allow-exports"]
+
+
+def test_loaded_by_fails_where_dlopen_would_refuse_the_library(shop):
+    shop.program("app")
+    shop.library("closed.so", "", "-Wl,-z,nodlopen")
+    shop.library("narrow.so", "", "-m32", "-nostdlib")
+    for name, says in (("closed.so", "forbids dlopen"), ("narrow.so", "is for i386, not x86_64")):
+        assert shop.check(name).clean
+        verdict = shop.check(name, loaded_by="app")
+        assert verdict.errors == ["loaded-by"]
+        assert says in verdict.text
+
+
+def test_a_python_extension_may_leave_only_pythons_symbols_to_an_unnamed_python(shop):
+    source = "int PyList_New(void), other(void); int %s(void) { return PyList_New() + %s; }"
+    shop.library("sound.so", source % ("PyInit_sound", "0"))
+    shop.library("underlinked.so", source % ("PyInit_underlinked", "other()"))
+    shop.library("libplain.so", source % ("plain", "0"))
+    shop.program("no-python")
+    verdict = shop.check("sound.so")
+    assert (verdict.errors, verdict.warnings) == ([], ["undefined-symbol"])
+    assert "uses other, which nothing" in shop.check("underlinked.so").text
+    assert shop.check("libplain.so").errors == ["undefined-symbol"]
+    assert shop.check("sound.so", loaded_by="no-python").errors == ["undefined-symbol"]
+
+
+def test_max_versions_reads_numbers_that_are_joined_by_underscores(shop):
+    versioned(shop, "libv.so", "SSL_1_1_0 { global: g; }; SSL_1_1_1 { global: f; };")
+    shop.program("app", "libv.so", HERE, calls=["f", "g"])
+    assert shop.check("app", max_versions={"SSL": "1.1.1"}).clean
+    assert shop.check("app", max_versions={"SSL": "1.1.0"}).errors == ["max-versions"]

@@ -45,6 +45,8 @@ def test_a_users_cases_join_the_rules_whatever_lies_around_the_file(shop, monkey
     ("source", "says"),
     [
         ("", "holds no test"),
+        ("import pytest\ndef test_a(): pytest.skip('later')", "was skipped"),
+        ("def test_a(): assert 0, 'my words'", "my words"),
         ("import absent_module", "absent_module"),
         ("import os\ndef test_a(): os._exit(0)", "did not run to its end"),
         (
@@ -53,10 +55,10 @@ def test_a_users_cases_join_the_rules_whatever_lies_around_the_file(shop, monkey
         ),
     ],
 )
-def test_a_file_with_no_cases_or_a_crash_never_passes(shop, source, says):
+def test_a_file_that_fails_crashes_or_runs_no_test_never_passes(shop, source, says):
     shop.library("liba.so")
-    shop.write("checks.py", source)
-    shop.write("policy.yaml", "pytest: checks.py")
+    shop.write("linkcheck.py", source)  # the class name of the rules' own cases
+    shop.write("policy.yaml", "pytest: linkcheck.py")
     status, output = shop.command("check", "liba.so", "--policy", "policy.yaml")
     assert status == 1
     assert says in output

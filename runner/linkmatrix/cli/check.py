@@ -48,7 +48,7 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _show(checked: Checked) -> None:
-    counts = {"error": 0, "warning": 0, "ignored": 0}
+    counts = {"error": 0, "warning": 0, "ignored": 0, "skipped": 0}
     for finding in checked.findings:
         word = "ignored" if finding.ignored else finding.severity
         counts[word] += 1
@@ -56,7 +56,9 @@ def _show(checked: Checked) -> None:
         print_plain(f"{finding.file}: {word}: {finding.rule}{excuse}")
         print_plain(f"    {finding.message}")
     for case in checked.cases:
-        if case.classname != CLASSNAME and case.outcome in ("failed", "error"):
+        if case.outcome == "skipped":
+            counts["skipped"] += 1
+        elif case.classname != CLASSNAME and case.outcome in ("failed", "error"):
             counts["error"] += 1
             print_plain(f"{case.classname}: error: {case.name}")
             for line in [*case.message.splitlines(), *case.detail.splitlines()]:
@@ -65,7 +67,7 @@ def _show(checked: Checked) -> None:
     print_plain(
         f"{verdict}: {_count(len(checked.files), 'file')} checked, "
         f"{_count(counts['error'], 'error')}, {_count(counts['warning'], 'warning')}"
-        + (f", {counts['ignored']} ignored" if counts["ignored"] else "")
+        + "".join(f", {counts[word]} {word}" for word in ("ignored", "skipped") if counts[word])
     )
 
 

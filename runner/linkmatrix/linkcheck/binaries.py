@@ -1,42 +1,20 @@
 """Reads the facts of an ELF file or a static archive."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 
-from linkmatrix.linkcheck import ar, dynamic, elf
+from linkmatrix.linkcheck import ar, dynamic, elf, names
+from linkmatrix.linkcheck.device import stub
 from linkmatrix.linkcheck.device.facts import DeviceFacts, read_device_facts
-from linkmatrix.linkcheck.facts import Binary, Symbol
+from linkmatrix.linkcheck.facts import Binary
 from linkmatrix.linkcheck.window import Unreadable, Window, open_window, text
 
 HEAD = 1024  # enough of a file to tell what it is
 MAX_NAMES = 2000
-LIBRARY_NAME = re.compile(r"(^|/)(lib[^/]*\.(so(\.\d+)+|a)|[^/]*\.so)$")
-LINKER_SCRIPT = re.compile(rb"\s*(/\*|(GROUP|INPUT|OUTPUT_FORMAT)\s*\()")
-# Mach-O, PE and XCOFF: jars carry them beside ELF files, at times under the same suffix.
-OTHER_SYSTEMS = (
-    b"\xcf\xfa\xed\xfe",
-    b"\xce\xfa\xed\xfe",
-    b"\xca\xfe\xba\xbe",
-    b"MZ",
-    b"\x01\xf7",
-    b"\x01\xdf",
-)
 X86 = ("x86_64", "i386", "x32")  # where a file that says nothing gets an executable stack
 SHF_EXECINSTR = 4
-RETURN_34 = {  # the instruction that sets the result to CUDA_ERROR_STUB_LIBRARY
-    "x86_64": bytes.fromhex("b822000000"),
-    "aarch64": bytes.fromhex("40048052"),
-    "ppc64le": bytes.fromhex("22006038"),
-}
-
-
-def is_candidate(name: str, head: bytes) -> bool:
-    """Whether the file is a binary, or by its name ought to be one."""
-    if head.startswith((elf.MAGIC, ar.MAGIC, ar.THIN_MAGIC)):
-        return True
-    excused = head.startswith(OTHER_SYSTEMS) or LINKER_SCRIPT.match(head)
-    return bool(LIBRARY_NAME.search(name)) and not excused
+DEBUG_FOLDERS = {"debug", ".debug"}
+NO_LIBRARY = {"program": "a program", "archive": "a static archive", "object": "an object file"}
 
 
 def read_binary(local: Path, name: str, beside: Callable[[str], Path | None]) -> Binary | None:
@@ -44,19 +22,35 @@ def read_binary(local: Path, name: str, beside: Callable[[str], Path | None]) ->
     with open_window(local) as window:
         head = window.head(HEAD)
         if head.startswith(elf.MAGIC):
-            return _read_elf(window, name)
-        if head.startswith((ar.MAGIC, ar.THIN_MAGIC)):
-            return _read_archive(window, name, beside)
-    if is_candidate(name, head):
-        raise Unreadable("it has a library's name but no ELF header" if head else "it is empty")
-    return None
+            file = elf.Elf(window)
+            if _is_debugging_file(file):
+                folders = {*local.parts, *name.split("/")}
+                if names.promises_binary(name) and DEBUG_FOLDERS.isdisjoint(folders):
+                    raise Unreadable("it holds only debugging information, and no code")
+                return None
+            binary = _read_elf(file, name)
+        elif head.startswith((ar.MAGIC, ar.THIN_MAGIC)):
+            binary = _read_archive(window, name, beside)
+        elif names.is_candidate(name, head):
+            raise Unreadable("it has a library's name but no ELF header" if head else "it is empty")
+        else:
+            return None
+    if binary and binary.kind in NO_LIBRARY and names.SHARED_LIBRARY.search(name):
+        what = NO_LIBRARY[binary.kind]
+        raise Unreadable(f"it has a shared library's name but is {what}, not linked with -shared")
+    return binary
+
+
+def _is_debugging_file(file: elf.Elf) -> bool:
+    return any(s.name in (".dynamic", ".text") and s.type == elf.SHT_NOBITS for s in file.sections)
 
 
 def _read_archive(window: Window, name: str, beside: Callable[[str], Path | None]) -> Binary | None:
     objects = []
     for member, contents in ar.members(window, beside):
         try:
-            if contents.head(4) == elf.MAGIC and (one := _read_elf(contents, f"{name}({member})")):
+            file = elf.Elf(contents) if contents.head(4) == elf.MAGIC else None
+            if file and (one := _read_elf(file, f"{name}({member})")):
                 objects.append(one)
         except Unreadable as fault:
             raise Unreadable(f"member {member}: {fault}") from None
@@ -76,12 +70,9 @@ def _read_archive(window: Window, name: str, beside: Callable[[str], Path | None
     )
 
 
-def _read_elf(window: Window, name: str) -> Binary | None:
-    file = elf.Elf(window)
+def _read_elf(file: elf.Elf, name: str) -> Binary | None:
     if file.machine in ("cuda", "amdgpu") or file.type == elf.ET_CORE:
         return None
-    if any(s.name in (".dynamic", ".text") and s.type == elf.SHT_NOBITS for s in file.sections):
-        return None  # split debugging information
     if file.type == elf.ET_REL:
         return _read_object(file, name)
     if file.type not in (elf.ET_EXEC, elf.ET_DYN):
@@ -122,7 +113,7 @@ def _read_linked(file: elf.Elf, name: str) -> Binary:
     is_program = (
         file.type == elf.ET_EXEC
         or flags & dynamic.DF_1_PIE
-        or (interpreter and not soname and not LIBRARY_NAME.search(name))
+        or (interpreter and not soname and not names.LIBRARY.search(name))
     )
     if not is_program and not file.segment(elf.PT_DYNAMIC):
         raise Unreadable("the library has no dynamic section")
@@ -135,25 +126,18 @@ def _read_linked(file: elf.Elf, name: str) -> Binary:
         name,
         "program" if is_program else "library",
         file.machine,
-        read_device_facts(file, exports, imports),
+        read_device_facts(file, exports, imports, soname, needed),
         interpreter=interpreter,
         soname=soname,
         needed=needed,
         rpath=rpath,
         runpath=runpath,
         no_default_folders=bool(flags & dynamic.DF_1_NODEFLIB),
+        no_dlopen=bool(flags & dynamic.DF_1_NOOPEN),
         exec_stack=bool(stack.flags & elf.PF_X) if stack else file.machine in X86,
-        stub_driver=soname == "libcuda.so.1" and _is_stub(file, exports),
+        stub_driver=soname == stub.DRIVER and stub.is_stub(file, len(exports)),
         exports=exports,
         imports=imports,
         versions=table.versions,
         version_needs=table.version_needs,
     )
-
-
-def _is_stub(file: elf.Elf, exports: tuple[Symbol, ...]) -> bool:
-    """Each function of the stub only returns 34. A real driver is tens of megabytes long."""
-    instruction = RETURN_34.get(file.machine)
-    if not instruction or file.window.size > 1 << 20:
-        return False
-    return 2 * file.window.head(1 << 20).count(instruction) >= max(len(exports), 1)

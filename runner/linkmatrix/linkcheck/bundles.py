@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from linkmatrix.errors import InfrastructureError
-from linkmatrix.linkcheck.binaries import HEAD, is_candidate
+from linkmatrix.linkcheck.binaries import HEAD
+from linkmatrix.linkcheck.names import is_candidate
 from linkmatrix.linkcheck.window import Unreadable
 
 MAGIC = b"PK\x03\x04"

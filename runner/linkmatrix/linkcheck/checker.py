@@ -1,6 +1,6 @@
 """A link check from end to end: select, load, judge, excuse."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,6 +8,7 @@ from linkmatrix.linkcheck import globs
 from linkmatrix.linkcheck.facts import Binary
 from linkmatrix.linkcheck.idle import idle_entries, idle_rule
 from linkmatrix.linkcheck.policy import Policy
+from linkmatrix.linkcheck.process import Rule
 from linkmatrix.linkcheck.root import Root
 from linkmatrix.linkcheck.rules import RULES
 from linkmatrix.linkcheck.survey import Scope, Survey
@@ -48,20 +49,40 @@ def check_scope(
 ) -> Checked:
     survey = Survey(scope, policy, scratch)
     found = [*survey.findings, *idle_entries(policy, survey)]
-    applied = ["no-match", "unreadable", *(["loaded-by"] if policy.loaded_by else [])]
+    applied = ["no-match", "unreadable"]
     for rule in RULES:
         if policy.asks_for(rule.id):
-            found += idle_rule(rule, survey)
-            for process in filter(rule.concerns, survey.processes):
+            found += [*idle_rule(rule, survey), *_apply(rule, survey, policy)]
+            if any(map(rule.concerns, survey.processes)):
                 applied.append(rule.id)
-                for message, severity in rule.find(process, policy):
-                    found.append(Finding(rule.id, severity, process.binary.file, message))
     findings = tuple(_excuse(list(dict.fromkeys(found)), policy, survey.selection.aliases))
+    if not survey.processes and not any(map(_fails, findings)):
+        message = "No file could be read, and a check never passes empty, whatever it ignores."
+        findings += (Finding("no-match", "error", ".", message),)
     rules = dict.fromkeys([*applied, *(finding.rule for finding in findings)])
     cases = [_case(rule, [it for it in findings if it.rule == rule]) for rule in rules]
     if policy.pytest:
-        cases += run_user_tests(policy_folder / policy.pytest, survey.processes, values, scratch)
+        own = run_user_tests(policy_folder / policy.pytest, survey.processes, values, scratch)
+        # Those of a file named linkcheck.py must not pass for the rules'.
+        cases += [
+            replace(it, classname=policy.pytest) if it.classname == CLASSNAME else it for it in own
+        ]
     return Checked(findings, tuple(cases), tuple(survey.selection.subjects))
+
+
+def _apply(rule: Rule, survey: Survey, policy: Policy) -> Iterable[Finding]:
+    """A fault that only newer processors meet names the first level that showed it."""
+    found: dict[Finding, Finding] = {}
+    for level, process in [*(("", it) for it in survey.processes), *survey.variants]:
+        for message, severity in rule.find(process, policy) if rule.concerns(process) else ():
+            finding = Finding(rule.id, severity, process.binary.file, message)
+            where = f"With the libraries of glibc-hwcaps/{level}: " if level else ""
+            found.setdefault(finding, replace(finding, message=where + message))
+    return found.values()
+
+
+def _fails(finding: Finding) -> bool:
+    return finding.severity == "error" and finding.ignored is None
 
 
 def _excuse(
@@ -83,7 +104,7 @@ def _excuse(
 
 
 def _case(rule: str, findings: Sequence[Finding]) -> Case:
-    errors = [it for it in findings if it.severity == "error" and it.ignored is None]
+    errors = list(filter(_fails, findings))
     detail = "\n".join(
         f"ignored ({it.ignored}): {it.message}" if it.ignored else f"{it.severity}: {it.message}"
         for it in findings

@@ -67,7 +67,6 @@ class Elf:
         self.word = "Q" if self.bits == 64 else "I"
         header = window.unpack(f"{self.order}HHI3{self.word}I6H", 16)
         self.type: int = header[0]
-        self.entry: int = header[3]
         self.machine = MACHINES.get((header[1], self.bits, self.order), f"machine {header[1]}")
         self.segments = self._segments(header[4], header[8], header[9])
         self.sections = self._sections(header[5], header[10], header[11], header[12])
@@ -149,7 +148,9 @@ class Elf:
         table = self.window.read(rows[names][4], rows[names][5])
         # Only short names are ever asked for, and long ones may overlap without bound.
         titles = (table[row[0] : row[0] + 256].partition(b"\0")[0] for row in rows)
-        sections = tuple(Section(text(it), *row[1:]) for it, row in zip(titles, rows, strict=True))
+        listed = [Section(text(it), *row[1:]) for it, row in zip(titles, rows, strict=True)]
+        # The first is no section, and patchelf may leave rubbish in it.
+        sections = (Section("", SHT_NULL, 0, 0, 0, 0, 0), *listed[1:])
         for section in sections:
             if section.type not in (SHT_NULL, SHT_NOBITS):
                 self.contents(section)

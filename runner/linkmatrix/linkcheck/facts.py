@@ -40,6 +40,7 @@ class Binary:
     rpath: tuple[str, ...] = ()
     runpath: tuple[str, ...] = ()
     no_default_folders: bool = False  # linked with -z nodefaultlib
+    no_dlopen: bool = False  # linked with -z nodlopen
     exec_stack: bool = False
     stub_driver: bool = False  # the CUDA toolkit's stand-in for libcuda
     exports: tuple[Symbol, ...] = field(default=(), repr=False)
@@ -56,6 +57,10 @@ class Binary:
     @property
     def is_linked(self) -> bool:
         return self.kind in ("program", "library")
+
+    @cached_property
+    def is_python_extension(self) -> bool:
+        return self.kind == "library" and any(it.name.startswith("PyInit") for it in self.exports)
 
     @cached_property
     def definitions(self) -> dict[str, list[Symbol]]:

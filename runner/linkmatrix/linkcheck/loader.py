@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
+from linkmatrix.linkcheck.device.stub import DRIVER
 from linkmatrix.linkcheck.facts import Binary
 from linkmatrix.linkcheck.policy import Provided
 from linkmatrix.linkcheck.process import Loaded, Need, Process
@@ -17,6 +18,7 @@ class Loader:
     provided: Sequence[Provided] = ()
     checked: Collection[Binary] = ()
     places: Mapping[str, str] = field(default_factory=dict)
+    level: str = ""  # the processor's, for glibc-hwcaps
 
     def start(self, binary: Binary, path: str, host: Process | None = None) -> Process:
         """Run the program at the path, or open the library there, alone or from a host."""
@@ -38,7 +40,12 @@ class Loader:
         folders = [folder for loaded in closure for folder in self.search.run_path(loaded)]
         if binary.needed:
             folders += self.search.launcher_path()
-        return Process(subject, tuple(closure), tuple(needs), host, tuple(folders), self.places)
+        # The CUDA runtime does not need the driver, but opens it through the same search.
+        opened = (image.resolve(DRIVER, it) for it in closure if it.binary.device.cudart != "none")
+        drivers = tuple(need.found for need in opened if need.found)
+        return Process(
+            subject, tuple(closure), tuple(needs), host, tuple(folders), self.places, drivers
+        )
 
 
 class _Image:
@@ -66,19 +73,19 @@ class _Image:
             binary = loaded.binary
             # The interpreter is there before all else, but last in the order of lookup.
             wanted = binary.interpreter if binary.kind == "program" else None
-            last = [self._resolve(wanted, loaded)] if wanted else []
-            self._needs[loaded] = [self._resolve(name, loaded) for name in binary.needed] + last
+            last = [self.resolve(wanted, loaded)] if wanted else []
+            self._needs[loaded] = [self.resolve(name, loaded) for name in binary.needed] + last
         return self._needs[loaded]
 
-    def _resolve(self, name: str, by: Loaded) -> Need:
+    def resolve(self, name: str, by: Loaded) -> Need:
         if name in self._by_name:
             return Need(name, by, self._by_name[name])
-        outcome = self._loader.search.find(name, by)
+        outcome = self._loader.search.find(name, by, self._loader.level)
         if outcome.hit is None:
             supplied = (it for it in self._loader.provided if fnmatchcase(name, it.library))
             provided = None if outcome.fatal else next(supplied, None)
             return Need(name, by, None, provided, outcome.searched, outcome.notes)
-        binary, real, (path, reason, route) = outcome.hit
+        binary, real, (path, reason, route, _) = outcome.hit
         system = route == "system" or (by.system and route != "launcher")
         checked = binary in self._loader.checked
         loaded = self.by_binary.get(binary) or self.add(

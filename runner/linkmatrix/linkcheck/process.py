@@ -68,6 +68,7 @@ class Process:
     host: "Process | None" = None  # the `loaded_by` program
     folders: tuple[Folder, ...] = ()  # of the closure
     places: Mapping[str, str] = field(default_factory=dict)  # `resolves_from`: glob to real folder
+    drivers: tuple[Loaded, ...] = ()  # the libcuda that each CUDA runtime in it would open
 
     @property
     def binary(self) -> Binary:
@@ -87,17 +88,16 @@ class Process:
     def all_needs(self) -> tuple[Need, ...]:
         return tuple(dict.fromkeys((*(self.host.needs if self.host else ()), *self.needs)))
 
-    @property
-    def complete(self) -> bool:
-        """Whether every needed library could be read: none is missing or `provided`."""
-        return all(need.found for need in self.all_needs)
-
 
 class Problem(NamedTuple):
     """A finding on a process's subject, less the rule's id and the file's name."""
 
     message: str
     severity: Severity = "error"
+
+
+def is_linked(process: Process) -> bool:
+    return process.binary.is_linked
 
 
 def _anything(_: Process) -> bool:

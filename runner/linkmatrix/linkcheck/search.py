@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from linkmatrix.linkcheck.bundles import JAVA_SUFFIXES
+from linkmatrix.linkcheck.device.stub import DRIVER
 from linkmatrix.linkcheck.facts import Binary
 from linkmatrix.linkcheck.inventory import Inventory
 from linkmatrix.linkcheck.process import Folder, Loaded
 from linkmatrix.linkcheck.root import is_within
-from linkmatrix.linkcheck.system import System, read_system
+from linkmatrix.linkcheck.system import LEVELS, System, read_system
 
 TOKEN = re.compile(r"\$(?:(ORIGIN|LIB|PLATFORM)\b|\{(ORIGIN|LIB|PLATFORM)\})", re.ASCII)
 
@@ -19,6 +20,7 @@ class Attempt(NamedTuple):
     path: str
     reason: str
     route: Literal["own", "launcher", "system", "java"]
+    level: str = ""  # of the processors that alone try it
 
 
 class Outcome(NamedTuple):
@@ -37,12 +39,21 @@ class Search:
         self._launcher = [self._folder(path, "library_path", None, path) for path in library_path]
         self._systems: dict[tuple[str, str | None], System] = {}
         self._run_paths: dict[Loaded, list[Folder]] = {}
+        self._has_variants: dict[str, bool] = {}
+        self.levels_met: list[str] = []  # those for which some search would have ended otherwise
 
-    def find(self, name: str, by: Loaded) -> Outcome:
+    def find(self, name: str, by: Loaded, level: str = "") -> Outcome:
+        """The search on a processor of that glibc-hwcaps level, by default on the oldest."""
         inventory = self.inventory
+        levels = LEVELS.get(by.binary.machine, ())
+        usable = ("", *levels[levels.index(level) :]) if level in levels else ("",)
         searched: dict[str, None] = {}
         notes: dict[str, None] = {}
         for attempt in self._attempts(name, by):
+            if attempt.level not in usable:
+                if attempt.level not in self.levels_met and inventory.root.locate(attempt.path):
+                    self.levels_met.append(attempt.level)
+                continue
             if not attempt.path.startswith("/"):
                 notes[f"{attempt.path} depends on the working directory"] = None
                 continue
@@ -87,20 +98,28 @@ class Search:
         if "/" in name:
             yield Attempt(name, "named by its path", "own")
             return
+        levels = LEVELS.get(by.binary.machine, ())
         for folder in self._folders(by):
-            path = posixpath.join(folder.path or ".", name)
-            if folder.owner:
-                yield Attempt(path, f"{folder.source} of {folder.owner.binary.file}", "own")
-            else:
-                yield Attempt(path, folder.source, "launcher")
+            reason = folder.source + (f" of {folder.owner.binary.file}" if folder.owner else "")
+            for path, level in self._in_folder(folder.path or ".", name, levels):
+                yield Attempt(path, reason, "own" if folder.owner else "launcher", level)
         barred = system.folders if by.binary.no_default_folders else ()
-        cached = system.cache.get(name)
-        if cached and not any(is_within(cached, folder) for folder in barred):
-            yield Attempt(cached, "ld.so.cache", "system")
+        for level in (*levels, ""):
+            cached = system.cache.get((level, name))
+            if cached and not any(is_within(cached, folder) for folder in barred):
+                yield Attempt(cached, "ld.so.cache", "system", level)
         for default in () if barred else system.folders:
-            yield Attempt(f"{default}/{name}", "default folder", "system")
+            for path, level in self._in_folder(default, name, levels):
+                yield Attempt(path, "default folder", "system", level)
         if by.real.rpartition("!/")[0].lower().endswith(JAVA_SUFFIXES):
             yield Attempt(f"{by.origin}/{name}", "the same jar, if Java loads it first", "java")
+
+    def _in_folder(self, folder: str, name: str, levels: Sequence[str]) -> list[tuple[str, str]]:
+        variants = posixpath.join(folder, "glibc-hwcaps")
+        if folder not in self._has_variants:
+            self._has_variants[folder] = bool(self.inventory.root.locate(variants))
+        paths = [(f"{variants}/{it}/{name}", it) for it in levels if self._has_variants[folder]]
+        return [*paths, (posixpath.join(folder, name), "")]
 
     def _folders(self, by: Loaded) -> Iterator[Folder]:
         """RPATH is inherited from all that led here, unless the file in need has a RUNPATH."""
@@ -143,7 +162,7 @@ class Search:
         named = posixpath.basename(posixpath.normpath(path)) == "stubs"
         if named and ("cuda" in path.lower() or root.locate(path) is None):
             return True
-        for name in ("libcuda.so", "libcuda.so.1"):
+        for name in ("libcuda.so", DRIVER):
             if found := root.file(f"{path}/{name}"):
                 driver = self.inventory.read(found)
                 is_stub = isinstance(driver, Binary) and driver.stub_driver

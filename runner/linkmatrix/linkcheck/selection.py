@@ -1,16 +1,19 @@
 """Which binaries a check is about. Whatever was asked for and holds none is a `no-match`."""
 
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from linkmatrix.linkcheck import bundles, globs
+from linkmatrix.linkcheck import bundles, globs, names
 from linkmatrix.linkcheck.facts import Binary
 from linkmatrix.linkcheck.inventory import Inventory, Item
 from linkmatrix.linkcheck.root import Located
 from linkmatrix.results.model import Finding
+
+TAR = re.compile(r"\.(tar(\.\w+)?|tgz)$", re.IGNORECASE)
 
 
 class Subject(NamedTuple):
@@ -40,7 +43,9 @@ def select(inventory: Inventory, paths: Sequence[str], files: Sequence[str]) -> 
         base = top.real if top.local.is_dir() else posixpath.dirname(path)
         selection.bases.append(base)
         empty = True
-        for outer, relative, item in _items(inventory, path, top, files):
+        listed = _listed(inventory, path, top)
+        selection.findings += _dangling(inventory, listed, files, selection.aliases)
+        for outer, relative, item in _items(inventory, listed, files, top.local.is_dir()):
             wanted = [glob for glob in files if globs.matches(glob, relative)]
             if isinstance(item.content, str):
                 # A bundle that cannot be opened may hold what was asked for.
@@ -60,7 +65,8 @@ def select(inventory: Inventory, paths: Sequence[str], files: Sequence[str]) -> 
                 selection.groups[group].append(item.content)
             selection.aliases[name].add(relative)
         if empty and not files:
-            selection.findings.append(_no_match(shown, f"{shown} holds no binary."))
+            hint = " Unpack it first: a tar file is not opened." if TAR.search(path) else ""
+            selection.findings.append(_no_match(shown, f"{shown} holds no binary.{hint}"))
     where = ", ".join(name for path in paths if (name := inventory.name(path)) != ".")
     for glob in unmatched:
         message = f"`files: {glob}` matches no binary in {where or 'the output'}."
@@ -70,17 +76,37 @@ def select(inventory: Inventory, paths: Sequence[str], files: Sequence[str]) -> 
     return selection
 
 
+def _listed(inventory: Inventory, path: str, top: Located) -> dict[str, str]:
+    """The files at or below the path: each one's name for the globs, and its path in the root."""
+    if not top.local.is_dir():
+        return {posixpath.basename(path): path}
+    # Links last: a library's $ORIGIN is the folder of the name by which it was opened.
+    below = sorted(inventory.root.walk(top), key=lambda it: ((top.local / it).is_symlink(), it))
+    return {name: posixpath.join(top.real, name) for name in below}
+
+
+def _dangling(
+    inventory: Inventory, listed: dict[str, str], files: Sequence[str], aliases: dict[str, set[str]]
+) -> Iterator[Finding]:
+    """Another package may bring what a link leads to, so it is an error only if `files` asks."""
+    for name, path in listed.items():
+        wanted = any(globs.matches(glob, name) for glob in files)
+        matters = (wanted or not files) and names.promises_binary(name)
+        if matters and inventory.root.locate(path) is None:
+            shown = inventory.name(path)
+            aliases[shown].add(name)
+            message = (
+                f"{shown} is a link that leads nowhere, so nothing of it is checked. Install the "
+                "file that it names, and make the link relative."
+            )
+            yield Finding("unreadable", "error" if wanted else "warning", shown, message)
+
+
 def _items(
-    inventory: Inventory, path: str, top: Located, files: Sequence[str]
+    inventory: Inventory, listed: dict[str, str], files: Sequence[str], is_folder: bool
 ) -> Iterator[tuple[str, str, Item]]:
     """Each item with the path of the file that holds it, and its own name for the globs."""
-    is_folder = top.local.is_dir()
-    names = [posixpath.basename(path)]
-    if is_folder:
-        # Links last: a library's $ORIGIN is the folder of the name by which it was opened.
-        names = sorted(inventory.root.walk(top), key=lambda it: ((top.local / it).is_symlink(), it))
-    for name in names:
-        outer = posixpath.join(top.real, name) if is_folder else path
+    for name, outer in listed.items():
         if name.endswith("/"):
             yield outer, name, Item(outer, "the folder cannot be listed")
         elif (

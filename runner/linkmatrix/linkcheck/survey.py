@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from linkmatrix.errors import InputError
@@ -38,20 +38,25 @@ class Survey:
         self._inventory = Inventory(scope.root, scratch, _labels(scope))
         self.selection: Selection = select(self._inventory, scope.paths, policy.files)
         self.findings = list(self.selection.findings)
-        self.processes = tuple(self._processes())
-
-    def _processes(self) -> Iterator[Process]:
-        subjects = self.selection.subjects
-        for base in dict.fromkeys(subject.base for subject in subjects.values()):
+        self.processes: list[Process] = []
+        # The same on newer processors, by glibc-hwcaps level, where they load other libraries.
+        self.variants: list[tuple[str, Process]] = []
+        for base in dict.fromkeys(subject.base for subject in self.selection.subjects.values()):
             loader = self._loader(base)
-            hosts = list(self._hosts(loader, base))
-            for binary, subject in subjects.items():
-                if subject.base != base:
-                    continue
-                if hosts and binary.kind == "library":
-                    yield from (loader.start(binary, subject.path, host) for host in hosts)
-                else:
-                    yield loader.start(binary, subject.path)
+            self.processes += self._processes(loader, base)
+            for level in loader.search.levels_met:  # grows as it goes
+                newer = self._processes(replace(loader, level=level), base)
+                self.variants += [(level, process) for process in newer]
+
+    def _processes(self, loader: Loader, base: str) -> Iterator[Process]:
+        hosts = list(self._hosts(loader, base))
+        for binary, subject in self.selection.subjects.items():
+            if subject.base != base:
+                continue
+            if hosts and binary.kind == "library":
+                yield from (loader.start(binary, subject.path, host) for host in hosts)
+            else:
+                yield loader.start(binary, subject.path)
 
     def _loader(self, base: str) -> Loader:
         policy, root = self._policy, self._inventory.root

@@ -4,6 +4,7 @@ import os
 import re
 import struct
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from linkmatrix.linkcheck.root import Root
 from linkmatrix.linkcheck.window import Unreadable, open_window
@@ -16,6 +17,11 @@ MACHINES = {
     "ppc64le": ("/lib64/ld64.so.2", "powerpc64le-linux-gnu", 0x0503),
     "i386": ("/lib/ld-linux.so.2", "i386-linux-gnu", 0x0003),
 }
+# The folders of glibc-hwcaps, newest first. A processor takes its own level and those after it.
+LEVELS = {
+    "x86_64": ("x86-64-v4", "x86-64-v3", "x86-64-v2"),
+    "ppc64le": ("power11", "power10", "power9"),
+}
 # glibc keeps its default folders as a row of strings, each with a slash at both ends.
 FOLDER_ROW = re.compile(rb"(?:/[\w.+-]+){0,12}/lib(?:32|64)?(?:/[\w.+-]+){0,2}/\0")
 
@@ -23,7 +29,7 @@ FOLDER_ROW = re.compile(rb"(?:/[\w.+-]+){0,12}/lib(?:32|64)?(?:/[\w.+-]+){0,2}/\
 @dataclass(frozen=True)
 class System:
     loader: str
-    cache: dict[str, str]
+    cache: dict[tuple[str, str], str]  # by level ("" for any processor) and name
     folders: tuple[str, ...]
 
     @property
@@ -59,11 +65,11 @@ def _default_folders(loader: bytes) -> tuple[str, ...]:
     return tuple(folder.decode() for folder in longest.split(b"/\0")[:-1])
 
 
-def _cache_entries(data: bytes, flags: int | None) -> dict[str, str]:
+def _cache_entries(data: bytes, flags: int | None) -> dict[tuple[str, str], str]:
     def string(offset: int) -> str:
         return os.fsdecode(data[offset : data.index(b"\0", offset)])
 
-    entries: dict[str, str] = {}
+    entries: dict[tuple[str, str], str] = {}
     try:
         if data.startswith(OLD_CACHE_MAGIC):  # before glibc 2.32, the old format comes first
             end = 16 + 12 * struct.unpack_from("<I", data, 12)[0]
@@ -71,9 +77,10 @@ def _cache_entries(data: bytes, flags: int | None) -> dict[str, str]:
         if data.startswith(CACHE_MAGIC):
             table = data[48 : 48 + 24 * struct.unpack_from("<I", data, 20)[0]]
             for kind, name, path, capabilities in struct.iter_unpack("<III4xQ", table):
-                # A variant for newer processors is not there for every customer.
-                if not capabilities and flags in (kind, None):
-                    entries.setdefault(string(name), string(path))
+                if flags in (kind, None):
+                    file = string(path)
+                    level = PurePosixPath(file).parent.name if capabilities else ""
+                    entries.setdefault((level, string(name)), file)
     except (struct.error, ValueError):
         return {}
     return entries

@@ -33,6 +33,9 @@ def run_user_tests(
     report = folder / "junit.xml"
     cases = read_cases(report) if done.returncode in (PASSED, FAILED) and report.exists() else []
     told = any(case.outcome in ("failed", "error") for case in cases)
+    if cases and all(case.outcome == "skipped" for case in cases):
+        message = f"every test of {file.name} was skipped, and a check never passes empty"
+        return [*cases, Case(file.stem, "pytest", "failed", message, cases[0].message)]
     if cases and (done.returncode == PASSED or told):
         return cases
     how = f"did not run to its end (status {done.returncode})"

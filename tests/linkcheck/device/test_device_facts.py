@@ -109,7 +109,7 @@ def test_damage_to_device_code_never_crashes_the_reader(cuda, shop, name):
         for _ in range(generator.randint(1, 4)):
             at = generator.choice(marks) + generator.randrange(generator.choice([24, 160, 4000]))
             data[at % len(data)] = generator.choice([0, 0xFF, generator.randrange(256)])
-        contents = read_binaries(shop.write("damaged.so", bytes(data)))
+        contents = read_binaries(shop.write("damaged", bytes(data)))
         outcomes.add("unreadable" if contents.unreadable else "read")
     assert outcomes == {"read", "unreadable"}
 

@@ -76,7 +76,7 @@ def test_cudart_passes_only_the_runtime_that_the_file_has(cuda, shop, name, kind
 
 def test_relocatable_code_must_be_device_linked(cuda, shop):
     verdict = shop.check(cuda / "libnever-linked.so")
-    assert "device-link-missing" in verdict.errors
+    assert verdict.errors == ["device-link-missing"]
     assert "nvcc -dlink" in verdict.text
     assert shop.check(cuda / "libdevice-linked.so").clean
 
@@ -114,3 +114,14 @@ def test_rules_reach_a_library_in_a_wheel(cuda, shop):
     shutil.move(shutil.make_archive("packed", "zip", "wheel"), wheel)
     assert shop.check(wheel, cuarch=["sm_80"], cudart="static").clean
     assert shop.check(wheel, cuarch=["sm_90"], cudart="shared").errors == ["cuarch", "cudart"]
+
+
+@pytest.mark.parametrize("name", ["sm_90", "shared-runtime", "one-runtime"])
+def test_the_stub_is_found_where_only_the_runtime_would_open_it(cuda, shop, name):
+    """Images with no GPU often have the stub in a default folder, under the driver's name."""
+    for file in (cuda / name, cuda / "libone.so", *cuda.folder.glob("libcudart.so.??")):
+        shop.write(f"out/{file.name}", file.read_bytes())
+    shop.library("root/usr/lib/libcuda.so.1", "int cuInit(void) { return 0; }")
+    assert "stub-in-rpath" not in shop.check(f"out/{name}", "--root", "root").errors
+    shop.write("root/usr/lib/libcuda.so.1", (cuda / "stubs/libcuda.so.1").read_bytes())
+    assert "stub-in-rpath" in shop.check(f"out/{name}", "--root", "root").errors

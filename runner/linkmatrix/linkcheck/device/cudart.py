@@ -4,18 +4,12 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Literal
 
-from linkmatrix.linkcheck.device.memory import (
-    DT_STRSZ,
-    DT_STRTAB,
-    dynamic_table,
-    parts_named,
-)
-from linkmatrix.linkcheck.elf import PT_DYNAMIC, Elf
-from linkmatrix.linkcheck.window import CHUNK, string_at, text
+from linkmatrix.linkcheck.device.memory import DT_STRSZ, DT_STRTAB, dynamic_table, parts_named
+from linkmatrix.linkcheck.elf import Elf
+from linkmatrix.linkcheck.window import CHUNK, text
 
 Cudart = Literal["static", "shared", "none"]
 
-DT_NULL, DT_NEEDED, DT_SONAME = 0, 1, 14
 SHARED_RUNTIME = re.compile(r"(?:.*/)?libcudart(?:-[0-9a-f]+)?\.so(?:\.(\d{1,3}))?[.\d]*")
 # The static runtime's symbols are local, so a stripped file shows it only by its strings.
 RUNTIME_STRINGS = (
@@ -31,16 +25,19 @@ FIRST_CALLS = {
 LONGEST_KERNEL_NAME = 1 << 14
 
 
-def read_cudart(elf: Elf, imports: Collection[str]) -> tuple[Cudart, int | None]:
+def read_cudart(
+    elf: Elf, imports: Collection[str], soname: str | None, needed: Collection[str]
+) -> tuple[Cudart, int | None]:
     """The kind of runtime and its major version. A file that has both kinds is `static`."""
-    names = dict(_shared_runtimes(elf))
-    if DT_SONAME in names:
-        return "shared", names[DT_SONAME]
+    itself = SHARED_RUNTIME.fullmatch(soname or "")
+    shared = itself or next(filter(None, map(SHARED_RUNTIME.fullmatch, needed)), None)
     # The runtime opens the driver itself, so what cannot do that needs no search.
-    may_open = "dlopen" in imports or not imports
+    may_open = not itself and ("dlopen" in imports or not imports)
     if may_open and all(_holds(elf, string) for string in RUNTIME_STRINGS):
         return "static", next((v for v, call in FIRST_CALLS.items() if _holds(elf, call)), None)
-    return ("shared", names[DT_NEEDED]) if names else ("none", None)
+    if shared:
+        return "shared", int(shared[1]) if shared[1] else None
+    return "none", None
 
 
 def read_exported_kernels(elf: Elf, functions: Collection[str]) -> tuple[str, ...]:
@@ -56,17 +53,6 @@ def read_exported_kernels(elf: Elf, functions: Collection[str]) -> tuple[str, ..
 def _holds(elf: Elf, string: bytes) -> bool:
     parts = parts_named(elf, ".rodata")
     return any(next(elf.contents(part).find_all(string), None) is not None for part in parts)
-
-
-def _shared_runtimes(elf: Elf) -> Iterator[tuple[int, int | None]]:
-    segment, strings = elf.segment(PT_DYNAMIC), dynamic_table(elf, DT_STRTAB, DT_STRSZ)
-    for tag, offset in elf.contents(segment).records("<qQ") if segment and strings else ():
-        if tag == DT_NULL:
-            return
-        if tag in (DT_NEEDED, DT_SONAME):
-            name = string_at(elf.at_address(strings.start + offset).head(4096) + b"\0", 0)
-            if match := SHARED_RUNTIME.fullmatch(name):
-                yield tag, int(match[1]) if match[1] else None
 
 
 def _mangled_strings(elf: Elf) -> Iterator[str]:

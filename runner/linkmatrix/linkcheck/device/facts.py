@@ -1,6 +1,6 @@
 """What one ELF file holds of CUDA and SYCL."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -34,9 +34,13 @@ class DeviceFacts:
 
 
 def read_device_facts(
-    elf: Elf, exports: Iterable["Symbol"], imports: Iterable["Symbol"]
+    elf: Elf,
+    exports: Iterable["Symbol"],
+    imports: Iterable["Symbol"],
+    soname: str | None = None,
+    needed: Collection[str] = (),
 ) -> DeviceFacts:
-    if (elf.bits, elf.order) != (64, "<") or elf.machine in ("cuda", "amdgpu"):
+    if (elf.bits, elf.order) != (64, "<"):
         return DeviceFacts()
     fatbins = read_fatbins(elf)
     if elf.type == ET_REL:
@@ -47,7 +51,7 @@ def read_device_facts(
     is_sycl = "__sycl_register_lib" in imported
     return DeviceFacts(
         fatbins,
-        *read_cudart(elf, imported),
+        *read_cudart(elf, imported, soname, needed),
         exported_kernels=read_exported_kernels(elf, functions),
         sycl_exports=read_property_names(elf, EXPORTED) if is_sycl else (),
         sycl_imports=read_property_names(elf, IMPORTED) if is_sycl else (),

@@ -9,7 +9,8 @@ from linkmatrix.linkcheck.device import targets
 from linkmatrix.linkcheck.device.cudart import SHARED_RUNTIME
 from linkmatrix.linkcheck.facts import Binary
 from linkmatrix.linkcheck.policy import Policy
-from linkmatrix.linkcheck.process import Problem, Process, Rule
+from linkmatrix.linkcheck.process import Problem, Process, Rule, is_linked
+from linkmatrix.linkcheck.wording import LINKED, listing
 
 DEVICE_LINK_SYMBOL = "__cudaRegisterLinkedBinary"
 CUDART_FIXES = {
@@ -22,10 +23,6 @@ NO_DEVICE_EXPORTS = re.compile(
     r"lib(sycl|ur_\w+|ze_\w+|OpenCL|cuda|cudart|nvidia-.*|svml|imf|irng|intlc"
     r"|c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so[.\d]*"
 )
-
-
-def _is_linked(process: Process) -> bool:
-    return process.binary.is_linked
 
 
 def _needs_shared_runtime(binary: Binary) -> bool:
@@ -51,14 +48,16 @@ def _runtime(kinds: Sequence[str]) -> str:
 def device_link_missing(process: Process, _: Policy) -> Iterator[Problem]:
     """An object or an archive may wait for its device link; a linked file has missed it."""
     for loaded in process.closure:
-        imports = loaded.binary.imports if loaded.binary.device.fatbins else ()
-        wanted = {s.name for s in imports if s.name.startswith(DEVICE_LINK_SYMBOL)}
-        if wanted:
-            wanted -= {s.name for other in process.loaded for s in other.binary.exports}
+        wanted = [
+            symbol.name
+            for symbol in loaded.binary.imports
+            if symbol.name.startswith(DEVICE_LINK_SYMBOL)
+            and not any(symbol.name in other.binary.definitions for other in process.loaded)
+        ]
         if wanted:
             yield Problem(
                 f"{loaded.chain} holds relocatable device code that was never device-linked: "
-                f"nothing defines {_some(sorted(wanted))}. Link with nvcc, or add the object "
+                f"nothing defines {listing(wanted)}. Link with nvcc, or add the object "
                 "that nvcc -dlink makes (in CMake, CUDA_RESOLVE_DEVICE_SYMBOLS)."
             )
 
@@ -75,9 +74,9 @@ def sycl_unresolved_import(process: Process, _: Policy) -> Iterator[Problem]:
             if name not in exported and not any(fnmatchcase(name, glob) for glob in excused)
         ]
         if missing:
-            unless = f", unless one of {_some(unseen)} does" if unseen else ""
+            unless = f", unless one of {listing(unseen)} does" if unseen else ""
             yield Problem(
-                f"{loaded.chain} imports the SYCL device symbol {_some(missing)}, which no image "
+                f"{loaded.chain} imports the SYCL device symbol {listing(missing)}, which no image "
                 f"in the process exports{unless}. Define it as SYCL_EXTERNAL, and build "
                 f"{_host_provider(process, missing[0])} with -fsycl "
                 "-fsycl-allow-device-image-dependencies.",
@@ -88,7 +87,7 @@ def sycl_unresolved_import(process: Process, _: Policy) -> Iterator[Problem]:
 def _host_provider(process: Process, name: str) -> str:
     """The library that has the function for the host is the one that should have it for both."""
     binaries = (loaded.binary for loaded in process.loaded)
-    return next((b.file for b in binaries if any(s.name == name for s in b.exports)), "its library")
+    return next((it.file for it in binaries if name in it.definitions), "its library")
 
 
 def cudart_mixed(process: Process, _: Policy) -> Iterator[Problem]:
@@ -112,23 +111,19 @@ def duplicate_kernel(process: Process, _: Policy) -> Iterator[Problem]:
         both.intersection_update(second.binary.device.exported_kernels)
         if both:
             yield Problem(
-                f"{first.chain} and {second.chain} both export the kernel {_some(sorted(both))}, "
+                f"{first.chain} and {second.chain} both export the kernel {listing(both)}, "
                 "so a launch in the second binds to the first. Hide kernels with "
                 "-Xcompiler -fvisibility=hidden, or give each library its own namespace.",
                 "warning",
             )
 
 
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
-
-
 RULES = (
-    Rule("device-link-missing", device_link_missing, _is_linked),
-    Rule("sycl-unresolved-import", sycl_unresolved_import, _is_linked),
-    Rule("cudart-mixed", cudart_mixed, _is_linked),
-    Rule("duplicate-kernel", duplicate_kernel, _is_linked),
-    Rule("cudart", cudart, _is_linked, "program or shared library"),
+    Rule("device-link-missing", device_link_missing, is_linked),
+    Rule("sycl-unresolved-import", sycl_unresolved_import, is_linked),
+    Rule("cudart-mixed", cudart_mixed, is_linked),
+    Rule("duplicate-kernel", duplicate_kernel, is_linked),
+    Rule("cudart", cudart, is_linked, LINKED),
     Rule("cuarch", targets.cuarch, targets.has_device_code, "device code"),
     Rule("runs-on", targets.runs_on, targets.uses_cuda, "device code or CUDA runtime"),
 )

@@ -7,7 +7,7 @@ from fnmatch import translate
 from linkmatrix.linkcheck.facts import Symbol
 from linkmatrix.linkcheck.policy import Policy
 from linkmatrix.linkcheck.process import Problem, Process, Rule
-from linkmatrix.linkcheck.rules.wording import listing
+from linkmatrix.linkcheck.wording import listing
 
 # Some linkers export these from every file, whatever its source says.
 LINKERS_OWN = frozenset(

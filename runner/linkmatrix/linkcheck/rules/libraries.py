@@ -1,17 +1,17 @@
 """Rules on which libraries are needed, and where they come from."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from linkmatrix.linkcheck.policy import Policy
-from linkmatrix.linkcheck.process import Need, Problem, Process, Rule
+from linkmatrix.linkcheck.process import Need, Problem, Process, Rule, is_linked
 from linkmatrix.linkcheck.root import is_within
-from linkmatrix.linkcheck.rules.wording import listing
+from linkmatrix.linkcheck.wording import LINKED, listing
 
-
-def is_linked(process: Process) -> bool:
-    return process.binary.is_linked
+# auditwheel gives the libraries that it copies into a wheel names like libcudart-1a2b3c4d.so.12.
+WHEEL_HASH = re.compile(r"(-[0-9a-f]{8})+(?=\.so)")
 
 
 def unresolved_library(process: Process, _: Policy) -> Iterator[Problem]:
@@ -67,6 +67,20 @@ def resolves_from(process: Process, policy: Policy) -> Iterator[Problem]:
                 )
 
 
+def loaded_by(process: Process, _: Policy) -> Iterator[Problem]:
+    binary, host = process.binary, process.host
+    if host is None or process.subject in host.closure:
+        return
+    opener = f"{host.binary.file} cannot open {binary.file}"
+    if binary.machine != host.binary.machine:
+        yield Problem(
+            f"{opener}, which is for {binary.machine}, not {host.binary.machine}. Build both for "
+            "one machine, or narrow `files`."
+        )
+    if binary.no_dlopen:
+        yield Problem(f"{opener}, which forbids dlopen. Link it without -z nodlopen.")
+
+
 def fully_static(process: Process, _: Policy) -> Iterator[Problem]:
     binary = process.binary
     if wanted := [*binary.needed, *filter(None, [binary.interpreter])]:
@@ -82,14 +96,15 @@ def is_named(need: Need, glob: str) -> bool:
 
 
 def _is_spelled(name: str, glob: str) -> bool:
-    return fnmatchcase(name, glob) or fnmatchcase(posixpath.basename(name), glob)
+    base = posixpath.basename(name)
+    return any(fnmatchcase(it, glob) for it in (name, base, WHEEL_HASH.sub("", base)))
 
 
-LINKED = "program or shared library"
 RULES = (
     Rule("unresolved-library", unresolved_library, is_linked),
     Rule("forbid-needed", forbid_needed, is_linked, LINKED),
     Rule("require-needed", require_needed, is_linked, LINKED),
     Rule("resolves-from", resolves_from, is_linked, LINKED),
+    Rule("loaded-by", loaded_by),
     Rule("fully-static", fully_static, is_linked, LINKED),
 )

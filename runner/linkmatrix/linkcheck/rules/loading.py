@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from linkmatrix.linkcheck.policy import Policy
-from linkmatrix.linkcheck.process import Folder, Problem, Process, Rule
-from linkmatrix.linkcheck.rules.libraries import is_linked
+from linkmatrix.linkcheck.process import Folder, Problem, Process, Rule, is_linked
 from linkmatrix.linkcheck.search import TOKEN
 
 STUB_ADVICE = (
@@ -18,7 +17,7 @@ def stub_in_rpath(process: Process, _: Policy) -> Iterator[Problem]:
     stubs = [folder for folder in folders if folder.stubs]
     for folder in stubs:
         yield Problem(f"{_naming(folder)} leads to the CUDA stub driver. {STUB_ADVICE}")
-    for loaded in process.loaded:
+    for loaded in dict.fromkeys((*process.loaded, *process.drivers)):
         is_driver = (
             (loaded.binary.soname or loaded.path).rpartition("/")[2].startswith("libcuda.so")
         )

@@ -1,17 +1,16 @@
 """Rules on the symbols and symbol versions that a process needs."""
 
-import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from linkmatrix.linkcheck.facts import Binary, Symbol, VersionNeed
+from linkmatrix.linkcheck.device.rules import DEVICE_LINK_SYMBOL
+from linkmatrix.linkcheck.facts import Binary, Symbol
 from linkmatrix.linkcheck.policy import Policy
-from linkmatrix.linkcheck.process import Loaded, Need, Problem, Process, Rule
-from linkmatrix.linkcheck.rules.libraries import LINKED, is_linked
-from linkmatrix.linkcheck.rules.wording import listing
+from linkmatrix.linkcheck.process import Loaded, Need, Problem, Process, Rule, is_linked
+from linkmatrix.linkcheck.wording import listing
 
 NVIDIA_SYMBOLS = {
-    "libcuda": ("cu[A-Z]*", "cudbg*"),
+    "libcuda": ("cu[A-EG-Z]*", "cuF[!i]*", "cudbg*"),  # cuFile* is another library's
     "libcudart": ("cuda[A-Z]*", "__cuda*"),
     "libnvidia-ml": ("nvml*",),
     "libcublas": ("cublas*",),
@@ -29,19 +28,14 @@ NVIDIA_SYMBOLS = {
     "libnvjpeg": ("nvjpeg*",),
     "libnvrtc": ("nvrtc*",),
 }
-# Versions of glibc that mark a feature, with the release that brought each.
-FEATURE_VERSIONS = {
-    "GLIBC_ABI_DT_RELR": "GLIBC_2.36",
-    "GLIBC_ABI_DT_X86_64_PLT": "GLIBC_2.43",
-    "GLIBC_ABI_GNU2_TLS": "GLIBC_2.43",
-}
-NUMBERED = re.compile(r"(.+?)_(\d{1,9}(?:\.\d{1,9})*)", re.ASCII)
+PYTHON_SYMBOLS = ("Py", "_Py")
 
 
 def undefined_symbol(process: Process, policy: Policy) -> Iterator[Problem]:
     missing = [need for need in process.all_needs if not need.found and not need.provided]
     provided = [need for need in process.all_needs if need.provided]
     known = [glob for need in provided for glob in _supplied(need)]
+    known.append(f"{DEVICE_LINK_SYMBOL}*")  # device-link-missing has the right advice for these
     unknown = [need for need in provided if not _supplied(need)] + missing
     # A missing library is reported once, not through each of its symbols, unless it is ignored.
     quiet = missing and not any(it.rule == "unresolved-library" for it in policy.ignore)
@@ -53,7 +47,16 @@ def undefined_symbol(process: Process, policy: Policy) -> Iterator[Problem]:
             for symbol in _undefined(loaded.binary, scope)
             if not any(fnmatchcase(symbol.name, glob) for glob in known)
         ]
-        if not undefined or quiet:
+        if quiet:
+            continue
+        if pythons := [it for it in undefined if _is_left_to_python(it, process)]:
+            undefined = [it for it in undefined if not it.name.startswith(PYTHON_SYMBOLS)]
+            yield Problem(
+                f"{loaded.chain} uses {listing(pythons)}, which the Python that imports it must "
+                "define. Name that Python in `loaded_by` to have this checked.",
+                "warning",
+            )
+        if not undefined:
             continue
         if unknown:
             yield Problem(
@@ -69,6 +72,13 @@ def undefined_symbol(process: Process, policy: Policy) -> Iterator[Problem]:
                 "Add the defining library to its link line (-Wl,--no-undefined finds this early)"
                 + (", or name the program that opens it in `loaded_by`." if plugin else ".")
             )
+
+
+def _is_left_to_python(symbol: Symbol, process: Process) -> bool:
+    """An extension module must not link libpython, so with no `loaded_by` nothing defines these."""
+    if process.host or not symbol.name.startswith(PYTHON_SYMBOLS):
+        return False
+    return process.binary.is_python_extension
 
 
 def _supplied(need: Need) -> Sequence[str]:
@@ -113,35 +123,4 @@ def _missing_versions(loaded: Loaded, needs: Sequence[Need]) -> Iterator[Problem
             )
 
 
-def numbered(need: VersionNeed) -> tuple[str, str] | None:
-    """GLIBC_2.28 is of the family GLIBC and has the number 2.28."""
-    match = NUMBERED.fullmatch(FEATURE_VERSIONS.get(need.version, need.version))
-    return (match[1].upper(), match[2]) if match else None
-
-
-def max_versions(process: Process, policy: Policy) -> Iterator[Problem]:
-    limits = {family.upper(): limit for family, limit in policy.max_versions.items()}
-    for loaded in process.shipped:
-        for family, limit in limits.items():
-            newer = {
-                need.version
-                for need in loaded.binary.version_needs
-                if (it := numbered(need)) and it[0] == family and _order(it[1]) > _order(limit)
-            }
-            if newer:
-                users = [symbol for symbol in loaded.binary.imports if symbol.version in newer]
-                cause = f", for {listing(users)}" if users else ""
-                yield Problem(
-                    f"{loaded.chain} needs {listing(newer)}{cause}; the newest allowed is "
-                    f"{family}_{limit}. Build in an image of the oldest system that you support."
-                )
-
-
-def _order(version: str) -> list[int]:
-    return [int(number) for number in re.sub(r"(\.0+)+$", "", version).split(".")]
-
-
-RULES = (
-    Rule("undefined-symbol", undefined_symbol, is_linked),
-    Rule("max-versions", max_versions, is_linked, LINKED),
-)
+RULES = (Rule("undefined-symbol", undefined_symbol, is_linked),)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+LINKED = "program or shared library"
 SHOWN = 8
 
 

@@ -1,0 +1,18 @@
+"""Tells the CUDA toolkit's stand-in for the driver from a real one, wherever it was copied."""
+
+from linkmatrix.linkcheck.elf import Elf
+
+DRIVER = "libcuda.so.1"
+RETURN_34 = {  # the instruction that sets the result to CUDA_ERROR_STUB_LIBRARY
+    "x86_64": bytes.fromhex("b822000000"),
+    "aarch64": bytes.fromhex("40048052"),
+    "ppc64le": bytes.fromhex("22006038"),
+}
+
+
+def is_stub(elf: Elf, export_count: int) -> bool:
+    """Each function of the stub only returns 34. A real driver is tens of megabytes long."""
+    instruction = RETURN_34.get(elf.machine)
+    if not instruction or elf.window.size > 1 << 20:
+        return False
+    return 2 * elf.window.head(1 << 20).count(instruction) >= max(export_count, 1)
