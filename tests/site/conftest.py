@@ -11,6 +11,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import lock_projects
 import pytest
 
 from linkmatrix.site import apt
@@ -31,9 +32,17 @@ def listed(path, name):
     return f" {hashlib.sha256(content).hexdigest()} {len(content)} {name}\n"
 
 
+def binary_package(root, version):
+    folder = root / "pool/word"
+    lock_projects.publish(folder, "word", version)
+    return (folder / f"word_{version}.entry").read_text().replace("./", "pool/word/")
+
+
 def publish(root, suite, gpg):
     architecture = subprocess.check_output(["dpkg", "--print-architecture"], text=True).strip()
     packages = "Package: libring\nVersion: 1\nArchitecture: all\n\n" if suite != "empty" else ""
+    if suite == "trixie":
+        packages += "".join(binary_package(root, version) for version in "12")
     indexes = {"main/source/Sources": "", f"main/binary-{architecture}/Packages": packages}
     for name, version, files in SOURCES[suite]:
         record = f"Package: {name}\nBinary: lib{name}\nVersion: {version}\nDirectory: pool\n"

@@ -3,22 +3,24 @@ import tarfile
 
 import pytest
 
+from linkmatrix.engines.pins import apt_preferences
 from linkmatrix.errors import InfrastructureError, InputError
 from linkmatrix.site import apt, debian
 
 
-def make_without_packages(folder):
+def make_without_packages(folder, variant="custom", extra=(), preferences=""):
     """The real mmdebstrap and command, but for a variant that the empty mirror can satisfy."""
     with (folder / "log").open("wb") as log:
 
         def run(command):
             log.write(" ".join(command).encode() + b"\n")
             log.flush()
-            words = [word.replace("--variant=apt", "--variant=custom") for word in command]
+            words = [word.replace("--variant=apt", f"--variant={variant}") for word in command]
+            words += extra
             return subprocess.call(words, stdout=log, stderr=log)
 
         try:
-            debian.make_rootfs("trixie", folder / "root.tar", log, run)
+            debian.make_rootfs("trixie", folder / "root.tar", log, run, preferences)
         finally:
             print((folder / "log").read_text())
     return folder / "root.tar"
@@ -55,6 +57,13 @@ def test_the_image_follows_the_hosts_snapshot_and_security_updates(
     tar = make_without_packages(tmp_path)
     assert " trixie-security main" in member(tar, "/etc/apt/sources.list")
     assert 'Check-Valid-Until "false"' in member(tar, "/etc/apt/apt.conf.d/99mmdebstrap")
+
+
+@pytest.mark.parametrize(("locked", "version"), [({}, "2"), ({"word": "1 sha256:00"}, "1")])
+def test_a_locked_version_is_taken_beside_a_newer_one(mirror, tmp_path, locked, version):
+    preferences = apt_preferences({"debian": locked})
+    tar = make_without_packages(tmp_path, "extract", ["--include=word"], preferences)
+    assert member(tar, "/word") == version
 
 
 def test_a_failure_gives_the_remedy_and_leaves_no_tar(mirror, tmp_path):

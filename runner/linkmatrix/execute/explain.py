@@ -11,7 +11,7 @@ from linkmatrix.engines.task import ImageFailed
 from linkmatrix.errors import InfrastructureError
 from linkmatrix.execute import build, check
 from linkmatrix.execute.hardware import Lacking
-from linkmatrix.execute.image import recipe_of
+from linkmatrix.execute.image import provide, recipe_of
 from linkmatrix.execute.jobs import Jobs
 from linkmatrix.execute.scheduler import prerequisites
 from linkmatrix.execute.work import Done, Work
@@ -66,7 +66,7 @@ def _look_up(work: Work) -> Done | str:
         if work.memo.refresh:
             return "refresh is on"
         recipe = replace(recipe_of(work, spec), make=False)
-        image = work.engine.image(recipe, work.log, work.stop, refresh=False, keep=False)
+        image = provide(work, recipe, refresh=False, keep=False)
         return Done(passed, image=image)
     if isinstance(spec, Build):
         inputs = build.inputs_of(work, spec)
