@@ -82,3 +82,13 @@ def test_a_driver_or_a_stubs_folder_that_is_not_cudas_stub_passes(shop):
     path = "-Wl,-rpath,$ORIGIN/driver:$ORIGIN/stubs"
     shop.program("app", "driver/libcuda.so.1", "stubs/libmock.so", path, calls=["cuInit"])
     assert shop.check("app").clean
+
+
+def test_a_program_that_was_copied_out_of_its_build_folder_is_caught_unasked(shop):
+    library = shop.library("build/src/liba.so")
+    program = shop.program("build/app", library, f"-Wl,-rpath,{library.parent}")
+    shop.write("out/app", program.read_bytes())
+    assert shop.check("out").clean
+    shop.write("build/CMakeCache.txt", "")
+    assert shop.check("out").errors == ["bad-rpath"]
+    assert shop.check("build").clean

@@ -164,3 +164,14 @@ def test_max_versions_reads_numbers_that_are_joined_by_underscores(shop):
     shop.program("app", "libv.so", HERE, calls=["f", "g"])
     assert shop.check("app", max_versions={"SSL": "1.1.1"}).clean
     assert shop.check("app", max_versions={"SSL": "1.1.0"}).errors == ["max-versions"]
+
+
+def test_a_library_that_lost_its_versions_is_an_error_if_it_has_no_table_of_them(shop):
+    versioned(shop, "libv.so", "V1 { global: f; g; };")
+    shop.program("app", "libv.so", HERE, calls=["f"])
+    shop.library("libv.so", "int getpid(void); int f(void) { return getpid(); }")
+    verdict = shop.check("app")
+    assert (verdict.errors, verdict.warnings) == ([], ["undefined-symbol"])
+    shop.run("./app")
+    shop.library("libv.so", "int f(void) { return 1; }", "-nostdlib")
+    assert shop.check("app").errors == ["undefined-symbol"]

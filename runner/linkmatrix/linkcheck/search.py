@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from linkmatrix.linkcheck.bundles import JAVA_SUFFIXES
-from linkmatrix.linkcheck.device.stub import DRIVER
 from linkmatrix.linkcheck.facts import Binary
+from linkmatrix.linkcheck.folders import holds_stubs, is_in_build_folder
 from linkmatrix.linkcheck.inventory import Inventory
 from linkmatrix.linkcheck.process import Folder, Loaded
 from linkmatrix.linkcheck.root import is_within
@@ -150,22 +150,6 @@ class Search:
         return TOKEN.sub(value, entry)
 
     def _folder(self, entry: str, source: str, owner: Loaded | None, path: str) -> Folder:
-        plain = posixpath.normpath(entry)
-        in_build = any(is_within(plain, folder) for folder in self._build_folders)
-        return Folder(entry, source, owner, path, self._holds_stubs(path), in_build)
-
-    def _holds_stubs(self, path: str) -> bool:
-        """A `stubs` folder that this root lacks may well be there on a machine with a toolkit."""
-        root = self.inventory.root
-        if not path.startswith("/"):
-            return False
-        named = posixpath.basename(posixpath.normpath(path)) == "stubs"
-        if named and ("cuda" in path.lower() or root.locate(path) is None):
-            return True
-        for name in ("libcuda.so", DRIVER):
-            if found := root.file(f"{path}/{name}"):
-                driver = self.inventory.read(found)
-                is_stub = isinstance(driver, Binary) and driver.stub_driver
-                if named or is_stub or "/stubs/" in found.real:
-                    return True
-        return False
+        root, stated = self.inventory.root, self._build_folders
+        in_build = owner is not None and is_in_build_folder(root, entry, owner.real, stated)
+        return Folder(entry, source, owner, path, holds_stubs(self.inventory, path), in_build)

@@ -118,8 +118,9 @@ def _missing_versions(loaded: Loaded, needs: Sequence[Need]) -> Iterator[Problem
                 f"{loaded.chain} needs version {listing(lacking)} of {need.name}, which "
                 f"{library.file} does not define. It was built against a newer library: build "
                 "against the oldest that you support, or ship the newer one.",
-                # The loader only complains where the library has no versions at all.
-                "error" if library.versions else "warning",
+                # The loader only complains of a library that defines no version, but aborts at
+                # one that needs none either, and so has no table of versions.
+                "warning" if library.version_needs and not library.versions else "error",
             )
 
 
