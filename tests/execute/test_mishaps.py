@@ -1,4 +1,4 @@
-"""What a host or an interruption does in the middle of a test's tries and repetitions."""
+"""Tries and paired measurements, and what a host or a signal does in the middle of them."""
 
 import json
 import signal
@@ -62,6 +62,11 @@ def backport(project, repeat):
         """)
     sides = ["--repo", "repo", "--base", "HEAD~", "--head", "HEAD"]
     return ["backport", *project.words("-j", "1")[1:], *sides]
+
+
+def test_a_backport_measures_base_and_head_in_turns(project):
+    main(backport(project, 3))
+    assert (project.folder / "order").read_text().split() == ["base", "head", "head", "base"] * 2
 
 
 def latest_status(project):

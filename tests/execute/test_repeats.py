@@ -1,10 +1,6 @@
 """Warm-up, repetitions, bounds and retries."""
 
-import subprocess
-
 import pytest
-
-from linkmatrix.cli import main
 
 
 def counting(project, script, keys):
@@ -65,21 +61,3 @@ def test_retries_end(project):
     it = counting(project, "false", "retries: 2").job("it")
     assert (it["status"], it["flaky"]) == ("failed", False)
     assert len((project.folder / "runs").read_text()) == 3
-
-
-def test_a_backport_measures_base_and_head_in_turns(project):
-    repository = project.write("repo/side", "base\n").parent
-    git = "git -c user.name=t -c user.email=t@example.org"
-    commits = f"git init -q; git add .; {git} commit -qm a; echo head > side; {git} commit -qam b"
-    subprocess.run(["bash", "-ec", commits], cwd=repository, check=True)
-    project.matrix(f"""
-        builds: {{lib: {{source: {{dir: repo}}, run: cp side $OUT}}}}
-        tests:
-          it:
-            needs: [lib]
-            repeat: 3
-            metrics: {{t: {{pattern: '(?P<value>1)'}}}}
-            run: cat $OUT_LIB/side >> {project.folder}/order; echo 1
-        """)
-    main(["backport", *project.words()[1:], "--repo", "repo", "--base", "HEAD~", "--head", "HEAD"])
-    assert (project.folder / "order").read_text().split() == ["base", "head", "head", "base"] * 2
