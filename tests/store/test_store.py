@@ -51,7 +51,7 @@ def test_a_tree_enters_with_its_links_unfollowed_and_no_setuid_or_pipe(tmp_path)
 
 
 def test_a_users_folder_is_never_taken_for_a_store(tmp_path):
-    (tmp_path / "scratch").mkdir()
+    (tmp_path / "thesis").mkdir()
     with pytest.raises(InputError, match="not a store"):
         Store(tmp_path)
 

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from threading import Lock
 
+from linkmatrix.errors import InputError
 from linkmatrix.execute.inputs import source_of
 from linkmatrix.execute.jobs import INTERRUPTED
 from linkmatrix.execute.work import Done, bare_result
@@ -15,7 +16,7 @@ from linkmatrix.plan import cell_condition
 from linkmatrix.plan.model import Cell, Plan
 from linkmatrix.report import new_run_folder, point_latest, write_reports
 from linkmatrix.report.verdict import run_status, unmet_requirements
-from linkmatrix.results.model import CellResult, JobResult, Run, Status, worst
+from linkmatrix.results.model import CellResult, JobResult, Run, Status, cell_status
 from linkmatrix.store import key_of, mark_as_output
 
 
@@ -38,6 +39,8 @@ class Record:
         self.context["matrix"] = str(self.plan.file)
         if self.plan.profile_name:
             self.context["profile"] = self.plan.profile_name
+        if self.reports.exists() and not self.reports.is_dir():
+            raise InputError(f"{self.reports}: is not a folder, so it cannot hold reports")
         _keep_out_of_sources(self.reports)
 
     def folder(self) -> Path:
@@ -85,10 +88,8 @@ class Record:
         return results | {name: done.result for name, done in list(self.done.items())}
 
     def _cell(self, cell: Cell, jobs: Sequence[JobResult]) -> CellResult:
-        # An image that is there proves nothing about a cell.
-        status = worst(j.status for j in jobs if j.kind != "image" or j.status != Status.PASSED)
         words = [*self.command, *self.plan.overrides, "--where", cell_condition(self.plan, cell)]
-        return CellResult(cell.id, cell.values, status, cell.jobs, shlex.join(words))
+        return CellResult(cell.id, cell.values, cell_status(jobs), cell.jobs, shlex.join(words))
 
 
 def _keep_out_of_sources(reports: Path) -> None:

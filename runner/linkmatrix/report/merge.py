@@ -8,7 +8,15 @@ from pathlib import Path, PurePosixPath
 
 from linkmatrix.report.downloads import Found
 from linkmatrix.report.verdict import run_status, unmet_requirements
-from linkmatrix.results.model import CellResult, Exclusion, JobResult, Run, Shard, Status, worst
+from linkmatrix.results.model import (
+    CellResult,
+    Exclusion,
+    JobResult,
+    Run,
+    Shard,
+    Status,
+    cell_status,
+)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -149,14 +157,9 @@ def _cells(parts: Sequence[_Part], jobs: Mapping[str, JobResult]) -> tuple[CellR
         for position, cell in zip(part.shard.positions, part.run.cells, strict=True)
     }
     return tuple(
-        replace(cell, status=worst(jobs[job].status for job in cell.jobs if _counts(jobs[job])))
+        replace(cell, status=cell_status(jobs[job] for job in cell.jobs))
         for _, cell in sorted(placed.items())
     )
-
-
-def _counts(job: JobResult) -> bool:
-    """An image that is there proves nothing about a cell."""
-    return job.kind != "image" or job.status != Status.PASSED
 
 
 def _still_left_out(

@@ -142,6 +142,11 @@ class JobResult:
     history: JobHistory | None = None
 
 
+def cell_status(jobs: Iterable[JobResult]) -> Status:
+    """An image that is there proves nothing about a cell."""
+    return worst(job.status for job in jobs if job.kind != "image" or job.status != Status.PASSED)
+
+
 @dataclass(frozen=True, slots=True)
 class CellResult:
     id: str

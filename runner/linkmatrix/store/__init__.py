@@ -48,11 +48,11 @@ class Store:
             raise InputError(f"cannot keep a store in {root}: {error.strerror}") from error
 
     def _refuse_foreign_folder(self) -> None:
-        """`gc` empties the store's parts, so they must not be a user's folders of that name."""
-        taken = [part for part in PARTS if (self.root / part).exists()]
-        if taken and not (self.root / "CACHEDIR.TAG").exists():
+        """`gc` empties the store's parts, and backups pass it over: it must be nothing else."""
+        held = [path.name for path in self.root.glob("[!.]*") if path.name != "lost+found"]
+        if held and not (self.root / "CACHEDIR.TAG").exists():
             raise InputError(
-                f"{self.root} is not a store, and has its own {taken[0]!r}; name another folder"
+                f"{self.root} is not a store, and holds {held[0]!r}; name a new or empty folder"
             )
 
     def lock(

@@ -113,7 +113,3 @@ def reclaim(folder: Path) -> None:
         needed = stat.S_IRWXU if stat.S_ISDIR(mode) else stat.S_IRUSR
         if mode & needed != needed:
             path.chmod(stat.S_IMODE(mode) | needed)
-
-
-def size(folder: Path) -> int:
-    return sum(item.stat(follow_symlinks=False).st_size for _, item in walk(folder))
