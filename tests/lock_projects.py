@@ -145,7 +145,12 @@ def push(files, name, word):
 
 
 def forget_images(name):
-    """Takes all names from each image of the engine that has this in one of them."""
+    """Takes all names from each image of the engine that has this in one of them.
+
+    Those with that label go too: once rebuilt they are nameless, and hold their base.
+    """
+    labelled = subprocess.check_output(["docker", "images", "-qf", f"label={name}"], text=True)
+    subprocess.run(["docker", "rmi", "--force", *set(labelled.split())], capture_output=True)
     form = "{{.ID}} {{.Repository}}:{{.Tag}} {{.Repository}}@{{.Digest}}"
     listing = subprocess.check_output(
         ["docker", "images", "--digests", "--format", form], text=True

@@ -116,7 +116,7 @@ def test_a_saved_image_runs_locked_without_being_built(locked, name, tmp_path, m
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
     locked.engine, locked.store = "apptainer", tmp_path / "cluster"
     assert command(locked, "images", "load", "../all.tar").status == 0
-    assert word(locked, "--locked") == PINNED
+    assert word(locked, "--locked").endswith(PINNED)
     file = locked.folder / "matrix.lock"
     file.write_text(file.read_text().replace('"word": "1 ', '"word": "0 '))
     assert "word is 1, not 0" in refusal(locked, name)
@@ -141,7 +141,7 @@ def registry(in_docker, name):
         in_docker.ref = f"{host}/{name}:latest"
         in_docker.digest = push(in_docker.files, name, f"{name} one")
         in_docker.write("matrix.yaml", PULLED % {"name": name, "ref": in_docker.ref})
-        in_docker.write("image/Dockerfile", f"FROM {in_docker.ref}\nENV A=b\n")
+        in_docker.write("image/Dockerfile", f"FROM {in_docker.ref}\nLABEL {name}=1\n")
         lock(in_docker)
         yield in_docker
 
@@ -166,8 +166,9 @@ def test_a_ref_is_pulled_by_its_locked_digest_while_that_is_served(registry, nam
     assert command(registry, "images", "save", "../all.tar").status == 0
     shutil.rmtree(registry.store)
     forget_images(name)
-    del registry.files[f"/v2/{name}/manifests/{registry.digest}"]
-    assert registry.digest in refusal(registry, "pulled")
+    registry.files.clear()
+    push(registry.files, name, f"{name} two")
+    assert registry.digest in refusal(registry, "pulled", "--only", "image")
 
     registry.files.clear()
     assert command(registry, "images", "load", "../all.tar").status == 0

@@ -60,6 +60,17 @@ def test_a_source_from_the_command_line_is_taken_as_given_and_noted(moved):
     assert any("outside matrix.lock" in note for note in moved.run(*options).report["notes"])
 
 
+def test_both_sides_of_a_backport_get_the_locked_rest(moved, tmp_path):
+    base, head = commit(tmp_path / "fork", "base"), commit(tmp_path / "fork", "head")
+    own = "builds: {own: {source: {dir: ../fork}, run: 'true'}}"
+    moved.matrix(MATRIX % moved.upstream.as_uri() + own)
+    sides = ("--repo", "../fork", "--base", base, "--head", head, "--build", "own")
+    command(moved, "backport", "--locked", *sides)
+    reports = [json.loads(file.read_text()) for file in moved.folder.glob("reports/2*/report.json")]
+    built = {tuple(job["commit"] for job in report["jobs"]) for report in reports}
+    assert built == {(base, moved.first), (head, moved.first)}
+
+
 def test_a_missing_entry_is_bad_input_even_beside_an_override(moved):
     moved.write("own/word", "own")
     source = f'{{git: "{moved.upstream.as_uri()}", ref: {moved.second}}}'

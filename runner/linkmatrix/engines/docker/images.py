@@ -55,8 +55,8 @@ class Images:
             found = self._inspect(tag) or self._restore(tag)
             if not found and not recipe.make:
                 raise ImageFailed("no image has been made from these files, arguments and base")
-            # An image that was never pulled has nowhere to be refreshed from.
-            renew = refresh and not (recipe.ref and found and not found["RepoDigests"])
+            local = recipe.ref and found and not found["RepoDigests"]  # it was never pulled
+            renew = refresh and recipe.make and not local
             if cached := bool(found) and not renew:
                 pass
             elif recipe.pins and recipe.pins.content:
