@@ -62,15 +62,45 @@ def test_a_second_run_builds_nothing(checkout, first):
     assert all(job["cached"] for job in report["jobs"])
 
 
-def test_libcudart_in_the_dso_program_turns_exactly_those_cells_red(checkout, first):
+def test_libcudart_in_the_dso_program_turns_exactly_those_cells_red(checkout, first, tmp_path):
     leak = "LDLIBS += -Wl,--no-as-needed -L$(CUDA_HOME)/lib64 -lcudart"
-    with (checkout / "workloads/pingpong/Makefile").open("a") as makefile:
+    edited = shutil.copytree(checkout / "workloads/pingpong", tmp_path / "pingpong")
+    with (edited / "Makefile").open("a") as makefile:
         makefile.write(f"\nifeq ($(CUDA_LINK),dso)\n{leak}\nendif\n")
     some = 'layer == "tcp" or cuarch == "sm_90"'
-    done, report = matrix(checkout, "--only", "check", "--where", some)
+    done, report = matrix(
+        checkout, "--only", "check", "--where", some, "--source", f"pingpong={edited}"
+    )
     assert done.returncode == 1
     assert sorted((cell["values"]["cuda_link"], cell["status"]) for cell in report["cells"]) == [
         *[("dso", "failed")] * 2,
         *[("static", "passed")] * 2,
     ]
     assert "libcudart.so.12" in done.stdout
+
+
+def reproduce(checkout, *options):
+    command = [sys.executable, "-m", "linkmatrix", "reproduce", "--store", "store", "--json"]
+    done = subprocess.run([*command, *options], cwd=checkout, capture_output=True, text=True)
+    builds = json.loads(done.stdout)["builds"]
+    assert [build for build in builds if not build["reproducible"]] == []
+    assert done.returncode == 0
+    return {build["name"] for build in builds}
+
+
+def test_a_cuda_build_comes_out_bit_for_bit(checkout, first):
+    assert reproduce(checkout, "--where", 'cuarch == "sm_90"') == {"pingpong"}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("profile", "where", "build"),
+    [
+        ("default", 'matrix == "pingpong"', "pingpong"),
+        ("jni", 'matrix == "jni"', "jni"),
+        ("sycl", 'matrix == "sycl"', "sycl"),
+        ("backport", 'mode == "dso"', "openmpi"),
+    ],
+)
+def test_each_workload_comes_out_bit_for_bit(checkout, profile, where, build):
+    assert build in reproduce(checkout, "--profile", profile, "--where", where)

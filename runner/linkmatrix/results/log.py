@@ -1,5 +1,6 @@
 """Reads a job's log as plain text, in bounded memory whatever its size."""
 
+import io
 import os
 import re
 from collections.abc import Iterator
@@ -21,8 +22,9 @@ def plain(text: str) -> str:
 
 def lines(log: Path, start: int = 0) -> Iterator[str]:
     """Every line from the byte `start` on, cut at LONGEST_LINE characters."""
-    with log.open(encoding="utf-8-sig", errors="replace") as stream:
-        stream.buffer.seek(start)
+    with log.open("rb") as file:
+        file.seek(start)
+        stream = io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace")
         at_line_start = True
         while piece := stream.readline(LONGEST_LINE):
             if at_line_start:
