@@ -9,21 +9,13 @@ import signal
 import socket
 import subprocess
 import tempfile
-import time
 from contextlib import suppress
 from pathlib import Path
 
 import docker
+from daemons import need_root, wait_for
 
 PATH = f"{os.environ['PATH']}:/usr/sbin:/sbin"
-
-
-def wait_for(condition, what, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.05)
-    return found
 
 
 def descendants(pid):
@@ -37,6 +29,7 @@ def descendants(pid):
 
 class Machine:
     def __init__(self):
+        need_root("start engines and an sshd in namespaces of their own")
         self.folder = Path(tempfile.mkdtemp(prefix="lm-"))  # short, for the sockets' sake
         self._process = None
         self._cgroup = self.folder.name
@@ -152,6 +145,10 @@ class Engine(Machine):
     def volumes(self):
         return sorted(volume["Name"] for volume in self.api.volumes()["Volumes"] or ())
 
+    def remove_images(self):
+        for image in self.api.images(quiet=True):
+            self.api.remove_image(image, force=True)
+
     def running(self, sign):
         """The processes of its jobs whose command line holds those words."""
         found = []
@@ -199,6 +196,11 @@ class Sshd(Machine):
 
     def to(self, engine):
         return f"ssh://root@127.0.0.1:{self.port}{engine.socket}"
+
+    def signal_sessions(self, number):
+        for pid in self.processes[1:]:
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
 
     def received(self, content):
         """How often those bytes have come since `forget`."""

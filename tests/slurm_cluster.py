@@ -5,8 +5,9 @@ import re
 import secrets
 import socket
 import subprocess
-import time
 from contextlib import ExitStack, contextmanager
+
+from daemons import need_root, wait_for
 
 NODE, CPUS = "localhost", 4  # PMIx takes ranks for neighbours only if this is the host's name
 
@@ -47,14 +48,6 @@ PartitionName=urgent Nodes={node} PriorityTier=2 PreemptMode=OFF
 # them end with it. Their host name is the address that they listen on.
 APART = ("unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "--uts")
 AS_LOCALHOST = "echo localhost >/proc/sys/kernel/hostname"
-
-
-def wait_for(condition, what, seconds=180):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.1)
-    return found
 
 
 class Cluster:
@@ -121,7 +114,7 @@ def free_ports(count):
 
 @contextmanager
 def running_cluster(folder):
-    assert os.geteuid() == 0, "the tests start Slurm's daemons, which takes root"
+    need_root("start Slurm's daemons")
     cluster = Cluster(folder)
     for name in ("state", "spool", "tmp", cluster.unshared.name):
         (folder / name).mkdir()

@@ -5,7 +5,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from slurm_cluster import running_cluster, wait_for
+from daemons import need_root, wait_for
+from slurm_cluster import running_cluster
 
 from linkmatrix.cli import main
 
@@ -19,6 +20,7 @@ def _apptainer_on_the_path(monkeypatch):
 @pytest.fixture(scope="session")
 def store_with_base(tmp_path_factory):
     """One store for all tests, so that the image is kept and converted once."""
+    need_root("run Apptainer with neither FUSE nor a setuid installation")
     folder = tmp_path_factory.mktemp("cluster")
     (folder / "matrix.yaml").write_text(
         "version: 1\naxes: {only: [one]}\nimages: {base: {debian: trixie}}\n"
@@ -26,7 +28,7 @@ def store_with_base(tmp_path_factory):
     )
     store = folder / "a, store"
     options = ["--store", str(store), "--reports", str(folder / "reports"), "--keep-images"]
-    assert main(["run", "-f", str(folder / "matrix.yaml"), *options]) == 0
+    assert main(["run", "-f", str(folder / "matrix.yaml"), "--only=image", *options]) == 0
     return store
 
 

@@ -1,6 +1,7 @@
 """Matrices on a real Slurm with real Apptainer."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -11,8 +12,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from daemons import wait_for
 from docs_examples import blocks
-from slurm_cluster import NODE, wait_for
+from slurm_cluster import NODE
 
 from linkmatrix.cli import main
 from linkmatrix.engines.slurm import follow
@@ -252,7 +254,7 @@ def test_a_job_that_slurm_will_not_run_is_an_error(on_slurm, cluster, entry, key
 
 def test_a_store_that_the_node_cannot_see_is_named(on_slurm, cluster):
     hidden = cluster.unshared / "store"
-    on_slurm.store = shutil.copytree(on_slurm.store, hidden, symlinks=True)
+    on_slurm.store = shutil.copytree(on_slurm.store, hidden, symlinks=True, copy_function=os.link)
     on_slurm.matrix("tests: {it: {image: base, run: 'true'}}")
     it = on_slurm.run().job("it")
     assert it["status"] == "error"
@@ -261,7 +263,24 @@ def test_a_store_that_the_node_cannot_see_is_named(on_slurm, cluster):
 
 def test_a_gpu_test_is_skipped_where_the_host_states_none(on_slurm):
     on_slurm.matrix("tests: {it: {image: base, requires: [gpu], run: 'true'}}")
-    assert on_slurm.run().job("it")["status"] == "skipped"
+    it = on_slurm.run().job("it")
+    assert (it["status"], "`gres`" in it["reason"]) == ("skipped", True)
+
+
+def test_a_gpu_that_slurm_grants_and_the_job_cannot_see_is_an_error(on_slurm, monkeypatch):
+    monkeypatch.setattr("linkmatrix.execute.probes.GPUS", "echo status 6")
+    on_slurm.slurm("{gres: 'gpu:toy:2'}")
+    on_slurm.matrix("tests: {it: {image: base, requires: [gpu], run: 'true'}}")
+    it = on_slurm.run().job("it")
+    assert (it["status"], "no job can be given" in it["reason"]) == ("error", True)
+
+
+def test_doctor_tells_a_cluster_to_state_its_gpus(on_slurm, capfd):
+    capfd.readouterr()
+    assert main(["doctor", "--json", *on_slurm.words()[1:]]) == 0
+    found = {each["name"]: each for each in json.loads(capfd.readouterr().out)["abilities"]}
+    assert (found["jobs"]["ok"], found["gpu"]["ok"]) == (True, False)
+    assert "`gres`" in found["gpu"]["remedy"]
 
 
 def test_a_job_sees_the_gpus_that_slurm_gave_it(on_slurm, cluster, monkeypatch):

@@ -58,7 +58,7 @@ def certificates():
         yield Path(folder)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def far(tmp_path_factory, certificates):
     """A second Docker engine, which sees no store, for tests that leave it running."""
     with Engine(hidden=tmp_path_factory.getbasetemp()) as engine:
@@ -72,7 +72,7 @@ def new_engine(tmp_path_factory):
         yield lambda: engines.enter_context(Engine(hidden=tmp_path_factory.getbasetemp()))
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def _sshd():
     with Sshd() as server:
         yield server.start()

@@ -80,7 +80,10 @@ def test_a_password_in_an_address_is_refused_and_never_shown(site, monkeypatch, 
     with monkeypatch.context() as patch:
         patch.setenv("DOCKER_HOST", "tcp://me:hunter2@127.0.0.1:1")
         said += refusal(site)
-    assert said.count("takes no password") == 2
+    site.hosts(only="ssh://me:hunter2@127.0.0.1")
+    assert main(site.words()) == 2
+    said += capfd.readouterr().err
+    assert (said.count("takes no password"), said.count("expected a mapping")) == (2, 1)
     assert "hunter2" not in said
 
 
@@ -90,6 +93,8 @@ def test_a_password_in_an_address_is_refused_and_never_shown(site, monkeypatch, 
         ("address: gpu1", "an address is unix://"),
         ("address: 'ssh://-oProxyCommand=x'", "an address is"),
         ("address: 'tcp://gpu1:99999'", "an address is"),
+        ("address: 'tcp://gpu1..example.org'", "an address is"),
+        ("address: 'tcp://gpu1', tls: ~no-such-user/certs", "~no-such-user is nobody's home"),
         ("address: 'unix://relative'", "an address is"),
         ("address: 'ssh://gpu1', tls: certs", "tls goes with a tcp:// address"),
         ("engine: host, address: 'ssh://gpu1'", "go with the docker engine"),

@@ -56,7 +56,7 @@ def run_on(site, gpu_engine):
 
 def test_a_job_is_given_exactly_its_leased_gpu(site, run_on):
     job = run_on(lines := gpus("A100", "H200", "H200"))
-    assert (job["status"], job["host"], job["driver"]) == ("passed", "gpu", "580.65.06")
+    assert (job["status"], job["host"], job["driver"]) == ("passed", "gpu", "580.178.04")
     assert site.log(job).splitlines() == [lines[1]]
 
 

@@ -6,23 +6,29 @@ import subprocess
 import sys
 
 import pytest
+from daemons import need_root
 from docs_examples import blocks
 from gpu_answers import gpus, nvidia_smi
 
 from linkmatrix.cli import main
+from linkmatrix.engines.task import Recipe
 
 # A /sys/class, a PCI bus and a /dev that only this process sees, for the real probes to read.
 MACHINE = """
     for folder in /sys/class /sys/bus /dev; do mount -t tmpfs none $folder; done
     node() { mkdir -p "$(dirname "$1")"; mknod -m 666 "$1" c 1 3; }
     write() { mkdir -p "$(dirname "$1")"; echo "$2" >"$1"; }
-    port() { write /sys/class/infiniband/$1/ports/$2/state "$3"; }
+    port() {
+      write /sys/class/infiniband/$1/ports/$2/state "$3"
+      write /sys/class/infiniband/$1/node_type "${4:-1: CA}"
+    }
     card() { write /sys/bus/pci/devices/$1/vendor 0x10de; write /sys/bus/pci/devices/$1/class $2; }
     node /dev/null; ulimit -Sl 64
 """
 
 
 def doctor_of(machine):
+    need_root("give a process a /sys and a /dev of its own")
     command = shlex.join([sys.executable, "-m", "linkmatrix", "doctor", "--engine=host", "--json"])
     script = f"{MACHINE}\n{machine}\n{command}"
     done = subprocess.run(["unshare", "--mount", "bash", "-ec", script], stdout=subprocess.PIPE)
@@ -51,6 +57,11 @@ def test_an_adapter_with_no_active_port_is_lacking_and_so_is_one_of_another_kind
     assert found["portals"]["detail"].endswith("there is no /dev/bxi")
 
 
+def test_an_adapter_that_plain_verbs_cannot_connect_is_named_and_not_offered():
+    found = doctor_of("port siw0 1 '4: ACTIVE' '4: RNIC'; node /dev/infiniband/uverbs0")
+    assert found["rdma"]["detail"].endswith("siw0 is neither InfiniBand nor RoCE")
+
+
 @pytest.mark.parametrize(
     ("card", "detail"),
     [
@@ -67,11 +78,14 @@ def test_a_driver_that_is_not_loaded_is_a_fault_only_where_there_is_a_card(proje
 def test_it_names_each_gpu_with_its_driver(project):
     project.write("bin/nvidia-smi", nvidia_smi(gpus("T4", "B200"))).chmod(0o755)
     assert doctor_of("PATH=$PWD/bin:$PATH")["gpu"]["detail"] == (
-        "Tesla T4 (sm_75, driver 550.54.15), NVIDIA B200 (sm_100, driver 580.65.06)"
+        "Tesla T4 (sm_75, driver 535.216.01), NVIDIA B200 (sm_100, driver 580.82.07)"
     )
 
 
-def test_it_probes_every_host_and_gives_each_lack_its_remedy(site, far, sshd, capfd):
+def test_it_probes_every_host_and_gives_each_lack_its_remedy(
+    site, far, sshd, small_image, monkeypatch, capfd
+):
+    monkeypatch.setattr("linkmatrix.execute.diagnosis.PROBED_IN", Recipe("base", ref=small_image))
     site.hosts(near={}, far={"address": sshd.to(far)}, locked={"address": "ssh://stranger"})
     assert main(["doctor", "--hosts", "hosts.yaml"]) == 3
     _, *parts = re.split(r"^(?:host (\w+)|this (machine))\n", capfd.readouterr().out, flags=re.M)

@@ -2,11 +2,16 @@
 
 import os
 import signal
-from contextlib import suppress
+import socket
+from contextlib import ExitStack, closing
 
 import docker
 import pytest
-from private_hosts import wait_for
+from daemons import wait_for
+
+from linkmatrix.engines.docker.address import address_of
+from linkmatrix.engines.docker.line import Line
+from linkmatrix.spec.hosts import HostEntry
 
 NEVER = "sleep 3601"
 
@@ -27,13 +32,21 @@ MATRIX = f"""
 
 
 @pytest.fixture
-def doomed(site, new_engine, small_image):
-    """The far engine, whose jobs never end by themselves."""
+def endless_on(site, small_image):
+    """Makes an engine the far one, whose jobs never end by themselves."""
     site.write("source/file", "")
     site.matrix(MATRIX)
-    engine = new_engine().start_docker()
-    list(engine.api.load_image(docker.from_env().api.get_image(small_image)))
-    return engine
+
+    def prepared(engine):
+        list(engine.api.load_image(docker.from_env().api.get_image(small_image)))
+        return engine
+
+    return prepared
+
+
+@pytest.fixture
+def doomed(endless_on, new_engine):
+    return endless_on(new_engine().start_docker())
 
 
 def waits(report):
@@ -68,20 +81,36 @@ def test_with_no_host_left_jobs_are_errors_even_if_they_leave_gracefully(site, d
     assert (status, [job["status"] for job in waits(report)]) == (3, ["error"] * 3)
 
 
-def test_a_job_whose_container_or_connection_is_ended_is_tried_again(site, doomed, sshd, start):
-    site.hosts(far={"address": sshd.to(doomed)})
+def test_a_job_whose_container_or_connection_is_ended_is_tried_again(
+    site, endless_on, far, sshd, start
+):
+    site.hosts(far={"address": sshd.to(endless_on(far))})
     run = start(site, "--where", "cell == 'a'")
-    first = wait_for(lambda: doomed.running(NEVER), "the job")
-    doomed.api.kill(doomed.api.containers()[0]["Id"])
-    second = wait_for(lambda: set(doomed.running(NEVER)) - set(first), "the second attempt")
-    for pid in sshd.processes[1:]:
-        with suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
-    (third,) = wait_for(lambda: set(doomed.running(NEVER)) - second, "the third attempt")
-    assert doomed.running(NEVER) == [third]
+    first = wait_for(lambda: far.running(NEVER), "the job")
+    far.api.kill(far.api.containers()[0]["Id"])
+    second = wait_for(lambda: set(far.running(NEVER)) - set(first), "the second attempt")
+    sshd.signal_sessions(signal.SIGKILL)
+    (third,) = wait_for(lambda: set(far.running(NEVER)) - second, "the third attempt")
+    assert far.running(NEVER) == [third]
     os.kill(third, signal.SIGKILL)
     status, report = run.result()
     assert (status, waits(report)[0]["status"]) == (0, "passed")
+
+
+def test_a_connection_that_alone_falls_silent_ends(far, sshd):
+    line = Line(address_of(HostEntry(address=sshd.to(far))), patience=3)
+    with closing(line), line.dial() as connection, ExitStack() as thaw:
+        thaw.callback(sshd.signal_sessions, signal.SIGKILL)
+        sshd.signal_sessions(signal.SIGSTOP)
+        connection.settimeout(60)
+        assert connection.recv(1) == b""
+
+
+def test_a_quiet_tls_connection_is_kept_under_watch(far, certificates):
+    line = Line(address_of(HostEntry(address=f"tcp://127.0.0.1:{far.port}", tls=certificates)), 60)
+    with closing(line), line.dial() as connection:
+        assert connection.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+        assert connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE) <= 60
 
 
 def test_ctrl_c_does_not_wait_for_a_silent_host_and_the_next_run_cleans_up(

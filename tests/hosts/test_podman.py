@@ -18,6 +18,7 @@ MATRIX = """
       fails: {image: base, requires: podman, run: exit 3}
       hangs: {image: base, requires: podman, timeout: 1, run: sleep 3600}
       gpu: {image: base, requires: [podman, gpu], run: 'true'}
+      portals: {image: base, requires: [podman, portals], run: 'true'}
 """
 
 
@@ -33,7 +34,7 @@ def test_a_matrix_runs_on_podmans_socket(site, new_engine, rootless):
         **dict.fromkeys(["base", "b", "links", "passes"], ("passed", "")),
         "fails": ("failed", "exit status 3"),
         "hangs": ("failed", "timed out aft"),
-        "gpu": ("skipped", "requires podm"),
+        **dict.fromkeys(["gpu", "portals"], ("skipped", "requires podm")),
     }, ran.said
     (result,) = site.folder.glob("reports/latest/files/*/text")
     assert result.read_text() == "carried"

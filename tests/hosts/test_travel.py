@@ -51,6 +51,7 @@ def test_sources_images_and_outputs_travel_once(two_hosts, far, sshd):
     site = two_hosts
     site.write("source/text", "source-42\n")
     site.matrix(MATRIX)
+    far.remove_images()
     first, second = site.run(), site.run()
     assert (first.status, second.status) == (0, 0), first.said + second.said
     assert {job["host"] for job in first.jobs("sees") + first.jobs("there")} == {"far"}

@@ -10,27 +10,13 @@ from linkmatrix.engines import make_engine
 from linkmatrix.engines.log import Log
 from linkmatrix.engines.task import Engine, Folder, HostLost, Image, ImageFailed, Recipe, Task
 from linkmatrix.errors import InfrastructureError
+from linkmatrix.execute import remedies
 from linkmatrix.execute.hardware import ADAPTERS, Hardware, Lacking
 from linkmatrix.spec.hosts import HostEntry
 from linkmatrix.store import Store
 
 ENOUGH_BYTES = 5e9
-ENGINE_REMEDIES = {
-    "docker": "install and start Docker (Debian: docker.io) and join the group docker, "
-    "set DOCKER_HOST to an engine or to Podman's socket, or use --engine host",
-    "unix": "start the engine that listens there, and see that you may write to its socket",
-    "ssh": "make `ssh MACHINE docker version` work with no question asked: add your key to an "
-    "agent, the machine to known_hosts, and your user there to the group docker",
-    "tcp": "start the engine with --tlsverify, for a certificate that names this address, and "
-    "give `tls` the folder of ca.pem, cert.pem and key.pem",
-    "host": "install bash",
-    "apptainer": "install Apptainer or load its module; with `slurm`, run on a login node",
-}
-ADAPTER_REMEDIES = {
-    "rdma": "use a host with an InfiniBand or RoCE adapter whose link is up, and load ib_uverbs",
-    "omnipath": "use a host with an Omni-Path card whose link is up, and load the module hfi1",
-    "portals": "use a host with a BXI adapter; for Portals 4 in software, require a label instead",
-}
+PROBED_IN = Recipe("base", debian="trixie")
 TOOLS = {
     "docker": {"mmdebstrap": "makes `debian:` images with no registry"},
     "host": {"cc": "compiles C", "make": "runs makefiles", "nvcc": "compiles CUDA"},
@@ -77,8 +63,9 @@ class _ProbeImage:
     def on(self, engine: Engine) -> Image:
         if not self.made:
             with self.store.scratch() as scratch, (scratch / "log").open("wb") as log:
-                recipe = Recipe("base", debian="trixie")
-                self.made = engine.image(recipe, Log(log), Event(), refresh=False, keep=self.keep)
+                self.made = engine.image(
+                    PROBED_IN, Log(log), Event(), refresh=False, keep=self.keep
+                )
         return self.made
 
 
@@ -92,7 +79,7 @@ def _host(host: HostEntry, engine: Engine, store: Store, image: _ProbeImage) -> 
                 found.append(ability)
     except InfrastructureError as error:
         cause = str(error).partition(". Start one")[0].partition(". `linkmatrix doctor`")[0]
-        remedy = ENGINE_REMEDIES[host.address.partition(":")[0] if host.address else host.engine]
+        remedy = remedies.ENGINE[host.address.partition(":")[0] if host.address else host.engine]
         if found and not isinstance(error, HostLost):
             remedy = "the engine answers but runs no job: mend what it names, or see its own log"
         found.append(Ability("jobs" if found else "engine", False, cause, remedy, essential=True))
@@ -119,7 +106,7 @@ def _jobs(engine: Engine, store: Store, probe_image: _ProbeImage) -> Iterator[Ab
     _run_nothing(engine, store, image)
     yield Ability("jobs", True, "a trial job ran", essential=True)
     hardware = Hardware(engine, (), store, Event())
-    yield _gpu(hardware, image)
+    yield _gpu(hardware, image, *remedies.GPU["slurm" if engine.allocates else engine.name])
     for name in ADAPTERS:
         yield _adapter(name, hardware, image)
 
@@ -133,23 +120,16 @@ def _run_nothing(engine: Engine, store: Store, image: Image | None) -> None:
             raise InfrastructureError(f"a trial job could not write to its folder: {cause}")
 
 
-def _gpu(hardware: Hardware, image: Image | None) -> Ability:
+def _gpu(hardware: Hardware, image: Image | None, if_none: str, if_broken: str) -> Ability:
     try:
-        gpus = ", ".join(map(str, hardware.gpus(image)))
+        return Ability("gpu", True, ", ".join(map(str, hardware.gpus(image))))
+    except Lacking:
+        none = "a job sees no GPU: CUDA builds and is checked, but its tests are skipped"
+        return Ability("gpu", False, none, if_none)
     except HostLost:
         raise
     except InfrastructureError as error:
-        remedy = "make nvidia-smi work on the host"
-        if image:
-            remedy += (
-                "; install the NVIDIA Container Toolkit and restart the engine, or for CDI "
-                "(Podman 5.4, Docker 25) run `nvidia-ctk cdi generate`"
-            )
-        return Ability("gpu", False, f"tests that require one are errors: {error}", remedy)
-    none = "a job sees no GPU: CUDA builds and is checked, but its tests are skipped"
-    toolkit = " and the NVIDIA Container Toolkit" if image else ""
-    remedy = f"use a host with an NVIDIA GPU, its driver{toolkit}"
-    return Ability("gpu", bool(gpus), gpus or none, remedy)
+        return Ability("gpu", False, f"tests that require one are errors: {error}", if_broken)
 
 
 def _adapter(name: str, hardware: Hardware, image: Image | None) -> Ability:
@@ -157,7 +137,7 @@ def _adapter(name: str, hardware: Hardware, image: Image | None) -> Ability:
         files = hardware.adapter(name, image)
     except Lacking as lack:
         detail = f"a test is skipped if it {lack}"
-        return Ability(name, False, detail, ADAPTER_REMEDIES[name])
+        return Ability(name, False, detail, remedies.ADAPTER[name])
     except HostLost:
         raise
     except InfrastructureError as error:

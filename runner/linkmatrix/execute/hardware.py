@@ -3,7 +3,7 @@
 import io
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Event, Lock
 
 from linkmatrix.engines.log import Log
@@ -53,28 +53,27 @@ class Hardware:
         self.lost: str | None = None  # why only earlier answers can be had
 
     def gpus(self, image: Image | None) -> list[Gpu]:
-        refusal = "a container that asks for it has no nvidia-smi"
+        """At least one; raises `Lacking` with the reason."""
+        refusal = "in a container that asks for it, nvidia-smi is missing or lists none"
         try:
             answer = self._ask(probes.GPUS, image, gpus=("all",))
         except DeviceUnavailable as error:
+            if self._engine.allocates:
+                raise Lacking(f"requires a GPU, and {error}") from None
             refusal, answer = str(error), self._ask(probes.GPUS, image)
-        found = probes.read_gpus(answer)
-        # A process or an allocation may well be shown a card that is someone else's.
-        whole_machine = self._engine.has_images and not self._engine.allocates
-        if whole_machine and not found and probes.lines("card", answer):
+        if found := probes.read_gpus(answer):
+            return found
+        # Slurm has just granted one. A bare process may be shown a card that is someone else's.
+        if self._engine.allocates or (self._engine.has_images and probes.lines("card", answer)):
             raise InfrastructureError(f"the host has a GPU that no job can be given: {refusal}")
-        return found
+        raise Lacking("requires a GPU, and this host has none")
 
     def adapter(self, capability: str, image: Image | None) -> tuple[str, ...]:
         """The device files of that kind of adapter; raises `Lacking` with the reason."""
         lack = f"requires {capability}, and this host lacks {ADAPTERS[capability]}"
         files: tuple[str, ...] = (PORTALS,)
         if capability != "portals":
-            ports = probes.read_ports(self._ask(probes.ADAPTERS, image))
-            devices = [name for name in ports if capability == "rdma" or name.startswith("hfi1_")]
-            if not any(ports[name] for name in devices):
-                down = f" with an active port: {', '.join(devices)} has none" if devices else ""
-                raise Lacking(lack + down)
+            devices = self._verbs_devices(capability, lack, image)
             files = (VERBS,) if capability == "rdma" else tuple(f"/dev/{name}" for name in devices)
         try:
             answer = self._device_files(files, image)
@@ -109,10 +108,20 @@ class Hardware:
         gpus = self._suitable_gpus(wants_gpu, gpu_count, image) if wants_gpu else []
         return Offer(tuple(gpus), tuple(dict.fromkeys(devices)))
 
+    def _verbs_devices(self, capability: str, lack: str, image: Image | None) -> list[str]:
+        answer = self._ask(probes.ADAPTERS, image)
+        ports = probes.read_ports(answer)
+        devices = [name for name in ports if capability == "rdma" or name.startswith("hfi1_")]
+        if any(ports[name] for name in devices):
+            return devices
+        if devices:
+            raise Lacking(f"{lack} with an active port: {', '.join(devices)} has none")
+        if capability == "rdma" and (others := probes.lines("other", answer)):
+            raise Lacking(f"{lack}: {others[0].split()[0]} is neither InfiniBand nor RoCE")
+        raise Lacking(lack)
+
     def _suitable_gpus(self, wanted: Sequence[str], count: int, image: Image | None) -> list[Gpu]:
         present = self.gpus(image)
-        if not present:
-            raise Lacking("requires a GPU, and this host has none")
         architectures = [name.removeprefix("gpu:") for name in wanted if name != "gpu"]
         suitable = [g for g in present if all(loads_on(a, g.architecture) for a in architectures)]
         if not suitable:
@@ -139,16 +148,8 @@ class Hardware:
             with self._lock, self._store.scratch() as scratch:
                 if key not in self._answers:
                     workdir = Folder(scratch, "/src", "private")
-                    self._answers[key] = self._probe(
-                        Task(
-                            script,
-                            image,
-                            workdir,
-                            timeout=PROBE_SECONDS,
-                            gpus=gpus,
-                            devices=devices,
-                        )
-                    )
+                    task = Task(script, image, workdir, timeout=PROBE_SECONDS)
+                    self._answers[key] = self._probe(replace(task, gpus=gpus, devices=devices))
         if isinstance(answer := self._answers[key], DeviceUnavailable):
             raise DeviceUnavailable(str(answer))
         return answer

@@ -18,7 +18,7 @@ def lease(uuid: str, store: Store, held: ExitStack) -> bool:
     at_once = Event()
     at_once.set()
     with ExitStack() as locks:
-        descriptor = _open(LOCKS / f"linkmatrix-gpu-{key_of(uuid)[:16]}.lock")
+        descriptor = _open(lock_file(uuid))
         locks.callback(os.close, descriptor)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -27,6 +27,11 @@ def lease(uuid: str, store: Store, held: ExitStack) -> bool:
             return False
         held.push(locks.pop_all())
     return True
+
+
+def lock_file(uuid: str) -> Path:
+    """It stays, since whoever has it open would else lock a file that no one else sees."""
+    return LOCKS / f"linkmatrix-gpu-{key_of(uuid)[:16]}.lock"
 
 
 def _open(path: Path) -> int:

@@ -20,11 +20,17 @@ nvidia-smi --query-gpu=uuid,name,compute_cap,driver_version --format=csv,noheade
   echo "status $?"
 """
 NO_DEVICE, NO_DRIVER = "6", ("9", "12")  # exit statuses of nvidia-smi
+# Of one that has fallen off the bus it says the second, and may go on to list the others.
+MEANS_A_GPU = "^GPU-|^Unable to determine the device handle"
 
+# Node type 1 is InfiniBand's channel adapter, as RoCE's and Omni-Path's are too. iWARP connects
+# only through rdma_cm and EFA has no reliable connections, so plain verbs programs fail on them.
 ADAPTERS = """
 for port in /sys/class/infiniband/*/ports/*; do
-  device=${port#/sys/class/infiniband/}
-  [[ ! -e $port/state ]] || echo "port ${device%%/*} $(<"$port/state")"
+  [[ -e $port/state ]] || continue
+  device=${port%/ports/*} kind=other
+  [[ $(<"$device/node_type") != 1:* ]] || kind=port
+  echo "$kind ${device##*/} $(<"$port/state")"
 done
 """
 
@@ -68,14 +74,14 @@ def read_gpus(answer: str) -> list[Gpu]:
     status = "".join(lines("status", answer))
     if status == NO_DEVICE or (status in NO_DRIVER and not lines("card", answer)):
         return []
-    if status or len(found) < len(re.findall("^GPU-", answer, re.M)):
+    if status or len(found) < len(re.findall(MEANS_A_GPU, answer, re.M)):
         said = " ".join(re.findall(r"^(?!card |status ).+", answer, re.M))
         raise InfrastructureError(f"nvidia-smi does not work: {said}")
     return [Gpu(uuid, name, f"sm_{a}{b}", driver) for uuid, name, a, b, driver in found]
 
 
 def read_ports(answer: str) -> dict[str, bool]:
-    """For each RDMA device, whether it has an active port."""
+    """For each InfiniBand, RoCE or Omni-Path device, whether it has an active port."""
     active: dict[str, bool] = {}
     for device, *_, state in map(str.split, lines("port", answer)):
         active[device] = active.get(device, False) or state == "ACTIVE"

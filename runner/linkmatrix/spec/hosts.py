@@ -14,9 +14,10 @@ from linkmatrix.spec.yamlfile import load_model
 
 PROBED = ("gpu", "rdma", "omnipath", "portals")
 
-_MACHINE = r"(?:\w[\w.-]*|\[[0-9a-f:.]+\])"
+_MACHINE = r"(?:\w[\w-]{0,62}(?:\.[\w-]{1,63})*\.?|\[[0-9a-f:.]+\])"
 _ADDRESS = re.compile(
-    rf"unix:///.+|(?:ssh://(?:\w[\w.@-]*@)?{_MACHINE}|tcp://{_MACHINE})(?::(\d+))?(/[^?#@]*)?", re.I
+    rf"unix:///.+|(?:ssh://(?:\w[\w.@-]*@)?|tcp://){_MACHINE}(?::(\d{{1,5}}))?(/[^?#@]*)?",
+    re.IGNORECASE | re.ASCII,
 )
 
 
@@ -34,14 +35,29 @@ def check_address(address: str) -> str:
     return f"{scheme.lower()}://{rest}"
 
 
+def _at_home(folder: Path) -> Path:
+    try:
+        return folder.expanduser()
+    except RuntimeError:
+        raise ValueError(f"{folder.parts[0]} is nobody's home folder") from None
+
+
 class HostEntry(Entry):
     engine: Literal["docker", "host", "apptainer"] = "docker"
     address: Annotated[Text, AfterValidator(check_address)] | None = None
-    tls: Path | None = None  # the folder of ca.pem, cert.pem and key.pem
+    tls: Annotated[Path, AfterValidator(_at_home)] | None = None  # of ca.pem, cert.pem, key.pem
     slots: PositiveInt | None = None
     labels: Many[Text] = ()
     lost_after: Seconds = 60  # of silence
     slurm: Slurm | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_no_bare_address(cls, entry: object) -> object:
+        """The usual message would quote it."""
+        if isinstance(entry, str) and "://" in entry:
+            raise ValueError("expected a mapping, such as {address: ssh://machine}")
+        return entry
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -70,8 +86,6 @@ def load_hosts(path: Path) -> dict[str, HostEntry]:
             "so it cannot share a file with other hosts"
         )
     return {
-        name: host.model_copy(update={"tls": path.parent / host.tls.expanduser()})
-        if host.tls
-        else host
+        name: host.model_copy(update={"tls": path.parent / host.tls}) if host.tls else host
         for name, host in hosts.items()
     }

@@ -12,6 +12,7 @@ from linkmatrix.engines.docker.ssh import Ssh
 
 TICK_SECONDS = 0.1
 PULSE_SECONDS = 1
+KEEP_ALIVE_SECONDS = 20
 # Once the run is interrupted or over: the silence that is borne, and the time for cleaning up.
 HURRIED_SECONDS = 3
 CLEAN_UP_SECONDS = 15
@@ -83,6 +84,7 @@ class Line:
         machine = (url.hostname, url.port or (2376 if tls else 2375))
         connection = socket.create_connection(machine, min(self._patience, 10))
         connection.settimeout(None)
+        _keep_alive(connection)
         if tls:
             secure = tls.wrap_socket(
                 connection, server_hostname=url.hostname, do_handshake_on_connect=False
@@ -137,6 +139,13 @@ class Line:
                 self.cut(f"no answer for {self._patience:g} s")
             elif hurried > CLEAN_UP_SECONDS or (hurried and self._silence > HURRIED_SECONDS):
                 self.cut("no answer after the interruption")
+
+
+def _keep_alive(connection: socket.socket) -> None:
+    """A firewall may forget a quiet job's connection, while the engine answers on others."""
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for option in (socket.TCP_KEEPIDLE, socket.TCP_KEEPINTVL):
+        connection.setsockopt(socket.IPPROTO_TCP, option, KEEP_ALIVE_SECONDS)
 
 
 def _ping(connection: socket.socket) -> None:

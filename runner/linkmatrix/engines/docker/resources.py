@@ -49,6 +49,11 @@ def environment(task: Task, machine: Machine, route: GpuRoute) -> dict[str, str]
     return {"HOME": "/tmp", **task.env, **({"NVIDIA_VISIBLE_DEVICES": "void"} if unasked else {})}
 
 
+def names_no_such_device(refusal: str, task: Task) -> bool:
+    by_podman = (f"stat {device}: no such file" for device in task.devices)
+    return any(sign in refusal for sign in (*NO_SUCH_DEVICE, *by_podman))
+
+
 def _gpu_request(gpus: tuple[str, ...], route: GpuRoute) -> DeviceRequest:
     if route == "cdi":
         return DeviceRequest(driver="cdi", device_ids=[f"nvidia.com/gpu={gpu}" for gpu in gpus])

@@ -24,6 +24,8 @@ class Ssh:
         engine = ["--host", f"unix://{url.path}"] if url.path.strip("/") else []
         command = ["ssh", *(f"-o{option}" for option in OPTIONS)]
         command += [f"-oConnectTimeout={int(seconds) + 1}"]
+        # A firewall may forget a quiet job's connection, while the engine answers on others.
+        command += [f"-oServerAliveInterval={int(seconds / 2) + 1}", "-oServerAliveCountMax=2"]
         command += ["-l", url.username] if url.username else []
         command += ["-p", str(url.port)] if url.port else []
         command += [

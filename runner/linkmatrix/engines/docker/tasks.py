@@ -13,7 +13,7 @@ from linkmatrix.engines.docker import terminal, witness
 from linkmatrix.engines.docker.attachment import Attachment
 from linkmatrix.engines.docker.containers import Containers
 from linkmatrix.engines.docker.machine import GpuRoute, Machine
-from linkmatrix.engines.docker.resources import NO_SUCH_DEVICE, environment, resources
+from linkmatrix.engines.docker.resources import environment, names_no_such_device, resources
 from linkmatrix.engines.log import Log
 from linkmatrix.engines.task import DeviceUnavailable, Ended, Preempted, Task
 from linkmatrix.engines.watch import watch
@@ -82,7 +82,7 @@ class Tasks:
                 return ended
         except APIError as error:
             refusal = f"Docker: {error.explanation}"
-            if any(sign in refusal for sign in NO_SUCH_DEVICE):
+            if names_no_such_device(refusal, task):
                 raise DeviceUnavailable(refusal) from error
             if task.devices and "rlimit" in refusal:
                 raise InfrastructureError(

@@ -56,7 +56,7 @@ def _gres(task: Task, site: Slurm) -> str:
     if not task.gpus:
         return ",".join(others)
     if not gpus:
-        raise DeviceUnavailable("the host's `slurm` entry has no `gres` with GPUs")
+        raise DeviceUnavailable("this host states none in the `gres` of its `slurm` entry")
     if task.gpus != ("all",):
         kind, _, last = gpus[0].rpartition(":")
         gpus = [f"{kind if last.isdigit() else gpus[0]}:{len(task.gpus)}"]
