@@ -101,6 +101,12 @@ FROM ${BASE}
 """
 
 
+def test_a_from_is_read_through_arguments_that_are_made_of_others():
+    text = 'ARG NAME=tools \\\n  V=1\nARG IT="${NAME}:$V"\nFROM ${IT}\n'
+    assert dockerfile.base_references(text, {}) == ["tools:1"]
+    assert dockerfile.base_references(text, {"V": "2"}) == ["tools:2"]
+
+
 def test_the_base_replaces_each_stage_that_starts_like_the_first():
     replaced = dockerfile.with_base(STAGES, "sha256:abc")
     assert "FROM sha256:abc AS build\n" in replaced

@@ -47,16 +47,17 @@ def name():
 
 @pytest.fixture
 def locked(in_docker, name, tmp_path_factory):
-    """Locked with version 1 of the package `word`."""
+    """Locked with version 1 of the packages `word` and `other`."""
     in_docker.store = tmp_path_factory.getbasetemp() / "lock-store"  # the base is listed once
     in_docker.repo = in_docker.folder / "image/repo"
     in_docker.write("matrix.yaml", MATRIX % (name, name))
-    in_docker.write("image/Dockerfile", DOCKERFILE % "word")
+    in_docker.write("image/Dockerfile", DOCKERFILE % "word other")
     in_docker.write("image/repo/name", name)
     record = '{"name": "x", "version": "4", "build": "h0", "sha256": "ab"}'
     in_docker.write("image/repo/conda-meta/x.json", record)
     in_docker.write("image/repo/y-5.dist-info/RECORD", "y.py,sha256=ab,1")
     publish(in_docker.repo, "word", "1")
+    publish(in_docker.repo, "other", "1")
     lock(in_docker)
     return in_docker
 
@@ -74,7 +75,7 @@ def refusal(project, name, *options):
     return ran.job(name)["reason"]
 
 
-def test_the_locked_version_is_installed_while_it_is_served(locked, name):
+def test_the_locked_version_is_installed_saved_and_run_elsewhere(locked, name, monkeypatch):
     assert images_of(locked)[name]["packages"]["debian"]["word"].startswith("1 sha256:")
     assert "://" not in (locked.folder / "matrix.lock").read_text()
     assert word(locked) == "1"
@@ -82,13 +83,27 @@ def test_the_locked_version_is_installed_while_it_is_served(locked, name):
     assert (again.status, again.job(name)["cached"], again.built) == (0, True, [])
 
     publish(locked.repo, "word", "2")
-    assert (word(locked), word(locked, "--locked")) == ("2", PINNED)
+    assert command(locked, "images", "save", "../all.tar").status == 0
+    forget_images(name)
+    locked.store = locked.folder.parent / "offline"
+    assert command(locked, "images", "load", "../all.tar").status == 0
 
-    withdraw(locked.repo, "word", "1")
-    assert "word is 2, not 1" in refusal(locked, name)
+    # Apptainer has nothing but the store, and verifies from its archives.
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+    locked.engine = "apptainer"
+    assert word(locked, "--locked").endswith(PINNED)
+
+    locked.engine = "docker"
+    ran = locked.run("--locked")
+    assert (ran.status, ran.job(name)["cached"]) == (0, True), ran.said
+    assert word(locked, "--locked").endswith(PINNED)
+
+    locked.engine, file = "apptainer", locked.folder / "matrix.lock"
+    file.write_text(file.read_text().replace('"word": "1 ', '"word": "0 '))
+    assert "word is 1, not 0" in refusal(locked, name)
 
 
-def test_added_missing_and_changed_packages_are_drift_in_a_cached_image_too(locked, name):
+def test_each_kind_of_drift_is_named_in_a_cached_image_too(locked, name):
     file = locked.folder / "matrix.lock"
     edited = read_lock(file)
     (images,) = edited.images.values()
@@ -96,30 +111,12 @@ def test_added_missing_and_changed_packages_are_drift_in_a_cached_image_too(lock
     write_lock(edited, file)
     publish(locked.repo, "word", "1", "rebuilt")
     publish(locked.repo, "extra", "7")
-    locked.write("image/Dockerfile", DOCKERFILE % "word extra")
+    publish(locked.repo, "other", "2")
+    withdraw(locked.repo, "other", "1")
+    locked.write("image/Dockerfile", DOCKERFILE % "word other extra")
+    drift = "extra 7 is added; gone 3 is missing; other is 2, not 1; word 1 has other content"
     for _ in ("made", "cached"):
-        drift = "extra 7 is added; gone 3 is missing; word 1 has other content"
         assert drift in refusal(locked, name)
-
-
-def test_a_saved_image_runs_locked_without_being_built(locked, name, tmp_path, monkeypatch):
-    publish(locked.repo, "word", "2")
-    assert command(locked, "images", "save", "../all.tar").status == 0
-    forget_images(name)
-    locked.store = tmp_path / "offline"
-    assert command(locked, "images", "load", "../all.tar").status == 0
-
-    ran = locked.run("--locked")
-    assert (ran.status, ran.job(name)["cached"], ran.built) == (0, True, ["it"])
-
-    # Apptainer has nothing but the store, and verifies from its archives.
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
-    locked.engine, locked.store = "apptainer", tmp_path / "cluster"
-    assert command(locked, "images", "load", "../all.tar").status == 0
-    assert word(locked, "--locked").endswith(PINNED)
-    file = locked.folder / "matrix.lock"
-    file.write_text(file.read_text().replace('"word": "1 ', '"word": "0 '))
-    assert "word is 1, not 0" in refusal(locked, name)
 
 
 PULLED = """
@@ -173,6 +170,14 @@ def test_a_ref_is_pulled_by_its_locked_digest_while_that_is_served(registry, nam
     registry.files.clear()
     assert command(registry, "images", "load", "../all.tar").status == 0
     assert digests(registry, "--locked") == first
+
+
+def test_refresh_pulls_a_ref_that_the_engine_has_only_from_the_stores_copy(registry, name):
+    first = digests(registry, "--keep-images")
+    forget_images(name)
+    push(registry.files, name, f"{name} two")
+    assert digests(registry, "--keep-images") == first
+    assert not set(digests(registry, "--refresh")) & set(first)
 
 
 def test_a_new_base_takes_along_the_locked_images_that_are_built_on_it(registry, name):

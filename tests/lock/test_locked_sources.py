@@ -4,6 +4,7 @@ import shutil
 import pytest
 from lock_projects import command, commit, entries, git, lock, served, sha256, tar_of
 
+from linkmatrix.cli import main
 from linkmatrix.lock.names import ref_name, source_name
 from linkmatrix.site import debian
 from linkmatrix.spec.model import Source
@@ -60,6 +61,42 @@ def test_a_source_from_the_command_line_is_taken_as_given_and_noted(moved):
     assert any("outside matrix.lock" in note for note in moved.run(*options).report["notes"])
 
 
+def test_an_override_frees_no_source_of_a_cell_that_the_profiles_cover_leaves_out(moved):
+    branches = [a + b for a in "ab" for b in "12"]
+    for branch in branches:
+        git(moved.upstream, "branch", branch, moved.first)
+    moved.write("own/word", "own")
+    moved.matrix("""
+        axes: {x: [a, b], y: ['1', '2']}
+        profiles: {default: {cover: 1}}
+        builds: {own: {source: {dir: own}, run: 'true'}}
+        tests: {it: {source: {git: ../upstream, ref: '${x}${y}'}, run: 'true'}}
+        """)
+    lock(moved, "--cover", "2")
+    for branch in branches:
+        git(moved.upstream, "branch", "-f", branch, moved.second)
+    ran = moved.run("--locked", "--cover", "2", "--source", "own=own")
+    assert [job["commit"] for job in ran.jobs("it")] == [moved.first] * 4
+
+
+def test_explain_under_a_lock_looks_at_the_locked_commit(moved, capfd):
+    def why(*options):
+        assert main(["plan", "--explain", *moved.words("--json", *options)[1:]]) == 0
+        (job,) = json.loads(capfd.readouterr().out)["jobs"]
+        return job["cached"], job["why"]
+
+    moved.matrix(MATRIX.replace("tests:", "builds:") % moved.upstream.as_uri())
+    assert moved.run("--locked").built == ["it"]
+    assert why("--locked") == (True, "")
+    assert why() == (False, "the source changed (word)")
+
+
+def test_saving_with_no_lock_warns_of_a_branch_that_is_left_out(moved):
+    assert "warning" not in command(moved, "images", "save", "../all.tar").said
+    (moved.folder / "matrix.lock").unlink()
+    assert "upstream main` is not saved" in command(moved, "images", "save", "../all.tar").said
+
+
 def test_both_sides_of_a_backport_get_the_locked_rest(moved, tmp_path):
     base, head = commit(tmp_path / "fork", "base"), commit(tmp_path / "fork", "head")
     own = "builds: {own: {source: {dir: ../fork}, run: 'true'}}"
@@ -97,6 +134,7 @@ def test_a_folder_is_not_locked_and_names_its_checkouts_commit(project):
         ("<<<<<<< ours\n", "is damaged"),
         ("[]", "names no format"),
         ('{"format": 2, "new": 1}', "has format 2"),
+        ('{"format": 1, "sources": {}, "sources": {}}', "`sources` twice"),
         ('{"format": 1, "sources": {"a": "commit:main"}}', "sources > a"),
     ],
 )

@@ -78,6 +78,13 @@ def test_shards_are_found_however_they_were_downloaded(run_shards):
         assert (status, report["context"]["shards"]) == (0, "2 of 2")
 
 
+def test_a_merge_inside_a_shards_folder_does_not_copy_itself(run_shards, monkeypatch):
+    run_shards(1)
+    monkeypatch.chdir("shards/1/latest")
+    assert merged(".")[0] == 0
+    assert not Path("reports/latest/reports").exists()
+
+
 def test_an_image_alone_passes_no_merged_cell(run_shards):
     def only_images(report):
         for job in report["jobs"]:
@@ -107,6 +114,7 @@ def killed(project):
         (lambda p: p.run("--shard=3/3", "--reports=shards/3"), "3/3 of another plan"),
         (lambda p: p.run("--shard=2/2", "--only=build", "--reports=shards/2"), "2/2 is missing"),
         (lambda p: p.run("--reports=shards/whole"), "is no shard"),
+        (lambda p: edit(2, lambda r: r["context"].update(lock="x")), "1/2 ran without --locked"),
         (killed, "left no readable report"),
     ],
 )

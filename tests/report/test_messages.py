@@ -78,3 +78,8 @@ def test_reports_say_where_jobs_ran_if_there_were_several_hosts_or_a_gpu(other, 
     for text in for_people(run):
         assert place in text if place else "node1" not in text
     assert all(f'name="{key}" value="{value}"' in junit_xml(run) for key, value in other.items())
+
+
+def test_the_terminal_says_why_a_job_with_no_log_erred():
+    run = run_of(cells=[({"a": "1"}, [job(status=Status.ERROR, reason="the disk is full")])])
+    assert "Error: test:unit: the disk is full" in closing_lines(run, Path())

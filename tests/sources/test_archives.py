@@ -2,6 +2,7 @@ import io
 import shutil
 import tarfile
 import threading
+from base64 import b64decode
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -32,7 +33,8 @@ def server(pack):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             site.requests += 1
-            self.send_response({"/gone": 404, "/busy": 503}.get(self.path, 200))
+            site.login = self.headers["Authorization"]
+            self.send_response({"/gone": 404, "/busy": 503}.get(self.path.split("?")[0], 200))
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
             self.wfile.write(body[:10] if self.path == "/cut" else body)
@@ -64,6 +66,25 @@ def test_an_archive_is_downloaded_once(take, server, tmp_path):
     without = take(**keys, ignore=["b.c"]).path
     assert sorted(path.name for path in without.iterdir()) == ["a.c", "m4"]
     assert server.requests == 1
+
+
+def test_a_download_that_was_damaged_in_the_store_is_fetched_again(take, pack, store):
+    archive = pack("tar")
+    keys = {"url": archive.name, "sha256": file_digest(archive)}
+    take(**keys)
+    (kept,) = store.root.glob("areas/downloads/*/archive")
+    kept.write_bytes(kept.read_bytes().replace(b"one", b"own"))
+    assert contents(take(**keys, ignore=["sub"]).path) == {"a.c": "one"}
+
+
+def test_a_login_and_a_token_reach_the_server_and_nobody_else(take, server, tmp_path):
+    url = server.url.replace("//", "//me:se%2Fcret@")
+    sha256 = file_digest(tmp_path / "project.tar.gz")
+    assert take(url=f"{url}/p.tgz?token=secret", sha256=sha256).origin == f"{server.url}/p.tgz?..."
+    assert b64decode(server.login.removeprefix("Basic ")) == b"me:se/cret"
+    with pytest.raises(InputError, match=r"/gone\?\.\.\.: HTTP Error 404") as refusal:
+        take(url=f"{url}/gone?sig=a:secret", sha256=sha256)
+    assert "cret" not in str(refusal.value)
 
 
 def test_a_wrong_hash_is_refused_with_the_right_one(take, pack):

@@ -83,6 +83,10 @@ def _at_most(lines: list[str]) -> list[str]:
 def _verdict(run: Run, folder: Path) -> Iterator[str]:
     yield ""
     yield from (f"Error: {error}" for error in run.errors)
+    if not run.errors and not run.interrupted:  # which say why the jobs that never began did not
+        for reason, erred in by_reason(run, Status.ERROR).items():
+            if unlogged := [job for job in erred if not job.log]:
+                yield f"Error: {_names(unlogged)}: {reason}"
     cells = tally(cell.status for cell in run.cells) or "none selected"
     jobs = tally(job.status for job in run.jobs) or "none"
     cached = sum(job.cached for job in run.jobs)

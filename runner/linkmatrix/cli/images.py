@@ -1,6 +1,7 @@
 """Carry images and fetched sources to a machine with no network."""
 
 import argparse
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from linkmatrix.lock import bundle
 from linkmatrix.lock.file import lock_path
 from linkmatrix.lock.making import make_images
 from linkmatrix.lock.terms import terms_of
+from linkmatrix.results.log import plain
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,6 +42,8 @@ def _save(args: argparse.Namespace) -> bundle.Index:
         locked = plan.profile.locked or lock_path(plan.file).exists()
         terms = terms_of(plan) if locked else None
         made = make_images(replace(runner, locked=locked, keep_images=True), plan)
+        for name in [] if locked else bundle.moving_sources(plan):
+            print(plain(f"warning: `{name}` is not saved: lock it first"), file=sys.stderr)
         return bundle.save(path, made, plan, terms, runner.store)
 
 

@@ -9,7 +9,7 @@ FROM = re.compile(
     r"^(?<!\\\n)([ \t]*FROM[ \t]+(?:--\S+[ \t]+)*)(\S+)(?:[ \t]+AS[ \t]+(\S+))?", re.I | re.M
 )
 REST_OF_LINE = re.compile(r"(?:.*\\\n)*.*")
-ARG = re.compile(r"^[ \t]*ARG[ \t]+(\w+)(?:=(\S*))?", re.I | re.M)
+ARG = re.compile(r"^[ \t]*ARG[ \t]+(.*)", re.I | re.M)
 VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::-([^}]*))?\})")
 
 
@@ -61,10 +61,12 @@ def base_references(text: str, args: Mapping[str, str]) -> list[str]:
 def _from_images(text: str, args: Mapping[str, str]) -> Iterator[tuple[re.Match[str], str]]:
     lines = list(FROM.finditer(text))
     preamble = text[: lines[0].start()] if lines else ""
-    known = {name: args.get(name, value.strip("\"'")) for name, value in ARG.findall(preamble)}
+    known: dict[str, str] = {}
+    for name, default in _arguments(preamble):
+        known[name] = args.get(name, _expanded(default, known))
     stages = {"scratch"}
     for line in lines:
-        name = VARIABLE.sub(lambda use: known.get(use[1] or use[2]) or use[3] or "", line[2])
+        name = _expanded(line[2], known)
         if name.lower() not in stages:
             yield line, name
         stages.add((line[3] or "scratch").lower())
@@ -72,6 +74,16 @@ def _from_images(text: str, args: Mapping[str, str]) -> Iterator[tuple[re.Match[
 
 def undeclared(text: str, args: Mapping[str, str]) -> list[str]:
     """The args that nothing in the Dockerfile could read."""
-    lines = re.findall(r"^[ \t]*ARG[ \t]+(.*)", text.replace("\\\n", " "), re.I | re.M)
-    declared = {word.partition("=")[0] for line in lines for word in line.split()}
-    return sorted(set(args) - declared)
+    return sorted(set(args) - {name for name, _ in _arguments(text)})
+
+
+def _arguments(text: str) -> Iterator[tuple[str, str]]:
+    """Each with its default."""
+    for line in ARG.findall(text.replace("\\\n", " ")):
+        for word in line.split():
+            name, _, default = word.partition("=")
+            yield name, default
+
+
+def _expanded(word: str, known: Mapping[str, str]) -> str:
+    return VARIABLE.sub(lambda use: known.get(use[1] or use[2]) or use[3] or "", word.strip("\"'"))

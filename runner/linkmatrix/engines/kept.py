@@ -57,7 +57,14 @@ class KeptImages:
         file.replace(self._archive(image.id))
 
     def remember(self, tag: str, image: Image) -> None:
-        self._store.remember(self._key(tag), {"id": image.id, "digest": image.digest})
+        pulled = bool(image.registry_digest) or self.was_pulled(tag, image.id)
+        record = {"id": image.id, "digest": image.digest, "pulled": pulled}
+        self._store.remember(self._key(tag), record)
+
+    def was_pulled(self, tag: str, image_id: str) -> bool:
+        """An engine that takes an image from its archive cannot tell that a registry served it."""
+        record = self._store.recall(self._key(tag)) or {}
+        return record.get("id") == image_id and bool(record.get("pulled"))
 
     def _tag(self, name: str, inputs: object) -> str:
         repository = "-".join(re.findall("[a-z0-9]+", name.lower())) or "image"

@@ -16,11 +16,12 @@ from pydantic import BaseModel, StringConstraints, ValidationError
 from linkmatrix.engines.kept import KeptImages
 from linkmatrix.engines.task import Image
 from linkmatrix.errors import InputError
-from linkmatrix.execute.inputs import Sources
+from linkmatrix.execute.inputs import Sources, source_of
 from linkmatrix.lock.making import Made
+from linkmatrix.lock.names import source_name
 from linkmatrix.lock.terms import Terms
 from linkmatrix.plan.model import Plan
-from linkmatrix.sources import git
+from linkmatrix.sources import git, remotes
 from linkmatrix.store import Store
 from linkmatrix.store.tree import file_digest
 
@@ -82,6 +83,14 @@ def save(path: Path, made: Sequence[Made], plan: Plan, terms: Terms | None, stor
         (scratch / "index").write_text(index.model_dump_json(indent=2), encoding="utf-8")
         _pack(path, {file_digest(scratch / "index"): scratch / "index", **files})
     return index
+
+
+def moving_sources(plan: Plan) -> list[str]:
+    """Branches and tags of remote repositories, which a run without a lock always asks for."""
+    sources = filter(None, map(source_of, plan.jobs))
+    remote = (s for s in sources if remotes.is_url(s.git or ""))
+    moving = (s for s in remote if not remotes.FULL_HASH.fullmatch(s.ref or ""))
+    return sorted({str(source_name(source)) for source in moving})
 
 
 def _each_image(made: Sequence[Made]) -> list[tuple[str, Image]]:

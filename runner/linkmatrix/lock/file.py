@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -49,7 +50,7 @@ def lock_path(matrix: Path) -> Path:
 def read_lock(path: Path) -> Lock:
     damaged = f"{path} is damaged: restore it, or delete it and run `linkmatrix lock`"
     try:
-        document = json.loads(path.read_bytes())
+        document = json.loads(path.read_bytes(), object_pairs_hook=_each_once)
     except FileNotFoundError:
         raise InputError(f"a locked run needs {path}: `linkmatrix lock` writes it") from None
     except OSError as error:
@@ -69,6 +70,14 @@ def read_lock(path: Path) -> Lock:
         first = error.errors()[0]
         where = " > ".join(map(str, first["loc"]))
         raise InputError(f"{damaged} ({where}: {first['msg']})") from None
+
+
+def _each_once(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    """A merge that kept both sides of a conflict would otherwise lock whichever came last."""
+    for name, count in Counter(name for name, _ in pairs).items():
+        if count > 1:
+            raise ValueError(f"it has `{name}` twice")
+    return dict(pairs)
 
 
 def write_lock(lock: Lock, path: Path) -> None:

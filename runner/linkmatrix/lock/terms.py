@@ -1,7 +1,7 @@
 """What the lock demands of one run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from linkmatrix import spec
@@ -31,7 +31,7 @@ def terms_of(plan: Plan) -> Terms:
         if job.kind == "image":
             _check_image(job, lock, path)
     # What --source, --source-ref or a backport put in is no source of the matrix's own.
-    own = make_plan(spec.load(plan.file), profile=plan.profile_name) if plan.overrides else plan
+    own = _every_cell_of_the_profile(plan) if plan.overrides else plan
     used = {job.spec.source for job in plan.jobs if isinstance(job.spec, Command)}
     pins = {s: _pin(s, name, lock, path) for s, name in fetched_sources(own).items() if s in used}
     given = f"The command line chose sources outside {path}: {' '.join(plan.overrides)}"
@@ -44,6 +44,13 @@ def fetched_sources(plan: Plan) -> dict[Source, str]:
     named = {source: name for source in sources if source and (name := names.source_name(source))}
     names.distinct({f"{s.git} {s.ref}": name for s, name in named.items() if s.git})
     return named
+
+
+def _every_cell_of_the_profile(plan: Plan) -> Plan:
+    """Without its `cover`, which picks other cells than a run with --where or --cover has."""
+    matrix = spec.load(plan.file)
+    uncovered = {name: p.model_copy(update={"cover": None}) for name, p in matrix.profiles.items()}
+    return make_plan(replace(matrix, profiles=uncovered), profile=plan.profile_name)
 
 
 def _check_image(job: Job, lock: Lock, path: Path) -> None:

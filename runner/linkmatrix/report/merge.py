@@ -44,6 +44,7 @@ def merge(found: Found, folder: Path) -> Run:
         *_gaps(parts),
         *strangers,
         *_other_sources(parts),
+        *_unlocked(parts),
         *(f"{path} holds a run that left no readable report" for path in found.unfinished),
         *(f"{part.name}: {error}" for part in parts for error in part.run.errors),
         *unmet_requirements(required, [job for run in runs for job in run.jobs]),
@@ -111,6 +112,12 @@ def _other_sources(parts: Sequence[_Part]) -> Iterator[str]:
                 )
 
 
+def _unlocked(parts: Sequence[_Part]) -> list[str]:
+    """The merged report would name the lock for all of them."""
+    free = [part for part in parts if "lock" not in part.run.context]
+    return [f"{part.name} ran without --locked, unlike others" for part in free if free != parts]
+
+
 def _worst_jobs(parts: Sequence[_Part]) -> dict[str, tuple[JobResult, _Part]]:
     jobs: dict[str, tuple[JobResult, _Part]] = {}
     for part in parts:
@@ -130,6 +137,8 @@ def _copy_files(part: _Part, jobs: Mapping[str, tuple[JobResult, _Part]], folder
     for source in sorted(part.folder.glob("*/*")):
         if source.is_symlink() or source.parent.is_symlink():
             continue  # it could put any file of this machine into the reports
+        if folder.resolve().is_relative_to(source.parent.resolve()):
+            continue  # the merge goes into the shard's folder, and would copy itself without end
         target = folder / source.parent.name / source.name
         if outranked & {source.name, source.stem} or target.exists():
             target = target.parent / f"shard-{part.shard.index}" / source.name

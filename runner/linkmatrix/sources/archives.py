@@ -8,9 +8,12 @@ import stat
 import tarfile
 import zipfile
 import zlib
+from base64 import b64encode
 from pathlib import Path
+from urllib.parse import unquote_to_bytes, urlsplit
 
 from linkmatrix.errors import InfrastructureError, InputError
+from linkmatrix.site.apt import without_logins
 from linkmatrix.sources.recipe import Recipe, stored_tree
 from linkmatrix.sources.remotes import without_credentials
 from linkmatrix.sources.writer import Writer
@@ -36,7 +39,7 @@ def url_tree(url: str, sha256: str, recipe: Recipe, store: Store) -> str:
     def fill(root: Path) -> None:
         archive = store.area("downloads", key_of(identity)) / "archive"
         with store.lock(str(archive)), store.scratch() as scratch:
-            if not archive.exists():
+            if not archive.exists() or file_digest(archive) != sha256:
                 _download(url, scratch / "archive")
                 if (found := file_digest(scratch / "archive")) != sha256:
                     name = without_credentials(url)
@@ -74,10 +77,16 @@ def debian_archive(package: str, store: Store) -> Path:
 def _download(url: str, target: Path) -> None:
     from http.client import HTTPException
     from urllib.error import HTTPError
-    from urllib.request import urlopen
+    from urllib.request import Request, urlopen
 
     try:
-        with urlopen(url, timeout=_SILENCE_SECONDS) as response, target.open("wb") as file:
+        # urllib would take a login for a part of the host's name, and quote it in its error.
+        request, parts = Request(url), urlsplit(url)
+        if parts.username and parts.scheme.startswith("http"):
+            request = Request(without_logins(url))
+            login = unquote_to_bytes(f"{parts.username}:{parts.password or ''}")
+            request.add_unredirected_header("Authorization", f"Basic {b64encode(login).decode()}")
+        with urlopen(request, timeout=_SILENCE_SECONDS) as response, target.open("wb") as file:
             shutil.copyfileobj(response, file)
             if getattr(response, "length", 0):
                 raise HTTPException("the connection closed before the end of the file")

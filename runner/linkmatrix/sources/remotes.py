@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from linkmatrix.errors import InfrastructureError, InputError
+from linkmatrix.site.apt import without_logins
 from linkmatrix.sources import git
 from linkmatrix.store import Store, key_of
 
@@ -16,7 +17,8 @@ def is_url(location: str) -> bool:
 
 
 def without_credentials(text: str) -> str:
-    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+    """Each address in it loses its login, and its query, which may hold a token or a signature."""
+    return re.sub(r"(://[^\s?]*)\?\S*?(?=['\"]?:?(\s|$))", r"\1?...", without_logins(text))
 
 
 def fetch(url: str, ref: str, store: Store, *, allow_local: bool = True) -> tuple[Path, str]:

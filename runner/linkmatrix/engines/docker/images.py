@@ -55,7 +55,7 @@ class Images:
             found = self._inspect(tag) or self._restore(tag)
             if not found and not recipe.make:
                 raise ImageFailed("no image has been made from these files, arguments and base")
-            local = recipe.ref and found and not found["RepoDigests"]  # it was never pulled
+            local = recipe.ref and found and not self._was_pulled(tag, found)
             renew = refresh and recipe.make and not local
             if cached := bool(found) and not renew:
                 pass
@@ -82,6 +82,9 @@ class Images:
         except NotFound:
             return None
         return found
+
+    def _was_pulled(self, tag: str, found: Mapping[str, Any]) -> bool:
+        return bool(found["RepoDigests"]) or self._kept.was_pulled(tag, found["Id"])
 
     def _restore(self, tag: str) -> dict[str, Any] | None:
         kept = self._kept.find(tag)

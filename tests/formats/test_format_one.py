@@ -1,0 +1,68 @@
+"""The files in one/ were written by the first release. Every later one must still read them.
+
+So they are never made again: a new format gets a new folder.
+"""
+
+import json
+import platform
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from lock_projects import command, forget_images
+
+from linkmatrix import history
+from linkmatrix.cli import main
+from linkmatrix.report import load_run, report_document
+
+
+@pytest.fixture
+def old(project):
+    shutil.copytree(Path(__file__).with_name("one"), project.folder, dirs_exist_ok=True)
+    return project
+
+
+def holds(new, old):
+    """Keys may be added."""
+    if isinstance(old, dict):
+        return all(key in new and holds(new[key], value) for key, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds, new, old))
+    return new == old
+
+
+def test_the_lock_and_the_saved_file_still_give_their_sources(old):
+    assert old.run("--locked").status == 2
+    assert command(old, "images", "load", "saved.tar.xz").status == 0
+    ran = old.run("--locked")
+    assert [job["status"] for job in ran.report["jobs"]] == ["passed"] * 2, ran.said
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the saved images are for x86_64")
+def test_the_saved_images_are_still_found_and_agree_with_the_lock(old):
+    """This fixes an image's definition, tag and content digest, and the hash of each package."""
+    old.engine = "docker"
+    assert command(old, "images", "load", "saved.tar.xz").status == 0
+    try:
+        ran = old.run("--locked", "--only", "image")
+    finally:
+        forget_images("format-one")
+    assert (ran.status, [job["cached"] for job in ran.report["jobs"]]) == (0, [True] * 2), ran.said
+
+
+def test_the_report_is_still_read_written_and_merged(old):
+    written = json.loads((old.folder / "report.json").read_text())
+    for suspect in written["suspects"]:
+        del suspect["sentence"]  # for people
+    assert holds(report_document(load_run(old.folder)), written)
+    assert main(["report", "report.json"]) == 1
+
+
+def test_the_history_still_continues(old):
+    later = replace(load_run(old.folder), id="n3", started="2026-02-01T00:00:00+00:00", shard=None)
+    run = history.record(later, old.folder / "history.sqlite")
+    past = run.jobs[-1].history
+    assert (run.earlier_runs, past.failing_runs, past.flaky_runs) == (2, 2, 1)
+    assert (past.last_passed.commits, past.failing_since.run) == ({"lib": "1" * 40}, "n2")
+    assert [value for _, _, value in past.trends[0].points] == [1, 2, 2]
