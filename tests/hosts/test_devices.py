@@ -8,6 +8,7 @@ from pathlib import Path
 from threading import Event
 
 import pytest
+from daemons import need_root
 from gpu_answers import gpus
 from private_hosts import Engine
 
@@ -86,6 +87,7 @@ def test_a_device_that_the_engine_lacks_is_told_from_other_faults(small_image, t
 
 
 def test_an_adapter_comes_with_unlimited_locked_memory_or_is_an_error(small_image, tmp_path):
+    need_root("tell whether an engine may lift the limit on locked memory")
     engine, said = make_engine(HostEntry(), Store(tmp_path / "store")), io.BytesIO()
     workdir = Folder(tmp_path, "/src", "private")
     script = "test -c /dev/net/tun; ulimit -l"
