@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import textwrap
 from dataclasses import dataclass
@@ -20,6 +21,11 @@ from linkmatrix.spec.model import Source
 from linkmatrix.store import Store
 
 REPOSITORY = Path(__file__).parent.parent
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl-C, and so would every process that a test interrupts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
