@@ -8,6 +8,11 @@ from pathlib import Path
 
 import pytest
 
+from linkmatrix import spec
+from linkmatrix.lock import names
+from linkmatrix.lock.file import read_lock
+from linkmatrix.plan import make_plan
+
 REPOSITORY = Path(__file__).parent.parent
 
 
@@ -104,3 +109,10 @@ def test_a_cuda_build_comes_out_bit_for_bit(checkout, first):
 )
 def test_each_workload_comes_out_bit_for_bit(checkout, profile, where, build):
     assert build in reproduce(checkout, "--profile", profile, "--where", where)
+
+
+def test_the_committed_lock_has_the_release_profiles_images():
+    plan = make_plan(spec.load(REPOSITORY / "matrix.yaml"), profile="release")
+    (locked,) = read_lock(REPOSITORY / "matrix.lock").images.values()
+    images = {names.image_name(j.id): names.definition(j) for j in plan.jobs if j.kind == "image"}
+    assert {name: entry.definition for name, entry in locked.items()} == images

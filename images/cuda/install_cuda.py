@@ -10,7 +10,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from rattler import Channel, ChannelConfig, Platform, VirtualPackage, install, solve
+from rattler import Channel, ChannelConfig, MatchSpec, Platform, VirtualPackage, install, solve
 
 PACKAGES = [
     f"cuda-cccl_{Platform.current()}",
@@ -35,6 +35,7 @@ async def fetch(version: str, root: Path) -> None:
         [Channel("conda-forge", config)],
         [f"cuda-version={version}", *PACKAGES],
         virtual_packages=VirtualPackage.detect(),
+        constraints=[MatchSpec(pin) for pin in os.environ.get("LINKMATRIX_CONDA_PINS", "").split()],
     )
     wanted = [record for record in records if not GCC_RUNTIME.fullmatch(record.name.normalized)]
     print("Installing", *sorted(record.file_name for record in wanted), sep="\n  ")

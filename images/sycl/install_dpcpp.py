@@ -9,7 +9,7 @@ import re
 import sys
 from pathlib import Path
 
-from rattler import Channel, ChannelConfig, VirtualPackage, install, solve
+from rattler import Channel, ChannelConfig, MatchSpec, VirtualPackage, install, solve
 
 PACKAGES = ["dpcpp_impl_linux-64", "intel-opencl-rt"]
 DEBIAN_HAS = re.compile(
@@ -26,6 +26,7 @@ async def fetch(version: str, root: Path) -> None:
         [Channel("conda-forge", config)],
         [f"{package}={version}" for package in PACKAGES],
         virtual_packages=VirtualPackage.detect(),
+        constraints=[MatchSpec(pin) for pin in os.environ.get("LINKMATRIX_CONDA_PINS", "").split()],
     )
     wanted = [record for record in records if not DEBIAN_HAS.fullmatch(record.name.normalized)]
     print("Installing", *sorted(record.file_name for record in wanted), sep="\n  ")
