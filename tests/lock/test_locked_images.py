@@ -1,5 +1,6 @@
 import os
 import shutil
+import subprocess
 import sys
 import uuid
 from pathlib import Path
@@ -210,8 +211,22 @@ def test_an_image_that_the_lock_lacks_or_defines_otherwise_stops_the_run(registr
     assert f"has no image pulled for {cpu}" in refusal(registry, "pulled")
 
 
+@pytest.fixture
+def no_new_base():
+    """A pinned base that stayed in the engine would be the one that later locked runs prefer."""
+    listing = ["docker", "images", "linkmatrix/debian", "--format", "{{.Repository}}:{{.Tag}}"]
+
+    def tags():
+        return set(subprocess.check_output(listing, text=True).split())
+
+    before = tags()
+    yield
+    for tag in tags() - before:
+        subprocess.run(["docker", "rmi", tag], check=True, capture_output=True)
+
+
 @pytest.mark.long
-def test_debian_made_again_from_the_lock_agrees_with_it(in_docker):
+def test_debian_made_again_from_the_lock_agrees_with_it(in_docker, no_new_base):
     in_docker.matrix("tests: {it: {image: base, run: test ! -e /etc/apt/preferences.d/lock}}")
     lock(in_docker)
     ran = in_docker.run("--locked", "--refresh")

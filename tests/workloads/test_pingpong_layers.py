@@ -68,8 +68,9 @@ def test_every_layer_passes_when_both_ranks_share_a_busy_core(run):
         trap "kill $!" EXIT
     """
     sizes = " --min-size 3 --max-size 256K --milliseconds 2 --window 4"
-    for status, output, problems in run(*(line + sizes for line in commands), before=crowd):
-        assert status == 0, output
+    ended = run(*(line + sizes for line in commands), before=crowd)
+    for command, (status, output, problems) in zip(commands, ended, strict=True):
+        assert status == 0, f"{command}\n{output}"
         assert problems == {f"{3 << power} bytes": None for power in range(17)}
 
 
