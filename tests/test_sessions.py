@@ -49,3 +49,10 @@ def test_a_broken_matrix_fails_its_session_with_the_message(nox, project):
     assert done.returncode == 1
     assert "did you mean 'builds'" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_a_session_prints_no_debug_lines_of_the_docker_library(nox, in_docker):
+    in_docker.matrix("tests: {it: {image: base, run: 'true'}}")
+    done = nox("-s", "matrix")
+    assert done.returncode == 0
+    assert {line.split(" > ")[0] for line in done.stderr.splitlines() if " > " in line} == {"nox"}

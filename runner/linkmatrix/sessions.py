@@ -1,5 +1,6 @@
 """Nox sessions for a matrix."""
 
+import logging
 import os
 import sys
 from pathlib import Path
@@ -70,7 +71,11 @@ def _register_cells(plan: Plan, matrix_option: list[str]) -> None:
 
 def _linkmatrix(session: nox.Session, *words: str) -> None:
     # In this process: nox gives an interrupted child too little time to write its reports.
-    status = main([*words, *session.posargs])
+    logging.disable(logging.INFO)  # nox would print each library's debug lines
+    try:
+        status = main([*words, *session.posargs])
+    finally:
+        logging.disable(logging.NOTSET)
     if status == 130:
         raise KeyboardInterrupt
     if status:
