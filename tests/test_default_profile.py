@@ -104,7 +104,7 @@ def test_a_cuda_build_comes_out_bit_for_bit(checkout, first):
         ("default", 'matrix == "pingpong"', "pingpong"),
         ("jni", 'matrix == "jni"', "jni"),
         ("sycl", 'matrix == "sycl"', "sycl"),
-        ("backport", 'mode == "dso"', "openmpi"),
+        ("openmpi", 'mode == "static-only" and cuda == "12.9" and app == "pingpong"', "openmpi"),
     ],
 )
 def test_each_workload_comes_out_bit_for_bit(checkout, profile, where, build):
