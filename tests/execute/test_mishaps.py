@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+import threading
 import time
 from itertools import count
 from pathlib import Path
@@ -117,3 +118,17 @@ def test_a_build_on_the_host_does_not_outlive_a_killed_run(project):
             return True
 
     wait_until(ended)
+
+
+def test_a_signal_that_lands_on_a_jobs_thread_still_stops_the_run(project, monkeypatch):
+    project.matrix("tests: {it: {timeout: 20, run: sleep 600}}")
+    real = HostEngine.run
+
+    def run(*arguments):
+        time.sleep(0.2)  # until the scheduler waits
+        signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+        return real(*arguments)
+
+    monkeypatch.setattr(HostEngine, "run", run)
+    ran = project.run()
+    assert (ran.status, ran.job("it")["reason"]) == (130, "the run was interrupted")

@@ -4,7 +4,8 @@ import heapq
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from queue import SimpleQueue
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 from threading import Event, Thread
 
 from linkmatrix.plan.model import Job
@@ -56,7 +57,7 @@ def schedule(
                 running[job.id].start()
                 if alone:
                     break
-            finished = ended.get()
+            finished = _next(ended)
             del running[finished]
             for job in dependents[finished]:
                 waiting[job.id].remove(finished)
@@ -68,3 +69,10 @@ def schedule(
         for thread in filter(Thread.is_alive, running.values()):
             thread.join(max(deadline - time.monotonic(), 0))
         raise
+
+
+def _next(ended: SimpleQueue[str]) -> str:
+    """Wakes often: a signal that lands on a job's thread is handled only when this one runs."""
+    while True:
+        with suppress(Empty):
+            return ended.get(timeout=0.1)
