@@ -140,6 +140,7 @@ class JobResult:
     flaky: bool = False  # it failed, and passed when tried again
     provenance: str | None = None  # of a build: its in-toto statement, relative to the run's folder
     history: JobHistory | None = None
+    incremental: bool = False  # a build that started from the work tree of another commit
 
 
 def cell_status(jobs: Iterable[JobResult]) -> Status:

@@ -108,6 +108,7 @@ class Command(JobEntry):
 class Build(Command):
     caches: Many[Name] = ()
     keep_tree: bool = False
+    incremental: Many[Text] = ()
     abi_ignore: Many[Text] = ()
 
 
