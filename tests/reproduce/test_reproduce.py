@@ -11,13 +11,13 @@ FAULTS = {
     "path": ("echo built in $(mktemp -u) on 2020-01-01 > $OUT/f", "a temporary path"),
     "jobs": ("echo make -j$JOBS on 2020-01-01 > $OUT/f", "the job count"),
     "order": (
-        "touch a b; ar rcD $OUT/f $( ((JOBS % 2)) && echo a b || echo b a )",
+        "touch a b; ar rcD $OUT/f $( ((JOBS > $(nproc))) && echo a b || echo b a )",
         "archive order",
     ),
     "tar": ("touch a; tar cf $OUT/f a", "a timestamp on the archive's members"),
     "gzip": ("echo a > a; gzip -c a > $OUT/f", "a timestamp in the gzip header"),
-    "extra": ("((JOBS % 2)) || touch $OUT/f", "only the"),
-    "mode": ("touch $OUT/f; ((JOBS % 2)) || chmod +x $OUT/f", "its kind"),
+    "extra": ("((JOBS > $(nproc))) || touch $OUT/f", "only the"),
+    "mode": ("touch $OUT/f; ((JOBS > $(nproc))) || chmod +x $OUT/f", "its kind"),
     "noise": ("head -c 3 /dev/urandom > $OUT/f", "unknown"),
 }
 

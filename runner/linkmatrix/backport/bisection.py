@@ -1,7 +1,7 @@
 """Finds the commit that brought one failure, by running as little as shows it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from linkmatrix.backport import history
@@ -13,7 +13,6 @@ from linkmatrix.backport.sides import Project, plan_at
 from linkmatrix.errors import InfrastructureError, InputError
 from linkmatrix.execute.runner import Runner
 from linkmatrix.plan import narrow
-from linkmatrix.plan.model import Plan
 from linkmatrix.results.model import CellResult, Run, Status
 from linkmatrix.sources import git
 
@@ -24,6 +23,7 @@ class Step:
     result: Judgement
     reason: str
     report: str | None
+    incremental: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,52 +46,89 @@ def find_ends(repository: Path, good: str, bad: str) -> tuple[str, str]:
 def bisect(
     project: Project, good: str, bad: str, runner: Runner, say: Callable[[str], None]
 ) -> Bisection:
-    say(f"bad {bad[:12]}")
-    bad_run, _ = _run(runner, plan_at(project, bad))
-    cell, failure, good_run = _cheapest_failure(project, good, bad_run, runner, say)
-    say(f"looking for {failure.name} in {cell.id}")
-    project = replace(project, plan=only_for(project.plan, cell.id, failure.job))
-    steps = []
-
-    def judge(commit: str) -> Judgement:
-        try:
-            run, folder = _run(runner, plan_at(project, commit))
-            steps.append(Step(commit, *_judgement(failure, good_run, run), str(folder)))
-        except InputError as error:  # of this commit alone, such as a patch that does not apply
-            steps.append(Step(commit, "skip", str(error), None))
-        say(f"{commit[:12]} {steps[-1].result}: {steps[-1].reason}")
-        return steps[-1].result
-
-    found = first_bad_candidates(project.repository, good, bad, judge)
-    candidates = tuple(history.commit(project.repository, sha) for sha in found)
-    return Bisection(candidates, cell, failure, tuple(steps))
+    search = _Search(project, good, runner, say)
+    try:
+        if found := search.find(bad):
+            return found
+    except InputError:
+        if not search.incremental:
+            raise
+    say("incremental builds may have misled the search; it starts again with clean ones")
+    found = _Search(project, good, replace(runner, incremental=False), say).find(bad)
+    assert found
+    return found
 
 
-def _run(runner: Runner, plan: Plan) -> tuple[Run, Path]:
-    # A part of a plan need not meet what is required of the whole.
-    plan = replace(plan, profile=plan.profile.model_copy(update={"require": ()}))
-    run, folder = replace(runner, require=()).run(plan, trusted=False)
-    if run.interrupted:
-        raise KeyboardInterrupt
-    errors = [*run.errors, *(f"{j.id}: {j.reason}" for j in run.jobs if j.status == Status.ERROR)]
-    if errors:
-        raise InfrastructureError(f"{errors[0]} (see {folder})")
-    return run, folder
+@dataclass
+class _Search:
+    project: Project
+    good: str
+    runner: Runner
+    say: Callable[[str], None]
+    incremental: set[str] = field(default_factory=set)  # the commits that were built so
+
+    def find(self, bad: str) -> Bisection | None:
+        """Nothing, if a clean build contradicts an incremental one on which the answer rests."""
+        repository = self.project.repository
+        self.say(f"bad {bad[:12]}")
+        cell, failure, good_run = self._cheapest_failure(self._run(bad)[0])
+        self.say(f"looking for {failure.name} in {cell.id}")
+        self.project = replace(self.project, plan=only_for(self.project.plan, cell.id, failure.job))
+        steps = []
+
+        def judge(commit: str) -> Judgement:
+            try:
+                run, folder = self._run(commit)
+                result, reason = _judgement(failure, good_run, run)
+                steps.append(Step(commit, result, reason, str(folder), _is_incremental(run)))
+            except InputError as error:  # of this commit alone, such as a patch that does not apply
+                steps.append(Step(commit, "skip", str(error), None))
+            self.say(f"{commit[:12]} {steps[-1].result}: {steps[-1].reason}")
+            return steps[-1].result
+
+        found = first_bad_candidates(repository, self.good, bad, judge)
+        judged = {bad: "bad"} | {step.sha: step.result for step in steps}
+        parents = git.line(repository, "rev-parse", *(f"{sha}^@" for sha in found)).split()
+        self.runner = replace(self.runner, incremental=False)
+        for commit in dict.fromkeys([*found, *parents]):
+            if commit in self.incremental:
+                self.say(f"confirming {commit[:12]} with a clean build")
+                if judge(commit) != judged[commit]:
+                    return None
+        candidates = tuple(history.commit(repository, sha) for sha in found)
+        return Bisection(candidates, cell, failure, tuple(steps))
+
+    def _cheapest_failure(self, bad: Run) -> tuple[CellResult, Change, Run]:
+        jobs, good = {job.id: job for job in bad.jobs}, self.good[:12]
+        for cell in cells_by_cost(bad):
+            self.say(f"good {good} in {cell.id}")
+            run, _ = self._run(self.good, cell)
+            if regressions := compare(run, replace(bad, cells=(cell,))).regressions:
+                ids = {jobs[each].name: each for each in cell.jobs if jobs[each].kind != "image"}
+                return cell, min(regressions, key=lambda each: cost([ids[each.job]], jobs)), run
+        if any(map(is_failure, bad.jobs)):
+            raise InputError(f"the good commit {good} is not good: it fails wherever the bad does")
+        raise InputError("the bad commit is not bad: nothing fails in the selected cells")
+
+    def _run(self, commit: str, cell: CellResult | None = None) -> tuple[Run, Path]:
+        plan = plan_at(self.project, commit)
+        plan = narrow(plan, cell_ids=[cell.id]) if cell else plan
+        # A part of a plan need not meet what is required of the whole.
+        plan = replace(plan, profile=plan.profile.model_copy(update={"require": ()}))
+        base = plan_at(self.project, self.good)
+        run, folder = replace(self.runner, require=()).run(plan, trusted=False, base=base)
+        if run.interrupted:
+            raise KeyboardInterrupt
+        lost = (f"{job.id}: {job.reason}" for job in run.jobs if job.status == Status.ERROR)
+        if errors := [*run.errors, *lost]:
+            raise InfrastructureError(f"{errors[0]} (see {folder})")
+        if _is_incremental(run):
+            self.incremental.add(commit)
+        return run, folder
 
 
-def _cheapest_failure(
-    project: Project, good: str, bad: Run, runner: Runner, say: Callable[[str], None]
-) -> tuple[CellResult, Change, Run]:
-    jobs = {job.id: job for job in bad.jobs}
-    for cell in cells_by_cost(bad):
-        say(f"good {good[:12]} in {cell.id}")
-        run, _ = _run(runner, narrow(plan_at(project, good), cell_ids=[cell.id]))
-        if regressions := compare(run, replace(bad, cells=(cell,))).regressions:
-            ids = {jobs[each].name: each for each in cell.jobs if jobs[each].kind != "image"}
-            return cell, min(regressions, key=lambda each: cost([ids[each.job]], jobs)), run
-    if any(map(is_failure, bad.jobs)):
-        raise InputError(f"the good commit {good[:12]} is not good: it fails wherever the bad does")
-    raise InputError("the bad commit is not bad: nothing fails in the selected cells")
+def _is_incremental(run: Run) -> bool:
+    return any(job.incremental for job in run.jobs)
 
 
 def _judgement(failure: Change, good: Run, run: Run) -> tuple[Judgement, str]:

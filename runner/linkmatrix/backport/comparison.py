@@ -26,6 +26,7 @@ class BuildUse:
     # `reused`: head took base's output. `cached`: an earlier run had built head's.
     state: Literal["reused", "rebuilt", "cached"]
     libraries: int
+    incremental: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +109,11 @@ def _use(base: JobResult | None, head: JobResult) -> BuildUse:
     same = base is not None and base.output == head.output
     state: Literal["reused", "cached"] = "reused" if same else "cached"
     return BuildUse(
-        head.name, head.values, state if head.cached else "rebuilt", len(head.libraries)
+        head.name,
+        head.values,
+        state if head.cached else "rebuilt",
+        len(head.libraries),
+        head.incremental,
     )
 
 

@@ -168,9 +168,15 @@ def _builds(found: Comparison) -> list[str]:
         "rebuilt": "Built for head",
         "cached": "Changed, and built for head by an earlier run",
     }
+    groups = {
+        title: [b for b in found.builds if b.state == state] for state, title in titles.items()
+    }
+    groups["Of those, built incrementally from base's work tree"] = [
+        build for build in found.builds if build.incremental
+    ]
     items = []
-    for state, title in titles.items():
-        counts = Counter(build.name for build in found.builds if build.state == state)
+    for title, builds in groups.items():
+        counts = Counter(build.name for build in builds)
         names = [f"{_code(name)} ({counted(count, 'job')})" for name, count in counts.items()]
         items += [f"{title}: {', '.join(names)}"] if names else []
     return items

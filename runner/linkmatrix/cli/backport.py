@@ -1,6 +1,7 @@
 """Audit a branch's commits, run both of its sides, and say whether it is safe to merge."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 from linkmatrix.backport.audit import RULES
@@ -27,6 +28,12 @@ def add_project_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--repo", metavar="DIR", type=Path, required=True, help="a git checkout; it is only read")
     add("--build", metavar="NAME", help="the build whose source it is, where that is not evident")
+    add(
+        "--no-incremental",
+        dest="incremental",
+        action="store_false",
+        help="build every commit clean",
+    )
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -38,5 +45,6 @@ def execute(args: argparse.Namespace) -> int:
 
         project = Project(branch.repository, plan_from(args), args.build)
         with runner_from(args) as runner:
+            runner = replace(runner, incremental=args.incremental)
             evidence = validate(branch, evidence, project, runner, say)
     return show(evidence, as_json=args.json)

@@ -1,6 +1,7 @@
 """Find the first commit that fails."""
 
 import argparse
+from dataclasses import replace
 from typing import Any
 
 from linkmatrix.backport.bisection import Bisection, bisect, find_ends
@@ -10,6 +11,7 @@ from linkmatrix.cli.backport import add_project_options
 from linkmatrix.cli.options import add_matrix_options, add_run_options, plan_from, runner_from
 from linkmatrix.cli.output import print_json, say
 from linkmatrix.errors import InfrastructureError
+from linkmatrix.execute.runner import NO_CONTAINER
 from linkmatrix.report.document import as_data
 from linkmatrix.results.log import plain
 
@@ -27,7 +29,9 @@ def execute(args: argparse.Namespace) -> int:
     good, bad = find_ends(repository, args.good, args.bad)
     project = Project(repository, plan_from(args), args.build)
     with runner_from(args) as runner:
-        found = bisect(project, good, bad, runner, say)
+        if any(host.engine == "host" for host in runner.hosts.values()):
+            say(NO_CONTAINER)
+        found = bisect(project, good, bad, replace(runner, incremental=args.incremental), say)
     if args.json:
         print_json(_document(found))
     else:

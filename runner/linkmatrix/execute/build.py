@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,8 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from linkmatrix.engines.task import Folder
-from linkmatrix.execute import failed
-from linkmatrix.execute.command import command_inputs, run_command
+from linkmatrix.execute import failed, incremental
+from linkmatrix.execute.command import command_inputs, keeps_tree, run_command
 from linkmatrix.execute.libraries import read_libraries
 from linkmatrix.execute.memo import code_digest
 from linkmatrix.execute.provenance import statement
@@ -24,7 +25,37 @@ LIBRARIES = TypeAdapter(tuple[Library, ...])
 
 
 def run_build(work: Work, spec: Build) -> Done:
-    key = work.key(inputs_of(work, spec))
+    with work.place.host.cores.contending(work.job.name, work.seconds) as share:
+        work, inputs = replace(work, share=share), inputs_of(work, spec)
+        key = work.key(inputs)
+        if work.base and not find(work, spec, key) and (start := _head_start(work, spec, inputs)):
+            work = replace(work, head_start=start)
+            key = key_of({**inputs, "from the work tree": start.work_tree.name})
+        return _find_or_build(work, spec, key)
+
+
+def _head_start(work: Work, spec: Build, inputs: dict[str, Any]) -> incremental.HeadStart | None:
+    """Only from a clean build that differs in nothing but its source."""
+    assert work.base and work.source
+    if work.base.digest == work.source.digest:
+        return None
+    key = key_of({**inputs, "source": work.base.digest})
+    try:
+        edited = incremental.edits(work.store, work.base.path, work.source.path, spec.incremental)
+        record = work.memo.recall(key, network=spec.network)
+        if not (kept := record and work.store.verified_tree(record["tree"])):
+            raise incremental.BuildsClean("the base was not built with these same inputs")
+        if old_prefix := _in_place(work, key):
+            incremental.require_movable(kept, [work.store.root / "scratch", old_prefix])
+        start = incremental.head_start(work.store, kept, work.source.path, edited)
+    except incremental.BuildsClean as reason:
+        work.log.say(f"not incremental: {reason}")
+        return None
+    work.log.say(f"incremental: the base's work tree, with {', '.join(start.edited)} edited")
+    return start
+
+
+def _find_or_build(work: Work, spec: Build, key: str) -> Done:
     with work.store.lock(key, stop=work.stop):
         if found := find(work, spec, key):
             _replay_log(work, key)
@@ -38,7 +69,7 @@ def run_build(work: Work, spec: Build) -> Done:
                     tree.move(out, scratch / "out")
                 failed.keep(work, spec, scratch)
                 return Done(work.result(Status.FAILED, failure))
-            output = _keep(work, key, out, scratch / "src" if spec.keep_tree else None)
+            output = _keep(work, key, out, scratch / "src" if keeps_tree(spec) else None)
         record = {
             "output": output.digest,
             "tree": output.tree and output.tree.name,
@@ -56,7 +87,7 @@ def inputs_of(work: Work, spec: Build) -> dict[str, Any]:
     return {
         **command_inputs(work, spec),
         "caches": sorted(spec.caches),
-        "keep_tree": spec.keep_tree,
+        "keep_tree": keeps_tree(spec),
         "hardware": [str(gpu) for gpu in work.place.gpus],
         # They choose the host, on which an output may depend, as with -march=native.
         **({"requires": sorted(work.job.requires)} if work.job.requires else {}),
@@ -70,7 +101,9 @@ def find(work: Work, spec: Build, key: str) -> tuple[Output, dict[str, Any]] | N
 
 
 def own_folders(work: Work, spec: Build, out: Path) -> dict[str, Folder]:
-    caches = {f"CACHE_{environment_name(name)}": work.cache(name) for name in spec.caches}
+    # To copy a large cache would take an incremental build longer than to compile.
+    empty = work.head_start is not None
+    caches = {f"CACHE_{environment_name(name)}": work.cache(name, empty) for name in spec.caches}
     return {"OUT": Folder(out, prefix(work.job.name), "write"), **caches}
 
 
@@ -91,7 +124,7 @@ def _keep(work: Work, key: str, out: Path, work_tree: Path | None) -> Output:
     out.mkdir(exist_ok=True)
     if _in_place(work, key):
         tree.reclaim(out)
-        digest = tree.tree_digest(out)
+        digest = store.digest(out)
     else:
         digest = store.put_tree(out)
         out = store.tree(digest)
@@ -102,7 +135,7 @@ def _keep(work: Work, key: str, out: Path, work_tree: Path | None) -> Output:
 def _intact_output(work: Work, key: str, record: dict[str, Any]) -> Output | None:
     digest = record["output"]
     if folder := _in_place(work, key):
-        if not folder.is_dir() or tree.tree_digest(folder) != digest:
+        if not work.store.holds(folder, digest):
             return None
     elif not (folder := work.store.verified_tree(digest)):
         return None
@@ -140,4 +173,4 @@ def _passed(
         build_seconds=record["seconds"],
         provenance=str(provenance),
     )
-    return Done(result, output=output)
+    return Done(result, output=output if spec.keep_tree else replace(output, tree=None))

@@ -35,6 +35,10 @@ def command_inputs(work: Work, spec: Command) -> dict[str, Any]:
     }
 
 
+def keeps_tree(spec: Build) -> bool:
+    return spec.keep_tree or bool(spec.incremental)
+
+
 def run_command(work: Work, spec: Command, scratch: Path, own: Mapping[str, Folder]) -> str | None:
     """Gives why the script failed, if it did."""
     if work.stop.is_set():  # a quick script would end before the engine looks
@@ -46,12 +50,11 @@ def run_command(work: Work, spec: Command, scratch: Path, own: Mapping[str, Fold
 
 def make_task(work: Work, spec: Command, scratch: Path, own: Mapping[str, Folder]) -> Task:
     """The script in `scratch/src`, with the `own` folders as variables."""
+    jobs = _jobs(work, spec)
     folders = {**_private_copies(work, spec, scratch), **own}
     for output in work.outputs.values():
         folders[f"OUT_{environment_name(output.name)}"] = output.mount
     workdir = folders["SRC"]
-    cores = work.engine.cores()
-    jobs = max(1, min(int(spec.cpus or cores), cores))
     return Task(
         script=spec.run,
         image=work.image,
@@ -60,8 +63,9 @@ def make_task(work: Work, spec: Command, scratch: Path, own: Mapping[str, Folder
         env={
             **declared_environment(work, spec),
             **{variable: work.engine.path(folder) for variable, folder in folders.items()},
-            "JOBS": str(jobs + 1 if work.vary else jobs),
+            "JOBS": str(jobs),
             "SOURCE_DATE_EPOCH": str(tree.SOURCE_DATE_EPOCH),
+            **({"LINKMATRIX_INCREMENTAL": "1"} if work.head_start else {}),
         },
         timeout=spec.timeout,
         network=spec.network,
@@ -75,6 +79,15 @@ def make_task(work: Work, spec: Command, scratch: Path, own: Mapping[str, Folder
         nodes=spec.nodes if isinstance(spec, Test) else None,
         ranks=spec.ranks if isinstance(spec, Test) else None,
     )
+
+
+def _jobs(work: Work, spec: Command) -> int:
+    cores = work.engine.cores()
+    share = cores if work.engine.allocates else work.share(cores)
+    most = max(1, min(int(spec.cpus or cores), cores))
+    if work.vary:
+        return most + 1
+    return most if spec.cpus else share
 
 
 @contextmanager
@@ -93,9 +106,12 @@ def _private_copies(work: Work, spec: Command, scratch: Path) -> dict[str, Folde
     trees = {f"TREE_{environment_name(name)}": (name, kept) for name, kept in work.trees.items()}
     # A configured tree names the path where it was built, so it goes there when that is free.
     in_place = work.source is None and len(trees) == 1
-    source = work.source.path if work.source else None
-    src = _copy(next(iter(work.trees.values())) if in_place else source, scratch / "src", "/src")
-    if isinstance(spec, Build) and spec.keep_tree:
+    source = next(iter(work.trees.values())) if in_place else work.source and work.source.path
+    src = _copy(work.head_start.work_tree if work.head_start else source, scratch / "src", "/src")
+    if work.head_start:
+        work.head_start.apply_edits(src.local)
+        src = replace(src, digest=None)
+    if isinstance(spec, Build) and keeps_tree(spec):
         src = replace(src, access="write")
     return {"SRC": src} | {
         variable: src if in_place else _copy(kept, scratch / "trees" / name, f"/trees/{name}")

@@ -18,7 +18,7 @@ from linkmatrix.execute.work import Done, Work
 from linkmatrix.plan.model import Job
 from linkmatrix.results.model import Status
 from linkmatrix.spec.model import Build, Check, Image
-from linkmatrix.store import Store, key_of, tree
+from linkmatrix.store import Store, key_of
 
 NAMES = {
     "run": "the script",
@@ -118,5 +118,5 @@ def _changed_files(before: str | None, now: str | None, store: Store) -> str:
     old, new = (store.find_tree(digest) if digest else None for digest in (before, now))
     if not old or not new:
         return ""
-    paths = sorted({entry.path for entry in set(tree.entries(old)) ^ set(tree.entries(new))})
+    paths = sorted({entry.path for entry in {*store.listing(old)} ^ {*store.listing(new)}})
     return f" ({', '.join(paths[:5])}{f' and {len(paths) - 5} more' if paths[5:] else ''})"

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from threading import Event, Lock, Thread
 
 from linkmatrix.engines import make_engine
 from linkmatrix.engines.task import Engine, HostLost, Image, Preempted
 from linkmatrix.errors import InfrastructureError, InputError, Stopped
+from linkmatrix.execute.cores import Cores
 from linkmatrix.execute.hardware import Hardware, Lacking, Offer
 from linkmatrix.execute.leases import lease
 from linkmatrix.execute.probes import Gpu
@@ -26,6 +27,7 @@ class Host:
     hardware: Hardware
     slots: int = 1
     busy: int = 0
+    cores: Cores = field(default_factory=Cores)
 
     @property
     def lost(self) -> str | None:

@@ -1,6 +1,5 @@
 """The sources and caches of one run."""
 
-import shutil
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -60,15 +59,15 @@ class Caches:
         self._trusted, self._empty = trusted, empty
         self._lock = Lock()
 
-    def folder(self, name: str) -> Folder:
-        inside = f"/cache/{name}"
-        if self._trusted and not self._empty:
+    def folder(self, name: str, empty: bool) -> Folder:
+        inside, empty = f"/cache/{name}", empty or self._empty
+        if self._trusted and not empty:
             return Folder(self._store.area("caches", name), inside, "write", lasting=name)
-        stand_in = self._scratch / name
+        stand_in = self._scratch / ("empty" if empty else "copied") / name
         with self._lock:
             if not stand_in.exists():
-                stand_in.mkdir()
-                if not self._empty:
-                    with suppress(shutil.Error):  # another run may be trimming the cache
+                stand_in.mkdir(parents=True)
+                if not empty:
+                    with suppress(OSError):  # another run may be trimming the cache
                         tree.copy(self._store.area("caches", name), stand_in)
-        return Folder(stand_in, inside, "write", throwaway=True, seed=None if self._empty else name)
+        return Folder(stand_in, inside, "write", throwaway=True, seed=None if empty else name)

@@ -18,6 +18,7 @@ from linkmatrix.errors import LinkmatrixError, Stopped
 from linkmatrix.execute.attempts import Attempt, Seat, until_answered
 from linkmatrix.execute.build import run_build
 from linkmatrix.execute.check import run_check
+from linkmatrix.execute.durations import Durations
 from linkmatrix.execute.hardware import Lacking
 from linkmatrix.execute.hosts import Hosts, Place
 from linkmatrix.execute.image import run_image
@@ -30,6 +31,7 @@ from linkmatrix.execute.work import Done, Output, Work, bare_result, gravest
 from linkmatrix.plan.model import Job, Plan
 from linkmatrix.results.excerpt import telling_lines
 from linkmatrix.results.model import JobResult, Status
+from linkmatrix.sources import Snapshot
 from linkmatrix.spec.model import Build, Check, Image, KnownFailure, Test
 from linkmatrix.store import key_of
 
@@ -42,6 +44,8 @@ class Jobs:
     hosts: Hosts
     memo: Memo
     sources: Sources
+    bases: Mapping[str, Snapshot | None]  # for the builds that may be incremental, by id
+    durations: Durations
     caches: Mapping[str, Caches]  # by the name of the job
     stop: Event
     folder: Callable[[], Path]  # of the run's reports
@@ -136,10 +140,12 @@ class Jobs:
             image=self.image(job),
             source=self.sources.of(job),
             outputs=self._outputs(job),
-            cache=lambda name: self.caches[job.name].folder(name),
+            cache=lambda name, empty: self.caches[job.name].folder(name, empty),
             vary=self.vary,
             turn=nullcontext,
             known=self._known_failures[job.id],
+            base=self.bases.get(job.id),
+            seconds=self.durations.of(job),
         )
 
     def _outputs(self, job: Job) -> dict[str, Output]:

@@ -4,15 +4,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from linkmatrix.errors import InputError
+from linkmatrix.execute.inputs import source_of
 from linkmatrix.plan.model import Job, Plan
 from linkmatrix.sources import overridden, same_origin
-from linkmatrix.spec.model import Command, Source
+from linkmatrix.spec.model import Source
 from linkmatrix.spec.validation import suggestion
 
 
 def with_source(plan: Plan, build: str | None, path: Path | None, ref: str | None) -> Plan:
     """Every job whose source has the same origin follows, and keeps its `ignore` and `patches`."""
-    sourced = [(job, source) for job in plan.jobs if (source := _source(job))]
+    sourced = [
+        (job, source) for job in plan.jobs if job.kind != "image" and (source := source_of(job))
+    ]
     build = build or _evident_build(sourced)
     origins = {source for job, source in sourced if job.name == build}
     if not origins:
@@ -29,10 +32,6 @@ def with_source(plan: Plan, build: str | None, path: Path | None, ref: str | Non
     words += ["--source-ref", f"{build}={ref}"] if ref else []
     jobs = tuple(changed.get(job.id, job) for job in plan.jobs)
     return replace(plan, jobs=jobs, overrides=(*plan.overrides, *words))
-
-
-def _source(job: Job) -> Source | None:
-    return job.spec.source if isinstance(job.spec, Command) else None
 
 
 def _evident_build(sourced: list[tuple[Job, Source]]) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from importlib.metadata import version
+from functools import cache
 from typing import Any
 
 from linkmatrix.execute.command import declared_environment
@@ -12,7 +12,7 @@ from linkmatrix.store import tree
 
 
 def statement(work: Work, spec: Build, output: Output, key: str, started: datetime) -> Any:
-    files = [entry for entry in tree.entries(output.folder) if entry.kind in ("file", "executable")]
+    files = [e for e in work.store.listing(output.folder) if e.kind in ("file", "executable")]
     return {
         "_type": "https://in-toto.io/Statement/v1",
         "subject": [
@@ -39,7 +39,7 @@ def statement(work: Work, spec: Build, output: Output, key: str, started: dateti
             "runDetails": {
                 "builder": {
                     "id": f"urn:linkmatrix:engine:{work.engine.name}",
-                    "version": {"linkmatrix": version("linkmatrix")},
+                    "version": {"linkmatrix": _version()},
                 },
                 "metadata": {
                     "invocationId": key,
@@ -49,6 +49,13 @@ def statement(work: Work, spec: Build, output: Output, key: str, started: dateti
             },
         },
     }
+
+
+@cache
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("linkmatrix")
 
 
 def _dependencies(work: Work) -> Iterator[dict[str, Any]]:
@@ -66,6 +73,8 @@ def _dependencies(work: Work) -> Iterator[dict[str, Any]]:
             "digest": {"linkmatrixTree": work.source.digest},
             "annotations": {"origin": work.source.origin},
         }
+    if start := work.head_start:
+        yield {"name": "work tree of the base", "digest": {"linkmatrixTree": start.work_tree.name}}
     for need in work.outputs.values():
         yield {"name": f"need {need.name}", "digest": {"linkmatrixTree": need.digest}}
     for name, kept in work.trees.items():

@@ -28,6 +28,7 @@ class Record:
     required: tuple[str, ...]
     trusted: bool
     notes: list[str]
+    base: Plan | None = None  # whose work trees its incremental builds may start from
     errors: list[str] = field(default_factory=list)
     context: dict[str, str] = field(default_factory=dict)
     done: dict[str, Done] = field(default_factory=dict)

@@ -1,13 +1,14 @@
 """One run, from a plan to its reports."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Event
 
 from linkmatrix.errors import InfrastructureError, InputError
 from linkmatrix.execute.duet import paired_measurements, perform_duet
+from linkmatrix.execute.durations import Durations
 from linkmatrix.execute.hardware import check_capability
 from linkmatrix.execute.hosts import Hosts
 from linkmatrix.execute.inputs import Caches, Sources
@@ -20,7 +21,9 @@ from linkmatrix.execute.work import Done
 from linkmatrix.lock.terms import terms_of
 from linkmatrix.plan.model import Job, Plan
 from linkmatrix.results.model import JobResult, Run
+from linkmatrix.sources import Snapshot
 from linkmatrix.spec.hosts import HostEntry
+from linkmatrix.spec.model import Build
 from linkmatrix.store import Store
 
 NO_CONTAINER = (
@@ -46,13 +49,14 @@ class Runner:
     refresh: bool = False
     keep_images: bool = False
     locked: bool = False
+    incremental: bool = True
     list_packages: bool = False  # of each image, for a new lock
     vary: bool = False  # change what must not matter to a build: the host's name, and $JOBS
     amend: Callable[[Run], Run] = lambda run: run  # sees a run before its reports are written
     made: set[str] = field(default_factory=set)
 
-    def run(self, plan: Plan, *, trusted: bool = True) -> Reported:
-        record = self.record(plan, trusted=trusted)
+    def run(self, plan: Plan, *, trusted: bool = True, base: Plan | None = None) -> Reported:
+        record = self.record(plan, trusted=trusted, base=base)
         return self._report([record], self._perform_all)[0]
 
     def run_for_outputs(self, plan: Plan) -> Mapping[str, Done]:
@@ -78,9 +82,10 @@ class Runner:
                 firsts = [pair[0] for pair in later.values()]
                 self.perform(sides[0], firsts, lambda job: perform_duet(sides, later[job.id]))
 
-        return self._report([self.record(base), self.record(head, trusted=False)], perform)
+        records = [self.record(base), self.record(head, trusted=False, base=base)]
+        return self._report(records, perform)
 
-    def record(self, plan: Plan, *, trusted: bool = True) -> Record:
+    def record(self, plan: Plan, *, trusted: bool = True, base: Plan | None = None) -> Record:
         """An empty record of the plan, as this runner's engines would run it."""
         required = (*plan.profile.require, *self.require)
         for capability in {*required, *(name for job in plan.jobs for name in job.requires)}:
@@ -88,7 +93,7 @@ class Runner:
         bare = any(host.engine == "host" for host in self.hosts.values())
         plan = _without_images(plan) if bare else _with_images(plan)
         notes = [*plan.warnings, *([NO_CONTAINER] if bare else [])]
-        return Record(plan, self.reports, self.command, required, trusted, notes)
+        return Record(plan, self.reports, self.command, required, trusted, notes, base)
 
     @contextmanager
     def prepared(self, *records: Record) -> Iterator[list[Jobs]]:
@@ -120,7 +125,9 @@ class Runner:
                 on_start(job)
                 on_end((each or jobs.perform)(job))
 
-            schedule(which, perform, at_once, jobs.stop, one_machine=one_machine)
+            schedule(which, perform, at_once, jobs.stop, jobs.durations.of, one_machine=one_machine)
+        with suppress(OSError):  # they only hasten a later run
+            jobs.durations.learn(done.result for done in jobs.done.values())
 
     def _sources(self, record: Record) -> Sources:
         plan = record.plan
@@ -129,6 +136,13 @@ class Runner:
             record.context["lock"] = str(terms.path)
             record.notes += terms.notes
         return Sources(plan.jobs, plan.folder, self.store, terms)
+
+    def _bases(self, base: Plan | None) -> dict[str, Snapshot | None]:
+        if base is None or not self.incremental:
+            return {}
+        builds = [job for job in base.jobs if isinstance(job.spec, Build) and job.spec.incremental]
+        sources = Sources(builds, base.folder, self.store)
+        return {job.id: sources.of(job) for job in builds}
 
     def _perform_all(self, jobs: Jobs) -> None:
         self.perform(jobs, jobs.plan.jobs)
@@ -165,6 +179,9 @@ class Runner:
                 self.store, no_cache, refresh, keep, self.made, sources.terms, self.list_packages
             ),
             sources=sources,
+            # What is released is built clean.
+            bases={} if no_cache or sources.terms else self._bases(record.base),
+            durations=Durations(self.store, record.plan),
             caches=caches,
             stop=stop,
             folder=record.folder,

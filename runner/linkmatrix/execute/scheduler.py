@@ -1,4 +1,4 @@
-"""Runs a graph of jobs in parallel, each once all that it needs has ended."""
+"""Runs a graph of jobs in parallel, each once its needs have ended, the critical path first."""
 
 import heapq
 import time
@@ -8,6 +8,7 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from threading import Event, Thread
 
+from linkmatrix.plan.balance import USUAL_SECONDS
 from linkmatrix.plan.model import Job
 from linkmatrix.spec.model import Test
 
@@ -24,6 +25,7 @@ def schedule(
     perform: Callable[[Job], None],
     slots: int,
     stop: Event,
+    seconds: Callable[[Job], float | None],
     *,
     one_machine: bool,
 ) -> None:
@@ -35,9 +37,15 @@ def schedule(
         for need in waiting[job.id]:
             dependents[need].append(job)
 
-    def rank(job: Job) -> tuple[bool, int]:
+    ahead: dict[str, float] = {}  # the longest chain of work that starts with each job
+    for job in reversed(jobs):
+        after = max((ahead[later.id] for later in dependents[job.id]), default=0)
+        ahead[job.id] = (seconds(job) or USUAL_SECONDS[job.kind]) + after
+
+    def rank(job: Job) -> tuple[bool, float, int]:
         """Measurements come last, so that no slot idles for one while there is other work."""
-        return one_machine and isinstance(job.spec, Test) and bool(job.spec.metrics), place[job.id]
+        alone = one_machine and isinstance(job.spec, Test) and bool(job.spec.metrics)
+        return alone, -ahead[job.id], place[job.id]
 
     def work(job: Job) -> None:
         try:
@@ -51,7 +59,7 @@ def schedule(
     try:
         while ready or running:
             while ready and len(running) < slots and not (ready[0][0] and running):
-                alone, number = heapq.heappop(ready)
+                alone, _, number = heapq.heappop(ready)
                 job = jobs[number]
                 running[job.id] = Thread(target=work, args=(job,), daemon=True)
                 running[job.id].start()

@@ -10,6 +10,7 @@ from typing import Any
 from linkmatrix.engines.log import Log
 from linkmatrix.engines.task import Engine, Folder, Image
 from linkmatrix.execute.hosts import Place
+from linkmatrix.execute.incremental import HeadStart
 from linkmatrix.execute.known import ByCell
 from linkmatrix.execute.memo import Memo
 from linkmatrix.plan.model import Job
@@ -53,10 +54,14 @@ class Work:
     image: Image | None
     source: Snapshot | None
     outputs: Mapping[str, Output]  # of all direct and indirect needs, by job id
-    cache: Callable[[str], Folder]
+    cache: Callable[[str, bool], Folder]  # by its name, and whether it starts empty
     vary: bool
     turn: Callable[[], AbstractContextManager[None]]  # held for each repetition of a test
     known: ByCell
+    base: Snapshot | None = None  # the source from whose build an incremental one may start
+    head_start: HeadStart | None = None
+    seconds: float | None = None  # that it is expected to take
+    share: Callable[[int], int] = lambda cores: cores
     # A test's tries that did not pass. They outlast an attempt that its host cut short.
     tries: list[JobResult] = field(default_factory=list)
 
@@ -65,7 +70,8 @@ class Work:
         return self.place.host.engine
 
     def result(self, status: Status, reason: str = "", **fields: Any) -> JobResult:
-        return replace(bare_result(self.job, status, reason), **fields)
+        result = bare_result(self.job, status, reason)
+        return replace(result, incremental=self.head_start is not None, **fields)
 
     @property
     def trees(self) -> dict[str, Path]:
@@ -79,8 +85,10 @@ class Work:
         return key_of(["last inputs", str(self.folder), self.job.id])
 
     def key(self, inputs: dict[str, Any]) -> str:
-        self.store.remember(self.last_inputs_key, inputs)
-        return key_of(inputs)
+        key = key_of(inputs)
+        if key_of(self.store.recall(self.last_inputs_key)) != key:
+            self.store.remember(self.last_inputs_key, inputs)
+        return key
 
     @property
     def inputs(self) -> dict[str, object]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from linkmatrix.plan.model import Job, Plan
 from linkmatrix.spec.model import Command
 
-_USUAL_SECONDS = {"image": 0, "build": 60, "check": 1, "test": 1}
+USUAL_SECONDS = {"image": 0, "build": 60, "check": 1, "test": 1}
 _LONGEST_SECONDS = 1e9
 _NEGLIGIBLE = 20  # a job this many times cheaper than a group of cells is not worth a worse balance
 
@@ -50,7 +50,7 @@ def split(plan: Plan, count: int) -> list[list[int]]:
 def _cost(job: Job) -> int:
     """In whole milliseconds, since a sum of floats depends on their order."""
     declared = job.spec.cost if isinstance(job.spec, Command) else None
-    return round(1000 * min(declared or _USUAL_SECONDS[job.kind], _LONGEST_SECONDS))
+    return round(1000 * min(declared or USUAL_SECONDS[job.kind], _LONGEST_SECONDS))
 
 
 def _groups(

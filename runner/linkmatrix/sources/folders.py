@@ -1,25 +1,19 @@
-"""A folder as a source, with its files' hashes remembered as git's index remembers them."""
+"""A folder as a source."""
 
 import os
 import shutil
 import stat
-import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from linkmatrix.errors import InputError
 from linkmatrix.sources import commits, git, submodules
 from linkmatrix.sources.recipe import Recipe, stored_tree
 from linkmatrix.sources.writer import Writer
-from linkmatrix.store import Store, key_of
+from linkmatrix.store import Store, tree
 from linkmatrix.store.tree import Entry, file_digest
 
 _NEVER = frozenset({".git", ".venv", ".nox"})
-
-# A file can change again within one tick of its file system's clock and keep its times, so the
-# hash of one this young is not remembered. The coarsest clock in use is FAT's.
-_RACY_NANOSECONDS = 2_000_000_000
 
 
 def folder_tree(folder: Path, recipe: Recipe, store: Store) -> str:
@@ -46,27 +40,9 @@ def folder_tree(folder: Path, recipe: Recipe, store: Store) -> str:
 
 
 def _scan(folder: Path, recipe: Recipe, store: Store) -> list[Entry]:
-    key = key_of(["file hashes", str(folder), recipe.ignore.globs])
-    remembered = store.recall(key) or {}
-    trusted: dict[str, Any] = {}
-    settled = time.time_ns() - _RACY_NANOSECONDS
-    entries = []
-    for path, status in _walk(folder, "", recipe, store):
-        if stat.S_ISLNK(status.st_mode):
-            entries.append(Entry(path, "link", os.readlink(folder / path)))  # noqa: PTH115
-        elif stat.S_ISDIR(status.st_mode):
-            entries.append(Entry(path, "folder", ""))
-        elif stat.S_ISREG(status.st_mode):
-            stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
-            known = remembered.get(path)
-            digest = known[1] if known and known[0] == stamp else file_digest(folder / path)
-            if max(status.st_mtime_ns, status.st_ctime_ns) < settled:
-                trusted[path] = [stamp, digest]
-            executable = status.st_mode & stat.S_IXUSR
-            entries.append(Entry(path, "executable" if executable else "file", digest))
-    if trusted != remembered:
-        store.remember(key, trusted)
-    return entries
+    with store.hashes(folder, recipe.ignore.globs) as hashed:
+        found = (tree.entry(folder, *each, hashed) for each in _walk(folder, "", recipe, store))
+        return list(filter(None, found))
 
 
 def _walk(

@@ -57,7 +57,7 @@ def stored_tree(
     key = recipe.key(identity)
     with store.lock(key):
         record = store.recall(key)
-        if record and store.find_tree(record["digest"]):
+        if record and store.verified_tree(record["digest"]):
             return str(record["digest"])
         with store.scratch() as scratch:
             root = scratch / "tree"

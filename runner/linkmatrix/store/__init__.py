@@ -18,6 +18,7 @@ from typing import Any
 
 from linkmatrix.errors import InputError
 from linkmatrix.store import locks, tree, usage
+from linkmatrix.store.hashes import Hashes, boot
 
 PARTS = ("trees", "records", "areas", "locks", "scratch")
 IN_USE = "store"  # the lock that runs share, and that `gc --hosts` takes alone
@@ -26,6 +27,16 @@ IN_USE = "store"  # the lock that runs share, and that `gc --hosts` takes alone
 def key_of(inputs: object) -> str:
     """The key of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
+
+
+def _sealed(key: str, text: bytes) -> bytes:
+    """So that a damaged record, or that of another key, is never believed."""
+    seal = hashlib.sha256(key.encode() + text).hexdigest().encode()
+    return b'{"seal": "%s", "record":\n%s}' % (seal, text)
+
+
+def _hashes_key(folder: Path, view: object = None) -> str:
+    return key_of(["hashes", boot(), str(folder), view])
 
 
 def mark_as_output(folder: Path) -> None:
@@ -89,12 +100,36 @@ class Store:
     def put_tree(self, folder: Path) -> str:
         """Move a folder that lies inside a scratch folder into the store, and give its digest."""
         tree.normalize(folder)
-        digest = tree.tree_digest(folder)
+        hashes = Hashes({})
+        digest = tree.entries_digest(tree.entries(folder, hashes.of))
         with self.lock(digest):
             if self._intact_tree(digest) is None:
+                self.remember(_hashes_key(self.tree(digest)), hashes.seen)
                 with usage.touching(self.root):
                     os.utime(folder.rename(self.tree(digest)))
         return digest
+
+    @contextmanager
+    def hashes(self, folder: Path, view: object = None) -> Iterator[tree.Hasher]:
+        """Hashes only the files of the folder that changed since it was last seen in this view."""
+        key = _hashes_key(folder, view)
+        hashes = Hashes(self.recall(key) or {})
+        yield hashes.of
+        if hashes.seen != hashes.known:
+            self.remember(key, hashes.seen)
+
+    def listing(self, folder: Path) -> list[tree.Entry]:
+        with self.hashes(folder) as hashed:
+            return list(tree.entries(folder, hashed))
+
+    def digest(self, folder: Path) -> str:
+        return tree.entries_digest(self.listing(folder))
+
+    def holds(self, folder: Path, digest: str) -> bool:
+        try:
+            return tree.is_folder(folder) and self.digest(folder) == digest
+        except PermissionError:
+            return False
 
     def tree(self, digest: str) -> Path:
         return self.root / "trees" / digest
@@ -116,7 +151,7 @@ class Store:
 
     def _intact_tree(self, digest: str) -> Path | None:
         folder = self.find_tree(digest)
-        if folder is None or tree.tree_digest(folder) == digest:
+        if folder is None or self.holds(folder, digest):
             return folder
         self.discard(folder)
         return None
@@ -127,9 +162,12 @@ class Store:
             entry.rename(folder / "discarded")
 
     def remember(self, key: str, record: dict[str, Any]) -> None:
-        with self.scratch() as folder:
-            (folder / "record").write_text(json.dumps(record), encoding="utf-8")
-            (folder / "record").replace(self.root / "records" / f"{key}.json")
+        draft = self.root / "scratch" / os.urandom(16).hex()
+        try:
+            draft.write_bytes(_sealed(key, json.dumps(record).encode()))
+            draft.replace(self.root / "records" / f"{key}.json")
+        finally:
+            draft.unlink(missing_ok=True)
 
     def forget(self, key: str) -> None:
         (self.root / "records" / f"{key}.json").unlink(missing_ok=True)
@@ -138,8 +176,9 @@ class Store:
         path = self.root / "records" / f"{key}.json"
         try:
             with usage.touching(self.root):
-                record: dict[str, Any] = json.loads(path.read_bytes())
+                sealed = path.read_bytes()
                 os.utime(path)
-        except (FileNotFoundError, ValueError):
+        except OSError:
             return None
-        return record
+        text = sealed.partition(b"\n")[2][:-1]
+        return dict(json.loads(text)) if sealed == _sealed(key, text) else None

@@ -4,7 +4,8 @@ import hashlib
 import os
 import shutil
 import stat
-from collections.abc import Iterable, Iterator
+import subprocess
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -26,6 +27,14 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+# Gives the digest of a file from its tree's folder, its path in that, and its status.
+Hasher = Callable[[Path, str, os.stat_result], str]
+
+
+def _hash_anew(folder: Path, path: str, status: os.stat_result) -> str:
+    return file_digest(folder / path)
+
+
 def entries_digest(entries: Iterable[Entry]) -> str:
     digest = hashlib.sha256()
     for entry in sorted(entries):
@@ -33,27 +42,33 @@ def entries_digest(entries: Iterable[Entry]) -> str:
     return digest.hexdigest()
 
 
-def walk(folder: Path, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
+def walk(
+    folder: Path | os.DirEntry[str], prefix: str = ""
+) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """Everything below the folder with its relative path, parents first, following no link."""
     with os.scandir(folder) as listing:
         items = sorted(listing, key=lambda item: item.name)
     for item in items:
         yield prefix + item.name, item
         if item.is_dir(follow_symlinks=False):
-            yield from walk(Path(item), f"{prefix}{item.name}/")
+            yield from walk(item, f"{prefix}{item.name}/")
 
 
-def entries(folder: Path) -> Iterator[Entry]:
+def entries(folder: Path, hashed: Hasher = _hash_anew) -> Iterator[Entry]:
     """The tree's files, links and folders. Sockets, pipes and devices are not part of a tree."""
     for path, item in walk(folder):
-        mode = item.stat(follow_symlinks=False).st_mode
-        if stat.S_ISLNK(mode):
-            yield Entry(path, "link", os.readlink(item))  # noqa: PTH115 - Path would normalize it
-        elif stat.S_ISDIR(mode):
-            yield Entry(path, "folder", "")
-        elif stat.S_ISREG(mode):
-            digest = file_digest(Path(item))
-            yield Entry(path, "executable" if mode & stat.S_IXUSR else "file", digest)
+        if found := entry(folder, path, item.stat(follow_symlinks=False), hashed):
+            yield found
+
+
+def entry(folder: Path, path: str, status: os.stat_result, hashed: Hasher) -> Entry | None:
+    mode = status.st_mode
+    if stat.S_ISREG(mode):
+        kind: Literal["file", "executable"] = "executable" if mode & stat.S_IXUSR else "file"
+        return Entry(path, kind, hashed(folder, path, status))
+    if stat.S_ISLNK(mode):
+        return Entry(path, "link", os.readlink(folder / path))  # noqa: PTH115 - Path normalizes it
+    return Entry(path, "folder", "") if stat.S_ISDIR(mode) else None
 
 
 def tree_digest(folder: Path) -> str:
@@ -64,26 +79,28 @@ def tree_digest(folder: Path) -> str:
 def normalize(folder: Path) -> None:
     """Make all that the digest leaves out the same in every tree: modes, times, special files."""
     folder.chmod(0o755)
+    kept: list[Path | os.DirEntry[str]] = [folder]
     for _, item in walk(folder):
-        path, mode = Path(item), item.stat(follow_symlinks=False).st_mode
-        if stat.S_ISDIR(mode):
-            path.chmod(0o755)
-        elif stat.S_ISREG(mode):
-            path.chmod(0o755 if mode & stat.S_IXUSR else 0o644)
+        mode = item.stat(follow_symlinks=False).st_mode
+        if stat.S_ISDIR(mode) or stat.S_ISREG(mode):
+            usual = 0o755 if stat.S_ISDIR(mode) or mode & stat.S_IXUSR else 0o644
+            if stat.S_IMODE(mode) != usual:
+                Path(item).chmod(usual)
         elif not stat.S_ISLNK(mode):
-            path.unlink()
-    for path in [folder, *(Path(item) for _, item in walk(folder))]:
+            Path(item).unlink()
+            continue
+        kept.append(item)
+    for path in kept:
         os.utime(path, (SOURCE_DATE_EPOCH, SOURCE_DATE_EPOCH), follow_symlinks=False)
 
 
 def copy(source: Path, target: Path) -> None:
-    """Copy a tree with its links, modes and times."""
-    shutil.copytree(source, target, symlinks=True, copy_function=_copy_file, dirs_exist_ok=True)
-
-
-def _copy_file(source: str, target: str) -> None:
-    if Path(source).is_file():  # not a socket or a pipe
-        shutil.copy2(source, target)
+    """With its links, modes and times. cp is faster than Python, and shares blocks if it can."""
+    words = ["cp", "-RPp", "--", f"{source}/.", str(target)]
+    # In a session of its own, or Ctrl-C would turn into a failed copy.
+    done = subprocess.run(words, capture_output=True, start_new_session=True)
+    if done.returncode:
+        raise OSError(os.fsdecode(done.stderr).partition("\n")[0])
 
 
 def is_folder(path: Path) -> bool:
@@ -101,7 +118,9 @@ def remove(folder: Path) -> None:
     """Remove a tree, even one whose folders a job made read-only."""
     if folder.is_symlink():
         folder.unlink()
-    elif folder.exists():
+        return
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
         reclaim(folder)
         shutil.rmtree(folder)
 

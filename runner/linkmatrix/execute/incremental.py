@@ -1,0 +1,68 @@
+"""Whether a build may start from the finished work tree of another commit."""
+
+import mmap
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from linkmatrix.sources.ignore import Ignore
+from linkmatrix.store import Store, tree
+
+# Later than all else on any file system, and earlier than whatever make writes.
+EDITED_AT = tree.SOURCE_DATE_EPOCH + 2
+
+
+class BuildsClean(Exception):
+    """Says why the work tree will not do."""
+
+
+@dataclass(frozen=True)
+class HeadStart:
+    work_tree: Path
+    source: Path
+    edited: tuple[str, ...]
+
+    def apply_edits(self, copy: Path) -> None:
+        """To a copy of the work tree."""
+        for name in self.edited:
+            (copy / name).write_bytes((self.source / name).read_bytes())
+            os.utime(copy / name, (EDITED_AT, EDITED_AT))
+
+
+def edits(store: Store, base: Path, head: Path, globs: Sequence[str]) -> list[tree.Entry]:
+    """Base's entry for each file that differs. make sees edits, but no file come or go."""
+    old, new = ({entry.path: entry for entry in store.listing(side)} for side in (base, head))
+    changed = sorted(name for name in old | new if old.get(name) != new.get(name))
+    matching = Ignore(globs)
+    for name in changed:
+        if name not in old or name not in new:
+            raise BuildsClean(f"{name} was {'removed' if name in old else 'added'}")
+        if old[name].kind != new[name].kind or old[name].kind == "link":
+            raise BuildsClean(f"{name} is a link, or changed its mode")
+        if not matching.covers(name):
+            raise BuildsClean(f"{name} matches no `incremental` glob")
+    return [old[name] for name in changed]
+
+
+def head_start(store: Store, work_tree: Path, head: Path, edited: list[tree.Entry]) -> HeadStart:
+    if touched := set(edited).difference(store.listing(work_tree)):
+        raise BuildsClean(f"the build itself changes {min(touched).path}")
+    return HeadStart(work_tree, head, tuple(entry.path for entry in edited))
+
+
+def require_movable(work_tree: Path, old_folders: Sequence[Path]) -> None:
+    """With no container each build has folders of its own, and must not go back to base's."""
+    names = [os.fsencode(folder) for folder in old_folders]
+    for path, item in tree.walk(work_tree):
+        if _mentions(item, names):
+            raise BuildsClean(f"there is no container, and {path} names base's $SRC or $OUT")
+
+
+def _mentions(item: os.DirEntry[str], names: Sequence[bytes]) -> bool:
+    if item.is_symlink():
+        return any(name in os.fsencode(Path(item).readlink()) for name in names)
+    if not item.is_file() or not item.stat().st_size:
+        return False
+    with Path(item).open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
+        return any(data.find(name) >= 0 for name in names)
