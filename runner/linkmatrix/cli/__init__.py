@@ -5,7 +5,8 @@ import importlib
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
+from gc import set_threshold  # here, `gc` is the command's module
 from typing import NoReturn
 
 from linkmatrix.cli.output import print_json
@@ -28,6 +29,8 @@ COMMANDS = {
     "shell": "open a shell in a job's container, in its failed work tree if it left one",
     "doctor": "say what this machine can and cannot do",
     "gc": "free the store of what no run has used lately",
+    "schema": "print the JSON Schema of a matrix, hosts or policy file, for editors",
+    "completion": "print the script that completes linkmatrix's commands in a shell",
 }
 
 
@@ -45,11 +48,12 @@ class _Version(argparse.Action):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    set_threshold(100_000)  # start-up and planning make many objects and next to no garbage
     words = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        args = _parser(words[0] if words else None).parse_args(words)
+        args = make_parser(words[:1]).parse_args(words)
         status: int = args.execute(args)
     except LinkmatrixError as error:
         return _fail(str(error), error.exit_status, words)
@@ -63,7 +67,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
-def _parser(chosen: str | None) -> argparse.ArgumentParser:
+def make_parser(chosen: Container[str]) -> argparse.ArgumentParser:
+    """It knows the options of the chosen commands only."""
     parser = _Parser(
         prog="linkmatrix", description="A build-matrix runner for GPU and HPC software"
     )
@@ -72,7 +77,7 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
     for name, summary in COMMANDS.items():
         # An abbreviation that works today would break when a later release adds an option.
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        if name == chosen:
+        if name in chosen:
             module = importlib.import_module(f"linkmatrix.cli.{name}")
             module.configure(command)
             command.add_argument("--json", action="store_true", help="print one JSON document")

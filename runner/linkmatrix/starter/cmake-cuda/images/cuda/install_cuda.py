@@ -1,0 +1,1 @@
+../../../../../../images/cuda/install_cuda.py
