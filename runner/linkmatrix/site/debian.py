@@ -1,5 +1,6 @@
 """A Debian root file system, made from the site's mirror so that no image registry is needed."""
 
+import os
 import re
 import shlex
 import shutil
@@ -15,7 +16,7 @@ from linkmatrix.site.source_packages import fetch_source
 
 __all__ = ["available", "fetch_source", "make_rootfs"]
 
-_INSTALL = "install the packages mmdebstrap and debian-archive-keyring"
+_INSTALL = "install the packages mmdebstrap, fakeroot and debian-archive-keyring"
 _EPOCH = 1735689600  # Later times are clamped to it, so the same packages give the same tar.
 _SITE_TRUST = "/etc/apt/site-certificates.crt"
 
@@ -33,7 +34,18 @@ _LEAN = (
 
 
 def available() -> bool:
-    return shutil.which("mmdebstrap") is not None
+    return _mmdebstrap() is not None
+
+
+def _mmdebstrap() -> tuple[str, ...] | None:
+    """The way in which this user can run it, if any."""
+    if not shutil.which("mmdebstrap"):
+        return None
+    trial = ("mmdebstrap", "--unshare-helper", "true")
+    if os.geteuid() == 0 or subprocess.run(trial, capture_output=True).returncode == 0:
+        return ("mmdebstrap",)
+    # Accounts from a directory service, as on most clusters, have no subordinate ids.
+    return ("fakeroot", "mmdebstrap", "--mode=chrootless") if shutil.which("fakeroot") else None
 
 
 def make_rootfs(
@@ -49,10 +61,11 @@ def make_rootfs(
     """
     if not re.fullmatch(r"[a-z]+", suite):
         raise InputError(f"{suite!r} is not the name of a Debian suite, such as trixie")
-    if not available():
+    if not (program := _mmdebstrap()):
         raise InfrastructureError(f"cannot make Debian {suite}: {_INSTALL}")
     with tempfile.TemporaryDirectory(prefix="linkmatrix-site-") as private:
-        command = _command(suite, tar.absolute(), Path(private), preferences)
+        command = ["env", f"SOURCE_DATE_EPOCH={_EPOCH}", *program]
+        command += _arguments(suite, tar.absolute(), Path(private), preferences)
         log.flush()
         if run:
             status = run(command)
@@ -62,13 +75,12 @@ def make_rootfs(
         tar.unlink(missing_ok=True)
         raise InfrastructureError(
             f"mmdebstrap could not make Debian {suite} (status {status}); its log says why. "
-            f"It needs a mirror that serves {suite} (set {apt.MIRROR_VARIABLE}), a recent "
-            "debian-archive-keyring, and either root or the package uidmap and a line in "
-            "/etc/subuid. Or give the image a `ref` to pull instead"
+            f"It needs a mirror that serves {suite} (set {apt.MIRROR_VARIABLE}) and a recent "
+            "debian-archive-keyring. Or give the image a `ref` to pull instead"
         )
 
 
-def _command(suite: str, tar: Path, private: Path, preferences: str) -> list[str]:
+def _arguments(suite: str, tar: Path, private: Path, preferences: str) -> list[str]:
     """Whatever may hold a credential travels in files under `private`, and leaves the tree."""
 
     def upload(hook: str, content: str, target: str) -> str:
@@ -96,8 +108,7 @@ def _command(suite: str, tar: Path, private: Path, preferences: str) -> list[str
             upload("customize", trust, "/etc/apt/apt.conf.d/00site-certificates"),
         ]
     return [
-        *("env", f"SOURCE_DATE_EPOCH={_EPOCH}", "mmdebstrap", "--variant=apt", "--format=tar"),
-        f"--keyring={apt.keyring()}",
+        *("--variant=apt", "--format=tar", f"--keyring={apt.keyring()}"),
         *_LEAN,
         *options,
         *(suite, str(tar), *sources),
