@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 import yaml
 
 from linkmatrix.cli.options import add_matrix_options, add_run_options, plan_from
-from linkmatrix.cli.output import print_json
 from linkmatrix.plan.model import Plan
 from linkmatrix.plan.pipelines import github_matrix, gitlab_matrix
 from linkmatrix.plan.shards import shard_positions
+from linkmatrix.report.document import as_json
 from linkmatrix.report.verdict import counted
 from linkmatrix.results.log import plain
 
@@ -44,7 +44,7 @@ def execute(args: argparse.Namespace) -> int:
     shards = {} if args.shards is None else _shards(plan, args.shards)
     if args.json:
         listed = [{"shard": name, "cells": cells} for name, cells in shards.items()]
-        print_json(_document(plan, why) | ({"shards": listed} if shards else {}))
+        print(as_json(_document(plan, why) | ({"shards": listed} if shards else {})))
     else:
         print(plain("\n".join(_lines(plan, shards, why))))
     return 0
@@ -69,14 +69,14 @@ def _shards(plan: Plan, count: int) -> dict[str, list[str]]:
 
 def _document(plan: Plan, why: dict[str, "Explanation"]) -> dict[str, object]:
     return {
-        "cells": [{"id": c.id, "values": dict(c.values), "jobs": c.jobs} for c in plan.cells],
-        "excluded": [{"values": dict(e.values), "reason": e.reason} for e in plan.excluded],
+        "cells": [{"id": c.id, "values": c.values, "jobs": c.jobs} for c in plan.cells],
+        "excluded": plan.excluded,
         "jobs": [
             {
                 "id": job.id,
                 "kind": job.kind,
                 "name": job.name,
-                "values": dict(job.values),
+                "values": job.values,
                 "image": job.image,
                 "needs": job.needs,
                 "requires": job.requires,

@@ -6,17 +6,21 @@ from functools import lru_cache
 from urllib.parse import quote
 
 
-@lru_cache(maxsize=2**16)
 def _escaped(text: str) -> str:
     return re.sub(r"[%,\[\]\x00-\x1f\x7f]", lambda found: quote(found[0]), text)
 
 
+@lru_cache(maxsize=2**16)
+def _term(name: str, value: str) -> str:
+    return f"{name}={_escaped(value)}"
+
+
 def cell_id(values: Mapping[str, str]) -> str:
-    return ",".join([f"{name}={_escaped(value)}" for name, value in values.items()])
+    return ",".join(map(_term, values, values.values()))
 
 
-def job_id(kind: str, name: str, values: Mapping[str, str], suffix: str) -> str:
-    return f"{kind}:{name}[{cell_id(values)}]{suffix}" if values else f"{kind}:{name}{suffix}"
+def job_id(kind: str, name: str, values_id: str, suffix: str) -> str:
+    return f"{kind}:{name}[{values_id}]{suffix}" if values_id else f"{kind}:{name}{suffix}"
 
 
 def suffix_of(marks: Iterable[str]) -> str:

@@ -41,9 +41,9 @@ def make_plan(
     known: dict[tuple[str, str], tuple[KnownFailure, ...]] = {}
     for cell in chosen:
         jobs = shared.of_cell(steps[cell.id], cell.values)
-        cells.append(Cell(cell.id, cell.values, tuple([j.id for j in jobs.values()]), cell.pins))
+        cells.append(Cell(cell.id, cell.values, tuple(jobs.values()), cell.pins))
         for entry, step in _known_failures(matrix, matrix.known_failures, cell, steps[cell.id]):
-            key = cell.id, jobs[step].id
+            key = cell.id, jobs[step]
             known[key] = (*known.get(key, ()), shared.spec(entry, cell.values))
 
     warnings = [*matrix.warnings, *whole.warnings, *_unused(matrix, whole.cells, steps)]

@@ -7,6 +7,7 @@ so it is worked out once for all the cells that agree on those.
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from linkmatrix.plan.ids import suffix_of
 from linkmatrix.spec.matrix import Matrix
 from linkmatrix.spec.model import Build, Image
 from linkmatrix.spec.placeholders import fill_text, names_in
@@ -23,6 +24,9 @@ class Mark:
     what: str
     decided_by: frozenset[str]
 
+    def seen_from(self, job: str) -> str:
+        return self.what if self.owner == job else f"{self.owner}/{self.what}"
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Step:
@@ -32,6 +36,7 @@ class Step:
     uses: tuple[str, ...]
     names: tuple[str, ...]  # the variables of the job's `values`
     marks: frozenset[Mark]  # its own and its needs', but for those that its variables decide
+    suffix: str  # the marks, as its id spells them
     decided_by: frozenset[str]  # the variables on which it depends that a cell has this job
 
 
@@ -114,13 +119,15 @@ class _CellWiring:
             template.when.names if template.when else (),
             *(self.placed[need].decided_by for need in required),
         )
+        marks = [mark for mark in marks if not mark.decided_by <= own]
         self.placed[template] = Step(
             template=template,
             image=image,
             needs=needs,
             uses=tuple(name for name in self.matrix.variables if name in uses),
             names=tuple(name for name in self.matrix.variables if name in names),
-            marks=frozenset(mark for mark in marks if not mark.decided_by <= own),
+            marks=frozenset(marks),
+            suffix=suffix_of(mark.seen_from(template.name) for mark in marks),
             decided_by=decided_by,
         )
 

@@ -89,8 +89,7 @@ class _Compiler:
         match node:
             case ast.BoolOp(op=joint, values=operands):
                 parts = [self.predicate(part, depth + 1) for part in operands]
-                join = all if isinstance(joint, ast.And) else any
-                return lambda values: join(part(values) for part in parts)
+                return _joined(parts, decisive=isinstance(joint, ast.Or))
             case ast.UnaryOp(op=ast.Not(), operand=operand):
                 return _negated(self.predicate(operand, depth + 1))
             case ast.Call(ast.Name("defined"), [ast.Name(name) | ast.Constant(str(name))], []):
@@ -99,7 +98,7 @@ class _Compiler:
             case ast.Compare(left=first, ops=ops, comparators=rest):
                 pairs = zip(ops, pairwise([first, *rest]), strict=True)
                 links = [self.comparison(left, op, right) for op, (left, right) in pairs]
-                return links[0] if len(links) == 1 else lambda v: all(link(v) for link in links)
+                return links[0] if len(links) == 1 else _joined(links, decisive=False)
         raise ConditionError(f"{self.typed(node)} is not a comparison; {_GRAMMAR}")
 
     def comparison(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Predicate:
@@ -166,6 +165,18 @@ class _Compiler:
 
     def typed(self, node: ast.expr) -> str:
         return self.source[node.col_offset : node.end_col_offset].decode()
+
+
+def _joined(parts: list[Predicate], *, decisive: bool) -> Predicate:
+    """`or`, where a true part decides, or `and`, where a false one does."""
+
+    def holds(values: Values) -> bool:
+        for part in parts:
+            if part(values) == decisive:
+                return decisive
+        return not decisive
+
+    return holds
 
 
 def _negated(test: Predicate) -> Predicate:
