@@ -8,7 +8,7 @@ from dataclasses import fields, replace
 
 import pytest
 from docs_examples import DOCS
-from sample_runs import job, night, run_of
+from sample_runs import curves, job, night, run_of
 
 from linkmatrix.history import database, record
 from linkmatrix.report import exit_status
@@ -165,13 +165,14 @@ def zero_a_page(file):
     ],
 )
 def test_a_file_that_cannot_be_used_is_left_alone_and_noted(file, harm, cause):
-    record(night(1, job()), file)
+    measured = job(metrics=curves(1, 100))
+    record(night(1, measured), file)
     harm(file)
-    before, run = file.read_bytes(), record(night(2, job()), file)
+    before, run = file.read_bytes(), record(night(2, measured), file)
     (note,) = run.notes
     assert cause in note
     assert str(file) in note
-    assert (replace(run, notes=()), exit_status(run)) == (night(2, job()), 0)
+    assert (replace(run, notes=()), exit_status(run)) == (night(2, measured), 0)
     assert (file.read_bytes(), list(file.parent.iterdir())) == (before, [file])
 
 

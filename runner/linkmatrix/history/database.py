@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from linkmatrix.errors import InputError
-from linkmatrix.history.entries import Entry
-from linkmatrix.results.model import Moment, Run, Status
+from linkmatrix.history.entries import Entry, Row
+from linkmatrix.results.model import Run
 
 FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"lmtx")
@@ -63,7 +63,7 @@ class Database:
             WHERE (started, number) < (SELECT started, number FROM runs WHERE number = ?)"""
         return int(self.connection.execute(query, [number]).fetchone()[0])
 
-    def entries_until(self, number: int, like: Entry) -> Iterator[Entry]:
+    def entries_until(self, number: int, like: Entry) -> Iterator[Row]:
         """Where the job passed or failed in that run and those before it, the newest first."""
         query = """SELECT runs.id, runs.started, results.status, flaky, commits, hardware, metrics
             FROM jobs JOIN results ON job = jobs.number JOIN runs ON run = runs.number
@@ -71,16 +71,7 @@ class Database:
                 AND results.status IN ('passed', 'failed') AND (results.started, run) <= (?, ?)
             ORDER BY results.started DESC, run DESC"""
         rows = self.connection.execute(query, [like.job, like.variant, like.moment.started, number])
-        for run, started, status, flaky, commits, hardware, metrics in rows:
-            yield Entry(
-                like.job,
-                like.variant,
-                Moment(run, started, dict(json.loads(commits))),
-                Status(status),
-                bool(flaky),
-                hardware,
-                {(name, unit): dict(points) for name, unit, points in json.loads(metrics)},
-            )
+        return map(Row._make, rows)
 
 
 @contextmanager

@@ -3,9 +3,12 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from linkmatrix.results.metrics import medians
 from linkmatrix.results.model import JobResult, Moment, Run, Status
+
+Measured = Mapping[tuple[str, str], Mapping[float | None, float]]  # by name and unit, then x
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,7 +19,25 @@ class Entry:
     status: Status
     flaky: bool
     hardware: str
-    metrics: Mapping[tuple[str, str], Mapping[float | None, float]]  # by name and unit, then x
+    metrics: Measured
+
+
+class Row(NamedTuple):
+    """An entry as it comes from the file. Of most, nobody asks for what would need decoding."""
+
+    run: str
+    started: str
+    status: str
+    flaky: int
+    commits: str
+    hardware: str
+    metrics: str
+
+    def moment(self) -> Moment:
+        return Moment(self.run, self.started, dict(json.loads(self.commits)))
+
+    def measured(self) -> Measured:
+        return {(name, unit): dict(points) for name, unit, points in json.loads(self.metrics)}
 
 
 def entries_of(run: Run) -> list[Entry]:

@@ -1,43 +1,44 @@
 """What a job's earlier results say of it now."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import chain, islice
 
-from linkmatrix.history.entries import Entry
+from linkmatrix.history.entries import Row
 from linkmatrix.results.metrics import medians
 from linkmatrix.results.model import JobHistory, JobResult, Status, Trend
 
 RECENT_RUNS = 30
 
 
-def job_history(job: JobResult, newest_first: Iterator[Entry]) -> JobHistory:
+def job_history(job: JobResult, newest_first: Iterator[Row]) -> JobHistory:
     recent = list(islice(newest_first, RECENT_RUNS))
-    history = JobHistory(
+    failing_runs, oldest_failure, last_pass = 0, None, None
+    for row in chain(recent, newest_first) if job.status == Status.FAILED else ():
+        if row.status == Status.PASSED:
+            last_pass = row
+            break
+        failing_runs, oldest_failure = failing_runs + 1, row
+    return JobHistory(
         recent_runs=len(recent),
-        flaky_runs=sum(entry.flaky for entry in recent),
-        fixed=job.status == Status.PASSED and any(e.status == Status.FAILED for e in recent[1:2]),
-        trends=tuple(_trends(job, recent[::-1])),
+        flaky_runs=sum(row.flaky for row in recent),
+        fixed=job.status == Status.PASSED and any(r.status == Status.FAILED for r in recent[1:2]),
+        failing_runs=failing_runs,
+        failing_since=oldest_failure.moment() if oldest_failure else None,
+        last_passed=last_pass.moment() if last_pass else None,
+        trends=tuple(_trends(job, recent[::-1])) if job.metrics else (),
     )
-    if job.status == Status.FAILED:
-        for count, entry in enumerate(chain(recent, newest_first), start=1):
-            if entry.status == Status.PASSED:
-                return replace(history, last_passed=entry.moment)
-            history = replace(history, failing_runs=count, failing_since=entry.moment)
-    return history
 
 
-def _trends(job: JobResult, entries: Sequence[Entry]) -> Iterator[Trend]:
+def _trends(job: JobResult, rows: Sequence[Row]) -> Iterator[Trend]:
     """A curve is followed at its two ends, where overhead and throughput show."""
+    past = [(row, row.measured()) for row in rows]
     for metric in job.metrics:
         measured = medians(metric)
         xs = sorted(x for x in measured if x is not None)
         for x in dict.fromkeys([*([None] if None in measured else []), *xs[:1], *xs[-1:]]):
             lines: dict[str, list[tuple[str, str, float]]] = {}
-            for entry in entries:
-                value = entry.metrics.get((metric.name, metric.unit), {}).get(x)
-                if value is not None:
-                    point = entry.moment.run, entry.moment.started, value
-                    lines.setdefault(entry.hardware, []).append(point)
+            for row, metrics in past:
+                if (value := metrics.get((metric.name, metric.unit), {}).get(x)) is not None:
+                    lines.setdefault(row.hardware, []).append((row.run, row.started, value))
             for hardware, points in lines.items():
                 yield Trend(metric.name, metric.unit, x, hardware, tuple(points))
