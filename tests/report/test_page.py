@@ -166,6 +166,11 @@ def test_a_run_without_cells_lists_its_jobs_and_cases_worst_first(show):
     expect(page.locator("#failures .cases li").first).to_contain_text("1 != 2")
 
 
+def test_an_incremental_build_says_so_in_the_list_of_jobs(show):
+    page = show(run_of(job("a", kind="build", incremental=True), job("b", kind="build")))
+    expect(page.locator("#jobs .job .meta")).to_have_text(["incremental build", "build"])
+
+
 def test_without_scripts_the_verdict_and_its_causes_still_show(show):
     page = show(two_matrices(), java_script_enabled=False)
     assert page.locator("h1, h2:visible").all_inner_texts()[:2] == ["Failed", "Not run"]

@@ -1,8 +1,6 @@
 """report.json: a run as data, written and read back."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -16,18 +14,18 @@ from linkmatrix.results.model import Run, Status
 FORMAT = 1
 
 
-def report_document(run: Run) -> dict[str, Any]:
-    """The content of report.json."""
-    status = _status(run).value
+def report_json(run: Run) -> str:
+    status = _status(run)
     # `errors` is named here only to stand near the top.
     head = {"format": FORMAT, "status": status, "exit_status": exit_status(run), "errors": []}
-    causes = {"suspects": as_data(suspects(run)), "shared_messages": as_data(shared_messages(run))}
-    return {**head, "totals": totals(run), **causes, **as_data(run), "status": status}
+    causes = {"suspects": suspects(run), "shared_messages": shared_messages(run)}
+    document = {**head, "totals": totals(run), **causes, **_as_dict(run), "status": status}
+    return as_json(document) + "\n"
 
 
-def report_json(run: Run) -> str:
-    """Not indented, since that would take json's encoder from C to Python."""
-    return json.dumps(report_document(run)) + "\n"
+def report_document(run: Run) -> Any:
+    """The content of report.json."""
+    return json.loads(report_json(run))
 
 
 def load_run(folder: Path) -> Run:
@@ -55,17 +53,20 @@ def load_run(folder: Path) -> Run:
         raise InputError(f"{path}: is damaged: {where}: {first['msg']}") from error
 
 
-def as_data(value: Any) -> Any:
-    """Like dataclasses.asdict, but it takes any mapping and gives only JSON's types."""
-    if isinstance(value, Status):
-        return value.value
-    if value is None or isinstance(value, (str, int, float)):
-        return value
-    if isinstance(value, (tuple, list)):
-        return [as_data(item) for item in value]
-    if isinstance(value, Mapping):
-        return {key: as_data(item) for key, item in value.items()}
-    return {field.name: as_data(getattr(value, field.name)) for field in fields(value)}
+def as_json(value: object, separators: tuple[str, str] | None = None) -> str:
+    """Takes dataclasses and any mapping. Indenting would move json's encoder from C to Python."""
+    return json.dumps(value, default=_as_dict, check_circular=False, separators=separators)
+
+
+def as_data(value: object) -> Any:
+    """Like dataclasses.asdict, but it gives only JSON's types."""
+    return json.loads(as_json(value))
+
+
+def _as_dict(value: Any) -> dict[str, Any]:
+    if (names := getattr(value, "__dataclass_fields__", None)) is None:
+        return dict(value)
+    return {name: getattr(value, name) for name in names}
 
 
 def _status(run: Run) -> Status:

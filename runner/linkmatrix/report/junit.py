@@ -32,6 +32,7 @@ def _properties(job: JobResult) -> dict[str, str]:
     facts = {"kind": job.kind, "status": job.status.value, "reason": job.reason, "log": job.log}
     facts |= {"host": job.host, "cpu": job.cpu, "gpu": job.gpu, "driver": job.driver}
     facts |= {"commit": job.commit, "flaky": "true" if job.flaky else None}
+    facts["incremental"] = "true" if job.incremental else None
     values = {f"values.{name}": value for name, value in job.values.items()}
     return {name: fact for name, fact in facts.items() if fact} | values
 
@@ -67,4 +68,4 @@ def _case(case: Case) -> TestCase:
 
 
 def _text(text: str) -> str:
-    return _NOT_XML.sub("\ufffd", plain(text))
+    return text if text.isprintable() else _NOT_XML.sub("\ufffd", plain(text))

@@ -35,6 +35,7 @@ def summary_markdown(run: Run) -> str:
         *_section("Failures", _failures(run)),
         *_section("Flaky tests", _bullets(_flaky(run), "tests")),
         *_section("Known failures", _bullets(_reasons(run, Status.KNOWN), "reasons")),
+        *_section("Incremental builds", _bullets(_incremental(run), "builds")),
         *_section("Warnings", _bullets(_warnings(run), "warnings")),
         *_section("Hosts", _bullets(_hosts(run), "hosts")),
         *_section("Cells", _cell_tables(run)),
@@ -122,6 +123,10 @@ def _history(run: Run) -> list[str]:
 
 def _flaky(run: Run) -> list[str]:
     return [f"{_code(job.id)}: {_text(words)}" for job, words in flaky_tests(run)]
+
+
+def _incremental(run: Run) -> list[str]:
+    return [f"{_code(job.id)}: {verdict.INCREMENTAL}" for job in run.jobs if job.incremental]
 
 
 def _hosts(run: Run) -> list[str]:

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from linkmatrix.results.model import CellResult, JobResult, Run, Status, worst
 
+INCREMENTAL = "made from the finished work tree of another commit, not from a clean one"
+
 _RAN = (Status.PASSED, Status.FAILED, Status.KNOWN)
 
 

@@ -17,6 +17,8 @@ _TERMINAL_CODES = re.compile(
 
 def plain(text: str) -> str:
     """The text without what only a terminal understands."""
+    if text.isprintable():
+        return text
     return _TERMINAL_CODES.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -28,7 +30,7 @@ def lines(log: Path, start: int = 0) -> Iterator[str]:
         at_line_start = True
         while piece := stream.readline(LONGEST_LINE):
             if at_line_start:
-                yield plain(piece).removesuffix("\n")
+                yield plain(piece.removesuffix("\n"))
             at_line_start = piece.endswith("\n")
 
 

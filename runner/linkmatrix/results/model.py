@@ -21,9 +21,12 @@ class Status(StrEnum):
     PASSED = "passed"
 
 
+_WORST_FIRST = list(Status)
+
+
 def worst(statuses: Iterable[Status]) -> Status:
     """The worst of the statuses. None at all is `skipped`: nothing passes empty."""
-    return min(statuses, key=list(Status).index, default=Status.SKIPPED)
+    return min(statuses, key=_WORST_FIRST.index, default=Status.SKIPPED)
 
 
 @dataclass(frozen=True, slots=True)

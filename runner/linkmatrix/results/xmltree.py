@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import NoReturn
 from xml.etree.ElementTree import Element, TreeBuilder
@@ -34,7 +35,9 @@ def parse(path: Path) -> Element:
             raise InputError(f"{path}: elements are nested more than {MAX_DEPTH} deep")
         if elements > MAX_ELEMENTS:
             raise InputError(f"{path}: holds more than {MAX_ELEMENTS:,} elements")
-        builder.start(_name(tag), {key.lower(): value for key, value in attributes.items()})
+        if not "".join(attributes).islower():
+            attributes = {key.lower(): value for key, value in attributes.items()}
+        builder.start(_name(tag), attributes)
 
     def end(tag: str) -> None:
         nonlocal depth
@@ -62,6 +65,7 @@ def parse(path: Path) -> Element:
     return builder.close()
 
 
+@lru_cache(maxsize=256)
 def _name(tag: str) -> str:
     return tag.rpartition(":")[2].lower()
 

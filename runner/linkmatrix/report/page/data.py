@@ -5,8 +5,7 @@ from typing import Any
 
 from linkmatrix.report.cases import count_outcomes, is_red
 from linkmatrix.report.changes import change_of
-from linkmatrix.report.document import as_data
-from linkmatrix.report.verdict import cell_axes, places
+from linkmatrix.report.verdict import INCREMENTAL, cell_axes, places
 from linkmatrix.results.log import abridged
 from linkmatrix.results.metrics import medians
 from linkmatrix.results.model import Case, JobResult, Metric, Run, Status
@@ -25,11 +24,11 @@ def page_data(run: Run, folder: Path) -> dict[str, Any]:
     peers = {True: passed, False: len(run.jobs) - passed}
     ran_on = places(run)
     return {
-        "statuses": as_data(list(Status)),
+        "statuses": list(Status),
         "seconds": run.seconds,
         "axes": cell_axes(run),
-        "cells": as_data(run.cells),
-        "excluded": as_data(run.excluded),
+        "cells": run.cells,
+        "excluded": run.excluded,
         "jobs": [
             _job(job, folder, peers[job.status == Status.PASSED]) | {"place": ran_on.get(job.id)}
             for job in run.jobs
@@ -40,14 +39,15 @@ def page_data(run: Run, folder: Path) -> dict[str, Any]:
 def _job(job: JobResult, folder: Path, peers: int) -> dict[str, Any]:
     shown = ("id", "kind", "name", "values", "status", "reason", "cached", "seconds", "excerpt")
     findings = sorted(job.findings, key=lambda each: (bool(each.ignored), each.severity))
-    return {name: as_data(getattr(job, name)) for name in shown} | {
-        "findings": as_data(findings[:_FINDINGS]),
+    return {name: getattr(job, name) for name in shown} | {
+        "findings": findings[:_FINDINGS],
         "flaky": job.flaky,
+        "incremental": job.incremental,
         "facts": _facts(job),
         "provenance": job.provenance,
-        "trends": as_data(job.history.trends if job.history else ()),
+        "trends": job.history.trends if job.history else (),
         "findingCount": len(findings),
-        "cases": as_data(_worst_cases(job.cases, _CASES_BYTES // peers)),
+        "cases": _worst_cases(job.cases, _CASES_BYTES // peers),
         "caseCounts": count_outcomes(job.cases),
         "metrics": [_metric(metric) for metric in job.metrics if metric.points],
         "log": _log(folder, job.log, min(_LOG_BYTES, _LOGS_BYTES // peers)),
@@ -58,6 +58,7 @@ def _facts(job: JobResult) -> dict[str, str]:
     change = change_of(job)
     facts = {
         **({change.label.lower(): change.words} if change else {}),
+        "incremental": INCREMENTAL if job.incremental else "",
         "CPU": job.cpu,
         "commit": (job.commit or "")[:12],
         "source digest": (job.source or "")[:12],

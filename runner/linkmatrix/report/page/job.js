@@ -73,7 +73,7 @@ function jobView(job, title, open) {
   const view = html("details", { class: "job", open: open && "" },
     html("summary", {}, badge(job.flaky ? "flaky" : job.status),
       html("span", { class: "title" }, html("b", {}, title), " ", quiet(reason)),
-      html("span", { class: "meta" }, [job.kind, job.place, time].filter(Boolean).join(" · "))),
+      html("span", { class: "meta" }, [job.incremental ? "incremental build" : job.kind, job.place, time].filter(Boolean).join(" · "))),
     body);
   return whenOpened(view, () => body.append(...jobParts(job)));
 }
