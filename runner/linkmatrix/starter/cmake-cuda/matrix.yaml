@@ -18,6 +18,7 @@ builds:
     keep_tree: true  # CTest runs in the build folder
     run: |
       cmake -B build -DCMAKE_BUILD_TYPE=Release -DCMAKE_INSTALL_PREFIX="$OUT" \
+        -DCMAKE_INSTALL_RPATH='$ORIGIN/../lib' \
         -DCMAKE_CUDA_ARCHITECTURES="${CUARCH#sm_}-real" -DCMAKE_CUDA_RUNTIME_LIBRARY="$CUDART"
       cmake --build build -j "$JOBS"
       cmake --install build
@@ -25,6 +26,7 @@ builds:
 checks:
   is-built-as-asked:
     build: app
+    files: lib/libsaxpy.so
     cuarch: ${cuarch}
     cudart: ${cudart}
   needs-no-toolkit:
