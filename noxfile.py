@@ -24,3 +24,10 @@ def long(session: nox.Session) -> None:
     """Run the tests that are too long for every commit, such as real Open MPI builds."""
     session.run(".ci/install-test-packages")
     session.run(*PYTHON, "pytest", "-m", "long", *session.posargs)
+
+
+@nox.session(venv_backend="none", default=False)
+def benchmarks(session: nox.Session) -> None:
+    """Measure linkmatrix beside the tools that one would use instead."""
+    session.run("benchmarks/install-peers")
+    session.run(*PYTHON, "benchmarks", *session.posargs)

@@ -15,14 +15,19 @@ from benchmarks import machine
 from benchmarks.bench import Bench
 from benchmarks.goals import Line, as_json, table
 from benchmarks.race import NotDone, Timing
-from benchmarks.rows import cold, trivial, unchanged
+from benchmarks.rows import cold, links, one_line, planning, reporting, trivial, unchanged
+from linkmatrix.errors import InfrastructureError, InputError
 from linkmatrix.store import tree
 
 CHECKOUT = Path(__file__).parent.parent
 ROWS = {
     "cold": cold.measure,
     "unchanged": unchanged.measure,
+    "one-line": one_line.measure,
     "trivial": trivial.measure,
+    "links": links.measure,
+    "planning": planning.measure,
+    "reporting": reporting.measure,
 }
 
 
@@ -59,7 +64,7 @@ def _measure(name: str, bench: Bench) -> list[Line]:
     try:
         for line in ROWS[name](bench):
             lines.append(line)
-    except (NotDone, OSError) as error:
+    except (NotDone, OSError, InputError, InfrastructureError) as error:
         _say(f"  failed: {error}")
         lines.append(Line(name, Timing("linkmatrix", (), str(error)), None, "seconds"))
     _say(f"  the row took {time.monotonic() - started:.0f} s")

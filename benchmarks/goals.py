@@ -45,6 +45,14 @@ class Line:
         return "met" if met else "missed"
 
 
+def growth(work: str, large: Timing, tenth: Timing, *, seconds: float) -> list[Line]:
+    return [
+        Line(work, large, tenth, "time", 12),
+        Line(work, large, None, "seconds", seconds),
+        Line(work, large, None, "megabytes", 500),
+    ]
+
+
 def as_json(line: Line) -> dict[str, Any]:
     return {**asdict(line), "figure": line.figure, "verdict": line.verdict}
 
