@@ -3,7 +3,8 @@ import tracemalloc
 import pytest
 
 from linkmatrix.errors import InputError
-from linkmatrix.results import metrics
+from linkmatrix.results import matching, metrics
+from linkmatrix.results.log import LONGEST_LINE
 from linkmatrix.results.model import Metric, Point
 
 TABLE = r"^(?P<x>\d+) +(?P<value>\S+)$"
@@ -44,13 +45,32 @@ def test_a_value_that_is_no_finite_number_is_refused(read, value):
         read(f"1 2\n2 {value}\n".encode())
 
 
+def test_an_x_that_is_no_number_is_refused(read):
+    with pytest.raises(InputError, match="'big'"):
+        read(b"big 1\n", r"(?P<x>\w+) (?P<value>\d)")
+
+
+def test_a_pattern_and_a_log_may_hold_any_letter(read):
+    log = "\x0c\u2028\x85größe\u2028 7 µs\nnan µs".encode()
+    assert read(log, r"größe\s+(?P<value>\d) µs$").points == (Point(None, 7),)
+    with pytest.raises(InputError, match="line 2 "):
+        read(log, r"(?P<value>\S+) µs")
+
+
 @pytest.mark.parametrize(
-    ("pattern", "cause"),
-    [("(", "not valid"), (r"\d", "no group"), (r"(?P<x>\w+) (?P<value>\d)", "'big'")],
+    ("pattern", "log"),
+    [(r"(?P<value>(\d+ ?)+) us", b"1" * 60), (r".*size.*took (?P<value>\d+)", b"size" * 20_000)],
+    ids=["nested repetitions", "a huge line"],
 )
-def test_a_pattern_that_cannot_work_is_refused(read, pattern, cause):
-    with pytest.raises(InputError, match=cause):
-        read(b"big 1\n", pattern)
+def test_a_pattern_that_would_search_for_ever_is_stopped(read, monkeypatch, pattern, log):
+    monkeypatch.setattr(matching, "MAX_SECONDS", 0.1)
+    with pytest.raises(InputError, match=r"latency: its pattern took more than the limit of 0\.1"):
+        read(log, pattern)
+
+
+def test_a_pattern_sees_a_line_up_to_the_limit(read):
+    for length, points in (LONGEST_LINE, 1), (LONGEST_LINE + 1, 0):
+        assert len(read(b"=7".rjust(length) + b"\n", r"=(?P<value>\d)").points) == points
 
 
 def test_too_many_points_are_refused(read, monkeypatch):

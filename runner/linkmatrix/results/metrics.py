@@ -1,14 +1,14 @@
 """Reads the measurements that a test printed."""
 
 import math
-import re
 from collections import Counter
 from pathlib import Path
 from statistics import median
 from typing import Literal
 
 from linkmatrix.errors import InputError
-from linkmatrix.results.log import lines, shorten
+from linkmatrix.results import matching
+from linkmatrix.results.log import shorten
 from linkmatrix.results.model import Metric, Point
 
 MAX_POINTS = 100_000
@@ -18,22 +18,25 @@ Place = tuple[float | None, int]  # an x, and how many earlier points have it to
 
 def read_metric(
     name: str,
-    pattern: str | re.Pattern[str],
+    pattern: str,
     unit: str,
     better: Literal["lower", "higher"] | None,
     log: Path,
 ) -> Metric:
     """A point for each line that matches. A metric with no points is missing."""
-    search = _compile(name, pattern).search
-    points: list[Point] = []
-    for number, line in enumerate(lines(log), start=1):
-        if not (match := search(line)):
-            continue
-        if len(points) == MAX_POINTS:
-            raise InputError(f"metric {name}: more than {MAX_POINTS:,} lines match its pattern")
-        where = f"metric {name}: line {number} of the log"
-        x = match.groupdict().get("x")
-        value = _number(match["value"] or "", where)
+    try:
+        found = matching.first_matches(pattern, log, MAX_POINTS + 1)
+    except TimeoutError:
+        raise InputError(
+            f"metric {name}: its pattern took more than the limit of {matching.MAX_SECONDS} s on "
+            "the log; begin it with ^ or with fixed text, and nest no repetitions"
+        ) from None
+    if len(found) > MAX_POINTS:
+        raise InputError(f"metric {name}: more than {MAX_POINTS:,} lines match its pattern")
+    points = []
+    for number, groups in found:
+        where, x = f"metric {name}: line {number} of the log", groups.get("x")
+        value = _number(groups["value"] or "", where)
         points.append(Point(None if x is None else _number(x, where), value))
     return Metric(name, unit, better, tuple(points))
 
@@ -54,16 +57,6 @@ def by_place(metric: Metric) -> dict[Place, Point]:
         points[point.x, seen[point.x]] = point
         seen[point.x] += 1
     return points
-
-
-def _compile(name: str, pattern: str | re.Pattern[str]) -> re.Pattern[str]:
-    try:
-        compiled = re.compile(pattern)
-    except re.error as error:
-        raise InputError(f"metric {name}: its pattern is not valid: {error}") from error
-    if "value" not in compiled.groupindex:
-        raise InputError(f"metric {name}: its pattern has no group (?P<value>...)")
-    return compiled
 
 
 def _number(text: str, where: str) -> float:
