@@ -1,10 +1,9 @@
 """index.html in a real browser."""
 
 import itertools
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from sample_runs import (
     LINK_ERROR,
     MARKUP,
@@ -19,14 +18,6 @@ from sample_runs import (
 
 from linkmatrix.history import record
 from linkmatrix.results.model import Case, Metric, Point, Status
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium")
-    assert path, "these tests need chromium on PATH"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
 
 
 @pytest.fixture

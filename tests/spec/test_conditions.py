@@ -1,5 +1,3 @@
-import random
-
 import pytest
 
 from linkmatrix.spec.conditions import ConditionError, parse, quote
@@ -69,19 +67,3 @@ def test_any_value_can_be_quoted(value):
     condition = parse(f"layer == {quote(value)}", NAMES)
     assert condition.holds({"layer": value})
     assert not condition.holds({"layer": value + " "})
-
-
-def test_random_text_is_either_refused_or_decided():
-    words = ["layer", "absent", "cuda", '"x"', "1", "==", "<", "in", "not", "and", "defined"]
-    words += [*"()[],.-*:\\'\0\udc80", "lambda", "f'{layer}'", "None"]
-    generator = random.Random(1)
-    decided = 0
-    for _ in range(8000):
-        text = " ".join(generator.choices(words, k=generator.randint(1, 5)))
-        try:
-            condition = parse(text, NAMES)
-        except ConditionError:
-            continue
-        assert isinstance(condition.holds(CELL), bool), text
-        decided += 1
-    assert decided

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 
 def _escaped(text: str) -> str:
-    return re.sub(r"[%,\[\]\x00-\x1f\x7f]", lambda found: quote(found[0]), text)
+    return re.sub(r"[%,\[\]\x00-\x1f\x7f-\x9f]", lambda found: quote(found[0]), text)
 
 
 @lru_cache(maxsize=2**16)

@@ -13,10 +13,12 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
 
+from linkmatrix.results.log import shorten
 from linkmatrix.spec.validation import unknown
 
 MAX_LENGTH = 10_000
 MAX_DEPTH = 50
+_SHOWN = 200  # characters of a condition in a message
 
 Values = Mapping[str, str]
 Predicate = Callable[[Values], bool]
@@ -39,13 +41,16 @@ class Condition:
 
 
 def quote(value: str) -> str:
-    """The value as a condition spells it."""
-    return json.dumps(value, ensure_ascii=False)
+    """The value as a condition spells it, with nothing that a terminal or a page would swallow."""
+    spelled = json.dumps(value, ensure_ascii=False)
+    if spelled.isprintable():
+        return spelled
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in spelled)
 
 
 def parse(text: str, variables: Iterable[str]) -> Condition:
     if len(text) > MAX_LENGTH:
-        raise ConditionError(f"the condition is longer than the limit of {MAX_LENGTH} characters")
+        raise ConditionError(f"the condition is longer than the limit of {MAX_LENGTH:,} characters")
     source = re.sub(r"[\r\n]+\s*", " ", text.strip())
     if source.lower() in ("true", "false"):
         always = source.lower() == "true"
@@ -57,7 +62,9 @@ def parse(text: str, variables: Iterable[str]) -> Condition:
         hint = "name a variable without ${ }" if "${" in source else _GRAMMAR
         if isinstance(error, SyntaxError) and "U+" in error.msg:
             hint = error.msg  # names a pasted curly quote or no-break space
-        raise ConditionError(f"cannot read the condition {source[:200]!r}; {hint}") from error
+        raise ConditionError(
+            f"cannot read the condition {shorten(source, _SHOWN)!r}; {hint}"
+        ) from error
     if b"#" in source.encode()[tree.body.end_col_offset :]:  # it would hide all the lines after it
         raise ConditionError("a condition cannot hold a # comment; put it outside the YAML text")
     compiler = _Compiler(source, tuple(variables))
@@ -85,7 +92,7 @@ class _Compiler:
 
     def predicate(self, node: ast.expr, depth: int) -> Predicate:
         if depth > MAX_DEPTH:
-            raise ConditionError(f"the condition nests deeper than the limit of {MAX_DEPTH}")
+            raise ConditionError(f"the condition nests deeper than the limit of {MAX_DEPTH} levels")
         match node:
             case ast.BoolOp(op=joint, values=operands):
                 parts = [self.predicate(part, depth + 1) for part in operands]
@@ -99,7 +106,7 @@ class _Compiler:
                 pairs = zip(ops, pairwise([first, *rest]), strict=True)
                 links = [self.comparison(left, op, right) for op, (left, right) in pairs]
                 return links[0] if len(links) == 1 else _joined(links, decisive=False)
-        raise ConditionError(f"{self.typed(node)} is not a comparison; {_GRAMMAR}")
+        raise ConditionError(f"{self.shown(node)} is not a comparison; {_GRAMMAR}")
 
     def comparison(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Predicate:
         match op, right:
@@ -110,7 +117,7 @@ class _Compiler:
             case ast.In() | ast.NotIn(), ast.Name():
                 test = self.both(left, right, lambda part, whole: part in whole)
             case ast.In() | ast.NotIn(), _:
-                raise ConditionError(f'in takes a list such as ["a", "b"], not {self.typed(right)}')
+                raise ConditionError(f'in takes a list such as ["a", "b"], not {self.shown(right)}')
             case ast.Is() | ast.IsNot(), _:
                 raise ConditionError("compare with == or !=, not with is")
             case _:
@@ -139,7 +146,7 @@ class _Compiler:
     def require_a_variable(self, *nodes: ast.expr) -> None:
         if not any(isinstance(node, ast.Name) for node in nodes):
             raise ConditionError(
-                f"{self.typed(nodes[0])} is compared with no variable; variables take no quotes"
+                f"{self.shown(nodes[0])} is compared with no variable; variables take no quotes"
             )
 
     def operand(self, node: ast.expr) -> Operand:
@@ -154,14 +161,18 @@ class _Compiler:
             return node.value
         if isinstance(node, ast.Constant) and type(node.value) in (int, float):
             return self.typed(node)
-        raise ConditionError(f"{self.typed(node)} is neither a variable nor quoted text")
+        raise ConditionError(f"{self.shown(node)} is neither a variable nor quoted text")
 
     def variable(self, name: str) -> str:
         if name not in self.variables:
+            name = shorten(name, _SHOWN)
             message = unknown("variable", name, self.variables)
             raise ConditionError(f'{message} (a value takes quotes: "{name}")')
         self.names.add(name)
         return name
+
+    def shown(self, node: ast.expr) -> str:
+        return shorten(self.typed(node), _SHOWN)
 
     def typed(self, node: ast.expr) -> str:
         return self.source[node.col_offset : node.end_col_offset].decode()

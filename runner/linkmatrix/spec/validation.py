@@ -38,7 +38,7 @@ def suggestion(name: str, valid: Iterable[str]) -> str:
     by_lower_case = {choice.lower(): choice for choice in valid}
     if close := get_close_matches(name.lower()[:100], by_lower_case, n=1):
         return f"did you mean {by_lower_case[close[0]]!r}?"
-    choices = list(by_lower_case.values())
+    choices = [each if each.isprintable() else repr(each) for each in by_lower_case.values()]
     if not choices:
         return "there is none to choose from"
     more = ", ..." if len(choices) > _MOST_LISTED else ""

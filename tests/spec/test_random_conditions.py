@@ -1,0 +1,144 @@
+"""Random conditions, each written down together with what the manual says that it means."""
+
+import random
+from itertools import groupby, product
+
+import pytest
+
+from linkmatrix.spec.conditions import ConditionError, parse, quote
+
+NAMES = ("a", "b", "c")
+NUMBERS = ("9", "12.9", "12.10", "13", "13.0", "80_90", "1e3")
+TEXTS = (
+    *NUMBERS,
+    "13.0.1",
+    "",
+    "sm_90",
+    "sm_90a",
+    "sm_100",
+    "é",
+    '"',
+    "\\",
+    "# a",
+    "a or b",
+    "x\ny",
+    "\x9b",
+)
+ORDERS = {"<": (-1,), "<=": (-1, 0), ">": (1,), ">=": (0, 1)}
+
+
+def rank(text):
+    """Runs of digits count as numbers, and a final .0 does not count."""
+    while text.endswith(".0"):
+        text = text[:-2]
+    runs = [(digits, "".join(run)) for digits, run in groupby(text, str.isdigit)]
+    return [("", int(run)) if digits else (run, 0) for digits, run in runs]
+
+
+def compare(left, sign, right):
+    if left is None or right is None:
+        return sign in ("!=", "not in")
+    if sign in ORDERS:
+        return (rank(left) > rank(right)) - (rank(left) < rank(right)) in ORDERS[sign]
+    return (left == right if "=" in sign else left in right) != (sign in ("!=", "not in"))
+
+
+class Writer(random.Random):
+    """Each method gives a piece of a condition, and its value in a cell."""
+
+    def variable(self):
+        name = self.choice(NAMES)
+        return name, lambda cell: cell.get(name)
+
+    def operand(self):
+        if self.random() < 0.2:
+            return self.variable()
+        text = self.choice(TEXTS)
+        spellings = [quote(text), repr(text), *([text] if text in NUMBERS else [])]
+        return self.choice(spellings), lambda _: text
+
+    def comparison(self):
+        (name, value), (text, other), (last, third) = (
+            self.variable(),
+            self.operand(),
+            self.operand(),
+        )
+        sign, then = self.choices(["==", "!=", *ORDERS], k=2)
+        within = self.choice(["in", "not in"])
+        return self.choice(
+            [
+                (f"defined({name})", lambda c: name in c),
+                (f"{name}{sign}{text}", lambda c: compare(value(c), sign, other(c))),
+                (f"{text} {sign}\n  {name}", lambda c: compare(other(c), sign, value(c))),
+                (f"{text} {within} {name}", lambda c: compare(other(c), within, value(c))),
+                (
+                    f"{name} {within} [{text}, {last}]",
+                    lambda c: compare(value(c), within, [other(c), third(c)]),
+                ),
+                (
+                    f"{text} {sign} {name} {then} {last}",
+                    lambda c: (
+                        compare(other(c), sign, value(c)) and compare(value(c), then, third(c))
+                    ),
+                ),
+            ]
+        )
+
+    def factor(self, depth):
+        if depth == 0 or self.random() < 0.6:
+            return self.comparison()
+        if self.random() < 0.5:
+            text, holds = self.factor(depth - 1)
+            return f"not {text}", lambda cell: not holds(cell)
+        text, holds = self.condition(depth - 1)
+        return f"({text})", holds
+
+    def condition(self, depth):
+        """With no parentheses around its `and`s, so that precedence is tested."""
+        terms = [
+            [self.factor(depth) for _ in range(self.randint(1, 2))]
+            for _ in range(self.randint(1, 2))
+        ]
+        text = " or ".join(" and ".join(text for text, _ in term) for term in terms)
+        return text, lambda cell: any(all(holds(cell) for _, holds in term) for term in terms)
+
+    def cell(self):
+        return {name: self.choice(TEXTS) for name in NAMES if self.random() < 0.8}
+
+
+def test_a_random_condition_means_what_the_manual_says():
+    writer, results = Writer(1), []
+    for _ in range(1500):
+        text, expected = writer.condition(3)
+        condition = parse(text, NAMES)
+        for cell in (writer.cell() for _ in range(6)):
+            results.append(condition.holds(cell))
+            assert results[-1] is expected(cell), (text, cell)
+    assert 0.3 < sum(results) / len(results) < 0.7
+
+
+def test_a_damaged_condition_is_refused_or_decided():
+    writer, refused = Writer(2), 0
+    pieces = [*"()[]{},.-+*:=<!#\\'\"\0\t\x0c\n\r0ébj\udc80\uff41", "", " if ", " is ", "None", "f"]
+    pieces += ["lambda:", " for a in ", ":=", "await ", "...", "9" * 5000]
+    for _ in range(4000):
+        text = writer.condition(1)[0]
+        start = writer.randrange(len(text))
+        text = text[:start] + writer.choice(pieces) + text[start + writer.randrange(3) :]
+        try:
+            assert parse(text, NAMES).holds(writer.cell()) in (True, False)
+        except ConditionError as error:
+            assert len(str(error)) < 600, text
+            refused += 1
+    assert 2000 < refused < 3900
+
+
+@pytest.mark.parametrize(
+    "unit", ["(", "[", "not ", "-", "a.", "a + ", "not (", "a and (", "lambda: ", "a if a else "]
+)
+def test_endless_nesting_is_refused_in_a_few_words(unit):
+    for count, closed in product((300, 9000 // (len(unit) + 1)), (True, False)):
+        ending = {"(": ")", "[": "]"}.get(unit[-1], "") * count * closed
+        with pytest.raises(ConditionError) as refusal:
+            parse(f"{unit * count}a{ending}", NAMES)
+        assert len(str(refusal.value)) < 600
