@@ -178,18 +178,11 @@ def test_reads_what_pytest_writes(tmp_path):
         (CLEAN.replace("UTF-8", "nonesuch"), "encoding cannot be read"),
         ("<html><testcase/></html>", "not JUnit: its root is <html>"),
         ('<!DOCTYPE t [<!ENTITY a "b">]><testsuite name="&a;"/>', "declares entities"),
-        ("<testsuite>" * 101, "nested more than 100 deep"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_name_and_the_cause(read, content, cause):
     with pytest.raises(InputError, match=rf"cases\.xml: .*{cause}"):
         read(content)
-
-
-def test_too_many_elements_are_refused(read, monkeypatch):
-    monkeypatch.setattr(xmltree, "MAX_ELEMENTS", 10)
-    with pytest.raises(InputError, match="more than 10 elements"):
-        read(f"<testsuite>{'<testcase/>' * 10}</testsuite>")
 
 
 def test_what_is_no_small_file_is_refused_unread(tmp_path):

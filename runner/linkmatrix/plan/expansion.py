@@ -4,13 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from linkmatrix.errors import InputError
 from linkmatrix.plan.ids import cell_id
 from linkmatrix.plan.model import Cell
 from linkmatrix.results.model import Exclusion
 from linkmatrix.spec.grids import MATRIX, Grid, Include
+from linkmatrix.spec.yamlfile import Node
 
 MAX_CELLS = 100_000
-_TOO_MANY = f"the matrix has more than the limit of {MAX_CELLS:,} cells, counted before exclude"
 
 Values = dict[str, str]
 
@@ -25,15 +26,23 @@ class Expansion:
 def expand(grids: Iterable[Grid]) -> Expansion:
     whole = Expansion()
     for grid in grids:
-        product = _product(grid, MAX_CELLS - len(whole.cells) - len(whole.excluded), whole.warnings)
+        room = MAX_CELLS - len(whole.cells) - len(whole.excluded)
+        product = _product(grid, room, whole.warnings)
         kept, excluded = _exclude(grid, product, whole.warnings)
         added = _include(grid, kept, whole.warnings)
+        if len(product) + len(added) > room:
+            raise _too_many(added[-1].node)
         restored = {cell_id(_base(grid) | dict(entry.axis_values)) for entry in added}
         whole.excluded.extend(
             left for left in excluded if not restored or cell_id(left.values) not in restored
         )
         whole.cells.extend(_identify(grid, kept, added))
     return whole
+
+
+def _too_many(node: Node) -> InputError:
+    limit = f"the limit of {MAX_CELLS:,} cells, counted before exclude"
+    return node.error(f"the matrix has more than {limit}")
 
 
 def _base(grid: Grid) -> Values:
@@ -45,7 +54,7 @@ def _product(grid: Grid, room: int, warnings: list[str]) -> list[Values]:
     for axis in grid.axes:
         applies = [axis.when is None or axis.when.holds(cell) for cell in cells]
         if len(cells) + sum(applies) * (len(axis.values) - 1) > room:
-            raise axis.node.error(_TOO_MANY)
+            raise _too_many(axis.node)
         if not any(applies):
             warnings.append(axis.node.say(f"no cell has the axis {axis.name}"))
         grown = []

@@ -17,6 +17,8 @@ from linkmatrix.spec.placeholders import fill_text
 from linkmatrix.spec.references import look_up
 from linkmatrix.spec.templates import Template
 
+MAX_JOBS = 2_000_000  # counted once for each cell that has them
+
 
 def make_plan(
     matrix: Matrix,
@@ -36,6 +38,11 @@ def make_plan(
     if strength is not None:
         chosen, covered = _cover(matrix, chosen, strength, steps)
         left_out += covered
+    if sum(len(steps[cell.id]) for cell in chosen) > MAX_JOBS:
+        raise InputError(
+            f"{matrix.file}: the selected cells have more than the limit of {MAX_JOBS:,} jobs, "
+            "counted once in each cell; select fewer with a profile, --where or --cover"
+        )
     shared = SharedJobs()
     cells = []
     known: dict[tuple[str, str], tuple[KnownFailure, ...]] = {}

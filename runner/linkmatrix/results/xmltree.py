@@ -16,11 +16,12 @@ MAX_DEPTH = 100
 
 # Tools copy a test's output into their XML, with colour codes and control characters that XML
 # forbids, raw or as character references.
-_ESCAPE = rb"(?:\x1b|&#0*27;|&#x0*1[bB];)"
-_FORBIDDEN = re.compile(
-    _ESCAPE + rb"\[[0-9;]*[mK]|[\x00-\x08\x0b\x0c\x0e-\x1f]"
-    rb"|&#0*(?:[0-8]|1[124-9]|2[0-9]|3[01]);|&#x0*(?:[0-8bcefBCEF]|1[0-9a-fA-F]);"
+_COLOURS = re.compile(rb"\x1b\[[0-9;]*[mK]")
+_REFERENCES = re.compile(
+    rb"&#(?:(?:0*27|x0*1[bB]);\[[0-9;]*[mK]"
+    rb"|0*(?:[0-8]|1[124-9]|2[0-9]|3[01]);|x0*(?:[0-8bcefBCEF]|1[0-9a-fA-F]);)"
 )
+_CONTROLS = bytes(code for code in range(32) if code not in b"\t\n\r")
 
 
 def parse(path: Path) -> Element:
@@ -32,9 +33,9 @@ def parse(path: Path) -> Element:
         nonlocal depth, elements
         depth, elements = depth + 1, elements + 1
         if depth > MAX_DEPTH:
-            raise InputError(f"{path}: elements are nested more than {MAX_DEPTH} deep")
+            raise InputError(f"{path}: is nested deeper than the limit of {MAX_DEPTH} levels")
         if elements > MAX_ELEMENTS:
-            raise InputError(f"{path}: holds more than {MAX_ELEMENTS:,} elements")
+            raise InputError(f"{path}: holds more than the limit of {MAX_ELEMENTS:,} elements")
         if not "".join(attributes).islower():
             attributes = {key.lower(): value for key, value in attributes.items()}
         builder.start(_name(tag), attributes)
@@ -81,7 +82,7 @@ def _read(path: Path) -> bytes:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from error
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return data  # here the bytes of control characters are parts of letters
-    data = _FORBIDDEN.sub(b"", data).lstrip()
+    data = _REFERENCES.sub(b"", _COLOURS.sub(b"", data)).translate(None, _CONTROLS).lstrip()
     if not data:
         raise InputError(f"{path}: is empty")
     return data
