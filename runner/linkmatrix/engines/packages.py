@@ -115,8 +115,10 @@ def _conda(files: Files) -> Found:
     for path, content in files.items():
         prefix, found, _ = path.rpartition("/conda-meta/")
         if found and path.endswith(".json") and "build" in (record := json.loads(content)):
-            kind = "sha256" if record.get("sha256") else "md5"
-            release = f"{record['version']}={record['build']} {kind}:{record[kind]}"
+            hashes = [f"{kind}:{record[kind]}" for kind in ("sha256", "md5") if record.get(kind)]
+            # One that was installed from a file may have none, but lists its files' hashes.
+            hashes.append(f"paths:{key_of(record.get('paths_data'))}")
+            release = f"{record['version']}={record['build']} {hashes[0]}"
             yield f"{CONDA} {prefix or '/'}", record["name"], release
 
 

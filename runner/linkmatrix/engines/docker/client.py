@@ -95,6 +95,11 @@ def connected(host: HostEntry) -> Iterator[Clients]:
         try:
             line.open()
             clients = Clients(line)
+        except PermissionError as error:
+            raise InfrastructureError(
+                f"you may not use the Docker engine at {line.address}: join the group that owns "
+                "its socket (usually docker) and log in again, or use --engine host"
+            ) from error
         except (*FAULTS, OSError) as error:
             advice = (
                 "" if host.address else "Start one, or run without containers with --engine host; "

@@ -11,6 +11,7 @@ from docker.errors import APIError
 from docker.types import Mount
 
 from linkmatrix.engines.docker import transfer
+from linkmatrix.engines.docker.account import with_account
 from linkmatrix.engines.docker.depot import Depot, volume
 from linkmatrix.engines.docker.tasks import Layout, Tasks, bound
 from linkmatrix.engines.log import Log
@@ -34,7 +35,11 @@ class Folders:
         with self._lock:
             if self._shared is None:
                 self._shared = self._shares_files(task.image, stop)
-        return bound(task) if self._shared else self._carried(task, task.image, stop)
+        layout = bound(task) if self._shared else self._carried(task, task.image, stop)
+        user = self._tasks.machine.user
+        return with_account(
+            layout, self._containers, task.image, user, self._store, sees_store=self._shared
+        )
 
     def _shares_files(self, image: Image, stop: Event) -> bool:
         """Its address does not tell: sockets get forwarded, and file systems exported."""

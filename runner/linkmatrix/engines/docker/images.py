@@ -123,7 +123,7 @@ class Images:
     def _debian(self, suite: str, pins: Pins | None, tag: str, log: Log, stop: Event) -> None:
         api = self._clients.api
         if not debian.available() and not pins:
-            log.say("mmdebstrap is not installed; with it, no registry is needed")
+            log.say("with mmdebstrap (and fakeroot, unless you are root) no registry is needed")
             self._pull(f"debian:{suite}", log, stop)
             api.tag(f"debian:{suite}", tag)
             return
