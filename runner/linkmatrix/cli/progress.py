@@ -3,88 +3,71 @@
 import os
 import sys
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from threading import Event, Lock, Thread
-
-from rich.console import Console, Group
-from rich.live import Live
-from rich.progress_bar import ProgressBar
-from rich.text import Text
 
 from linkmatrix.execute.runner import Listeners
 from linkmatrix.plan.model import Job
-from linkmatrix.report.verdict import tally
 from linkmatrix.results.log import plain, shorten
 from linkmatrix.results.model import JobResult, Status
 
-COLOURS = {
-    Status.FAILED: "bold red",
-    Status.ERROR: "bold magenta",
-    Status.BLOCKED: "red",
-    Status.KNOWN: "yellow",
-    Status.SKIPPED: "yellow",
-    Status.PASSED: "green",
-}
 HEARTBEAT_SECONDS = 60  # CI systems end a job that prints nothing for long
+
+Show = Callable[[str, str, Status, str], None]
 
 
 @contextmanager
 def show_progress(jobs: Sequence[Job]) -> Iterator[Listeners]:
-    live = sys.stderr.isatty() and not os.environ.get("CI") and os.environ.get("TERM") != "dumb"
-    board = _Board(len(jobs), Console(stderr=True, force_terminal=live, soft_wrap=True))
-    if live:
-        with Live(console=board.console, get_renderable=board.render, transient=True):
-            yield board.started, board.ended
-        return
+    since: dict[str, float] = {}
+    statuses: list[Status] = []
+    total, lock = len(jobs), Lock()
+
+    def running() -> list[str]:
+        now = time.monotonic()
+        return [f"running {now - at:5.0f} s  {plain(job)}" for job, at in list(since.items())]
+
+    def started(job: Job) -> None:
+        since[job.id] = time.monotonic()
+
+    def ended(result: JobResult) -> None:
+        since.pop(result.id, None)
+        word = "cached" if result.cached and result.status == Status.PASSED else result.status
+        reason = f": {shorten(plain(result.reason), 200)}" if result.reason else ""
+        rest = f"{result.seconds:6.1f} s  {plain(result.id)}{reason}"
+        with lock, suppress(OSError):  # a closed terminal must not cost the run its reports
+            statuses.append(result.status)
+            show(f"[{len(statuses):{len(str(total))}}/{total}] ", f"{word:8}", result.status, rest)
+
+    with _view(total, statuses, running) as show:
+        yield started, ended
+
+
+def _view(
+    total: int, ended: list[Status], running: Callable[[], list[str]]
+) -> AbstractContextManager[Show]:
+    if not sys.stderr.isatty() or os.environ.get("CI") or os.environ.get("TERM") == "dumb":
+        return _plain_view(running)
+    from linkmatrix.cli.live import live_view
+
+    return live_view(total, ended, running)
+
+
+@contextmanager
+def _plain_view(running: Callable[[], list[str]]) -> Iterator[Show]:
     over = Event()
+
+    def write(line: str) -> None:
+        print(f"{line}\n", end="", file=sys.stderr, flush=True)  # whole, from any thread
 
     def beat() -> None:
         while not over.wait(HEARTBEAT_SECONDS):
-            for line in board.running():
-                board.print(line)
+            with suppress(OSError):
+                for line in running():
+                    write(line)
 
     Thread(target=beat, daemon=True).start()
     try:
-        yield board.started, board.ended
+        yield lambda count, word, status, rest: write(count + word + rest)
     finally:
         over.set()
-
-
-class _Board:
-    def __init__(self, total: int, console: Console) -> None:
-        self.console = console
-        self._total = total
-        self._since: dict[str, float] = {}
-        self._statuses: list[Status] = []
-        self._lock = Lock()
-
-    def started(self, job: Job) -> None:
-        self._since[job.id] = time.monotonic()
-
-    def ended(self, result: JobResult) -> None:
-        self._since.pop(result.id, None)
-        word = "cached" if result.cached and result.status == Status.PASSED else result.status
-        with self._lock:
-            self._statuses.append(result.status)
-            count = f"[{len(self._statuses):{len(str(self._total))}}/{self._total}] "
-            reason = f": {shorten(plain(result.reason), 200)}" if result.reason else ""
-            said = f"{result.seconds:6.1f} s  {plain(result.id)}{reason}"
-            self.print(Text.assemble(count, (f"{word:8}", COLOURS[result.status]), said))
-
-    def print(self, line: Text) -> None:
-        with suppress(OSError):  # a closed terminal must not cost the run its reports
-            self.console.print(line)
-
-    def running(self) -> list[Text]:
-        now = time.monotonic()
-        return [
-            Text(f"running {now - since:5.0f} s  {plain(job)}", no_wrap=True, overflow="ellipsis")
-            for job, since in list(self._since.items())
-        ]
-
-    def render(self) -> Group:
-        done = len(self._statuses)
-        bar = ProgressBar(total=self._total, completed=done, width=40)
-        counts = Text(f" {done}/{self._total}  {tally(list(self._statuses))}")
-        return Group(Text(), *self.running(), bar, counts)

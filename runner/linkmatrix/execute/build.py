@@ -7,21 +7,16 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter
-
 from linkmatrix.engines.task import Folder
 from linkmatrix.execute import failed, incremental
 from linkmatrix.execute.command import command_inputs, keeps_tree, run_command
-from linkmatrix.execute.libraries import read_libraries
-from linkmatrix.execute.memo import code_digest
+from linkmatrix.execute.libraries import libraries_in
 from linkmatrix.execute.provenance import statement
 from linkmatrix.execute.work import Done, Output, Work, prefix
-from linkmatrix.results.model import Library, Status
+from linkmatrix.results.model import Status
 from linkmatrix.spec.model import Build
 from linkmatrix.spec.names import environment_name
 from linkmatrix.store import key_of, tree
-
-LIBRARIES = TypeAdapter(tuple[Library, ...])
 
 
 def run_build(work: Work, spec: Build) -> Done:
@@ -154,21 +149,15 @@ def _replay_log(work: Work, key: str) -> None:
 def _passed(
     work: Work, spec: Build, output: Output, record: dict[str, Any], *, cached: bool
 ) -> Done:
-    key = key_of(["libraries", output.digest, code_digest()])
-    if known := work.store.recall(key):
-        libraries = LIBRARIES.validate_python(known["libraries"])
-    else:
-        libraries = read_libraries(output.folder)
-        work.store.remember(key, {"libraries": LIBRARIES.dump_python(libraries, mode="json")})
     provenance = Path("provenance", work.log_path.with_suffix(".intoto.json").name)
     target = work.log_path.parent.parent / provenance
     target.parent.mkdir(exist_ok=True)
-    target.write_text(json.dumps(record["provenance"], indent=2), encoding="utf-8")
+    target.write_text(json.dumps(record["provenance"]), encoding="utf-8")
     result = work.result(
         Status.PASSED,
         cached=cached,
         output=output.digest,
-        libraries=libraries,
+        libraries=libraries_in(output.folder, output.digest, work.store),
         abi_ignore=spec.abi_ignore,
         build_seconds=record["seconds"],
         provenance=str(provenance),

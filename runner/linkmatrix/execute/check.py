@@ -1,24 +1,20 @@
 """A check job: the link checks on a build's output, resolved in the job's image."""
 
 import os
-from dataclasses import replace
+from dataclasses import astuple, replace
+from itertools import starmap
 from pathlib import Path
 from typing import Any
-
-from pydantic import TypeAdapter
 
 from linkmatrix.engines.task import FileReader
 from linkmatrix.execute.command import turn_on_host
 from linkmatrix.execute.memo import code_digest
 from linkmatrix.execute.work import Done, Work
-from linkmatrix.linkcheck.checker import check
-from linkmatrix.linkcheck.root import Root
 from linkmatrix.results.model import Case, Finding, JobResult, Status
 from linkmatrix.spec.model import Check
 from linkmatrix.store import tree
 
 Verdict = tuple[tuple[Finding, ...], tuple[Case, ...]]
-VERDICT = TypeAdapter(Verdict)
 
 
 def run_check(work: Work, spec: Check) -> Done:
@@ -38,8 +34,8 @@ def run_check(work: Work, spec: Check) -> Done:
     result = _judge(work, verdict)
     # A user's pytest file may read anything, so like a test it always runs again.
     if result.status == Status.PASSED and not spec.pytest:
-        dumped = VERDICT.dump_python(verdict, mode="json")
-        work.memo.remember(key, {"verdict": dumped, "host files": host_files})
+        findings, cases = ([astuple(each) for each in part] for part in verdict)
+        work.memo.remember(key, {"findings": findings, "cases": cases, "host files": host_files})
     return Done(result)
 
 
@@ -50,11 +46,14 @@ def inputs_of(work: Work, spec: Check) -> dict[str, Any]:
 def find(work: Work, key: str) -> Verdict | None:
     record = work.memo.recall(key)
     if record and all(_stamp(path) == stamp for path, stamp in record["host files"].items()):
-        return VERDICT.validate_python(record["verdict"])
+        return tuple(starmap(Finding, record["findings"])), tuple(starmap(Case, record["cases"]))
     return None
 
 
 def _check(work: Work, spec: Check, entry: FileReader) -> Verdict:
+    from linkmatrix.linkcheck.checker import check
+    from linkmatrix.linkcheck.root import Root
+
     builds = {output.name: work.engine.path(output.mount) for output in work.outputs.values()}
     mounts = {builds[output.name]: output.folder for output in work.outputs.values()}
     with work.store.scratch() as scratch:

@@ -7,7 +7,6 @@ from linkmatrix.engines import task as engines
 from linkmatrix.engines.task import ImageFailed, Recipe
 from linkmatrix.execute.command import turn_on_host
 from linkmatrix.execute.work import Done, Work
-from linkmatrix.lock.images import LockedImages
 from linkmatrix.results.model import Status
 from linkmatrix.spec.model import Image
 from linkmatrix.store import key_of
@@ -42,6 +41,8 @@ def run_image(work: Work, spec: Image) -> Done:
 def provide(work: Work, recipe: Recipe, *, refresh: bool, keep: bool) -> engines.Image:
     engine, log, stop = work.engine, work.log, work.stop
     if terms := work.memo.terms:
+        from linkmatrix.lock.images import LockedImages
+
         images = LockedImages(terms, engine, work.store, log, stop, keep)
         return images.provide(work.job, recipe, refresh=refresh)
     references = {

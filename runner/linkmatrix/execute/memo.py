@@ -1,6 +1,7 @@
 """Which remembered results a run may use."""
 
 import hashlib
+import os
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -34,6 +35,8 @@ class Memo:
 def code_digest() -> str:
     """Of linkmatrix itself: what a corrected rule would find is not in an older record."""
     digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parent.parent.rglob("*.py")):
-        digest.update(path.read_bytes())
+    for folder, inner, files in os.walk(Path(__file__).parent.parent):
+        inner[:] = sorted(set(inner) - {"__pycache__", "starter"})
+        for name in sorted(name for name in files if name.endswith(".py")):
+            digest.update(Path(folder, name).read_bytes())
     return digest.hexdigest()

@@ -15,11 +15,12 @@ from linkmatrix.errors import Stopped
 @contextmanager
 def hold(path: Path, *, shared: bool = False, stop: Event | None = None) -> Iterator[None]:
     """Wait for the lock, or until `stop` is set."""
-    stop = stop or Event()
-    with path.open("ab+") as file:
+    pause = 0.001  # most locks are held for less than this
+    with path.open("ab+", buffering=0) as file:
         while not _take(file.fileno(), fcntl.LOCK_SH if shared else fcntl.LOCK_EX):
-            if stop.wait(0.05):
+            if (stop or Event()).wait(pause):
                 raise Stopped
+            pause = min(pause * 1.5, 0.05)
         yield
 
 
