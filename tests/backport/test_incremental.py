@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
+from docs_examples import blocks
 from git_projects import Project
 
 from linkmatrix.report import load_run
@@ -174,6 +175,19 @@ def test_a_failed_incremental_build_is_marked_and_spoils_no_later_one(scene):
     scene.project.commit({"sum.c": FILES["sum.c"] + "int more;\n"})
     answer, build, _ = scene.backport()
     assert (answer["verdict"], build.incremental) == ("safe", True)
+
+
+def test_the_manuals_example_configures_once(scene):
+    scene.project.git("switch", "main")
+    (scene.project.path / "configure").touch(0o755)
+    scene.project.commit({"configure": "#!/bin/sh\necho configuring\n", "config/probe.c": ""})
+    scene.project.git("switch", "-C", "pr")
+    scene.matrix.write_text(blocks("incremental.md", "yaml")[0])
+    scene.project.commit(SOURCE)
+    _, build, log = scene.backport()
+    assert (build.status, build.incremental, "configuring" in log) == ("passed", True, False)
+    scene.project.commit({"config/probe.c": "int probe;"})
+    assert "configuring" in scene.backport()[2]
 
 
 def idle(number):
