@@ -3,11 +3,14 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+from git_projects import Project, contents
 
 from linkmatrix.cli import main
 from linkmatrix.execute.runner import Runner
+from linkmatrix.report import load_run
 
 MATRIX = """
     axes: {cell: [a, b]}
@@ -126,3 +129,31 @@ def test_a_shell_opens_on_a_remote_host(two_hosts):
     command = [sys.executable, "-m", "linkmatrix", "shell", "t", *site.words()[1:]]
     done = subprocess.run(command, input="cat text; exit", capture_output=True, text=True)
     assert "from afar" in done.stdout, done.stderr
+
+
+def test_an_incremental_build_gets_its_work_tree_and_times_on_a_remote_host(two_hosts):
+    site = two_hosts
+    project = Project(site.folder / "git", {"edited.c": "old", "other.c": "same"})
+    project.git("switch", "-c", "pr")
+    project.commit({"edited.c": "new"})
+    site.matrix("""
+        builds:
+          b:
+            image: base
+            requires: far
+            source: {git: git, ref: main}
+            incremental: "*.c"
+            run: |
+              for file in *.c; do [[ $file -nt $file.o ]] && cp -v $file $file.o; done || :
+              cp *.o "$OUT"
+        """)
+    main(["backport", "--repo=git", "--base=main", "--head=pr", *site.words()[1:]])
+    (build,) = (job for job in load_run(Path("reports/latest")).jobs if job.kind == "build")
+    assert (build.incremental, build.host) == (True, "far")
+    assert Path("reports/latest", build.log).read_text().splitlines()[1:] == [
+        "'edited.c' -> 'edited.c.o'"
+    ]
+    assert contents(site.store / "trees" / build.output) == {
+        "edited.c.o": "new",
+        "other.c.o": "same",
+    }
