@@ -38,6 +38,10 @@ def execute(args: argparse.Namespace) -> int:
         plan, why = explained_plan(args)
     else:
         plan, why = plan_from(args), {}
+        if args.locked:
+            from linkmatrix.lock.terms import terms_of
+
+            terms_of(plan)  # refuses a lock that lacks anything
     if args.github or args.gitlab:
         _print_pipeline(plan, args)
         return 0
