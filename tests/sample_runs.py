@@ -1,9 +1,11 @@
 """Results of runs, for the tests of the reports."""
 
+import json
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from linkmatrix.report import new_run_folder, write_reports
+from linkmatrix.report.document import report_json
 from linkmatrix.results.model import (
     Case,
     CellResult,
@@ -52,6 +54,10 @@ def run_of(*jobs, cells=(), **fields):
     every = {each.id: each for each in [*jobs, *(each for _, own in cells for each in own)]}
     status = worst(each.status for each in every.values())
     return Run("r1", status, "2026-01-02T03:04:05+00:00", 287.4, made, (*every.values(),), **fields)
+
+
+def report_document(run):
+    return json.loads(report_json(run))
 
 
 def written(run, reports, log="make: Entering directory '/src'\n"):

@@ -11,10 +11,11 @@ from pathlib import Path
 
 import pytest
 from lock_projects import command, forget_images
+from sample_runs import report_document
 
 from linkmatrix import history
 from linkmatrix.cli import main
-from linkmatrix.report import load_run, report_document
+from linkmatrix.report import load_run
 
 
 @pytest.fixture

@@ -8,10 +8,10 @@ from pathlib import Path
 from types import MappingProxyType
 
 import pytest
-from sample_runs import job, marked_up, run_of, two_matrices, written
+from sample_runs import job, marked_up, report_document, run_of, two_matrices, written
 
 from linkmatrix.errors import InfrastructureError, InputError
-from linkmatrix.report import load_run, new_run_folder, point_latest, report_document, write_reports
+from linkmatrix.report import load_run, new_run_folder, point_latest, write_reports
 from linkmatrix.results.model import Case, Run, Status
 
 ODD = run_of(job("caf\udce9", values=MappingProxyType({"cuda": "12.10"})))

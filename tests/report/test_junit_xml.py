@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 from lxml import etree
-from sample_runs import MARKUP, job, marked_up, run_of, two_matrices
+from sample_runs import MARKUP, job, marked_up, report_document, run_of, two_matrices
 
-from linkmatrix.report import exit_status, report_document
+from linkmatrix.report import exit_status
 from linkmatrix.report.junit import junit_xml
 from linkmatrix.results.model import Case, Status
 

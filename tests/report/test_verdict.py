@@ -1,9 +1,9 @@
 from dataclasses import replace
 
 import pytest
-from sample_runs import NO_GPU, job, run_of, two_matrices
+from sample_runs import NO_GPU, job, report_document, run_of, two_matrices
 
-from linkmatrix.report import exit_status, not_run, report_document
+from linkmatrix.report import exit_status, not_run
 from linkmatrix.report.verdict import headline
 from linkmatrix.results.model import Status
 

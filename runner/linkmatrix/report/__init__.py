@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from linkmatrix.report.document import load_run, report_document, report_json
+from linkmatrix.report.document import load_run, report_json
 from linkmatrix.report.folders import new_run_folder, point_latest, write_whole
 from linkmatrix.report.verdict import exit_status, not_run
 from linkmatrix.results.model import Run
@@ -13,7 +13,6 @@ __all__ = [
     "new_run_folder",
     "not_run",
     "point_latest",
-    "report_document",
     "write_reports",
 ]
 

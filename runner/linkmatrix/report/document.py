@@ -23,11 +23,6 @@ def report_json(run: Run) -> str:
     return as_json(document) + "\n"
 
 
-def report_document(run: Run) -> Any:
-    """The content of report.json."""
-    return json.loads(report_json(run))
-
-
 def load_run(folder: Path) -> Run:
     """The run whose reports are in the folder."""
     from pydantic import TypeAdapter, ValidationError
