@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 from docs_examples import DOCS, blocks
-from pingpong_runs import copy_source
+from pingpong_runs import WORKLOAD_TESTS, copy_source
 
 ENDLESS = ("--milliseconds", "600000")
 
@@ -136,6 +136,14 @@ def test_the_manual_and_the_help_name_the_same_options(program):
     assert set(option.findall(run(program, "--help").stdout)) == set(option.findall(str(table)))
 
 
+def test_the_second_rank_inherits_no_lock_that_a_library_thread_holds(program, tmp_path):
+    library = tmp_path / "held_lock.so"
+    source = WORKLOAD_TESTS / "stand-ins/held_lock.c"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source], check=True)
+    done = run(program, "--max-size", "1", "--iterations", "1", env={"LD_PRELOAD": str(library)})
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 def test_a_killed_second_rank_fails_the_run(program, junit):
     with started(program, "--junit", junit, *ENDLESS) as first:
         os.kill(second_rank(first), signal.SIGKILL)
@@ -149,7 +157,7 @@ def test_a_frozen_second_rank_times_out_and_is_not_left_behind(program, junit):
         # The pipes close only when both ranks have ended.
         _, errors = first.communicate(timeout=60)
     assert first.returncode == 1
-    assert "no progress for 2 s" in errors
+    assert "no progress for 2 s (--timeout) while moving a batch" in errors
     assert "timed out" in problems(junit)["run"]
 
 
@@ -164,6 +172,7 @@ def test_a_killed_first_rank_leaves_an_error(program, junit):
 def test_a_rank_that_nobody_joins_times_out(program, junit):
     done = run(program, "--listen", "127.0.0.1:0", "--timeout", "1", "--junit", junit)
     assert done.returncode == 1
+    assert "while meeting the other rank" in done.stderr
     assert list(problems(junit)) == ["run"]
 
 

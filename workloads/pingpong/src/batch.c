@@ -27,7 +27,7 @@ static void prepare(const struct bench *bench, struct batch batch)
     size_t outgoing = bytes_from(rank, batch);
     bool damaged = batch.fault != FAULT_NONE && rank == (batch.fault == FAULT_PONG);
 
-    watchdog_feed();
+    watchdog_feed("moving a batch");
     batches++;
     if (!(damaged && batch.fault == FAULT_STALE))
         memory->fill(bench->self.outbox, outgoing, seed_of(rank), 0);

@@ -9,7 +9,8 @@
 #include "report.h"
 
 static unsigned patience;
-static char last_words[128];
+static char how_long[64];
+static const char *volatile stage;
 
 void fail(const char *format, ...)
 {
@@ -28,21 +29,24 @@ void fail(const char *format, ...)
 static void give_up(int signal_number)
 {
     (void)signal_number;
-    ssize_t written = write(STDERR_FILENO, last_words, strlen(last_words));
+    /* One write, since both ranks may give up together; printf is not for signal handlers. */
+    char words[256];
+    char *end = stpcpy(stpcpy(stpcpy(words, how_long), stage), "; is the other rank running?\n");
+    ssize_t written = write(STDERR_FILENO, words, (size_t)(end - words));
     (void)written;
     _exit(1);
 }
 
-void watchdog_start(unsigned seconds)
+void watchdog_start(unsigned seconds, const char *doing)
 {
     patience = seconds;
-    snprintf(last_words, sizeof last_words,
-             "pingpong: no progress for %u s (--timeout); is the other rank running?\n", seconds);
+    snprintf(how_long, sizeof how_long, "pingpong: no progress for %u s (--timeout) while ", seconds);
     signal(SIGALRM, give_up);
-    watchdog_feed();
+    watchdog_feed(doing);
 }
 
-void watchdog_feed(void)
+void watchdog_feed(const char *doing)
 {
+    stage = doing;
     alarm(patience);
 }

@@ -5,8 +5,9 @@
 /* Says why on standard error and in the JUnit file, and exits with status 1. */
 void fail(const char *format, ...) __attribute__((noreturn, format(printf, 1, 2)));
 
-/* From now on the process exits with status 1 once `seconds` pass without watchdog_feed. */
-void watchdog_start(unsigned seconds);
-void watchdog_feed(void);
+/* From now on the process exits with status 1 once `seconds` pass without watchdog_feed, and
+ * says what it was `doing`, which must be a constant. */
+void watchdog_start(unsigned seconds, const char *doing);
+void watchdog_feed(const char *doing);
 
 #endif

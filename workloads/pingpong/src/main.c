@@ -48,12 +48,12 @@ static void open_memory(void)
 
 static void set_up(void)
 {
-    watchdog_start((unsigned)options.timeout);
+    watchdog_start((unsigned)options.timeout, "meeting the other rank");
     bench.layer = find_layer(options.layer);
     int rank = peer_meet(&options);
     if (rank != 0)
         report_disown();
-    watchdog_feed();
+    watchdog_feed("setting up the buffers");
     bench.self = (struct endpoint){
         .rank = rank,
         .gpu = this_system.gpus[rank],
@@ -65,6 +65,7 @@ static void set_up(void)
     };
     agree();
     peer_in_turn(open_memory);
+    watchdog_feed("opening the layer");
     bench.layer->open(&bench.self);
     peer_poll_with(bench.layer->progress);
 }
@@ -84,7 +85,7 @@ static bool measure_all(void)
 
 static void tear_down(void)
 {
-    watchdog_feed();
+    watchdog_feed("closing the layer");
     if (bench.layer->close)
         bench.layer->close();
     peer_poll_with(NULL);
@@ -92,6 +93,7 @@ static void tear_down(void)
     peer_barrier();
     bench.memory->release(bench.self.outbox);
     bench.memory->release(bench.self.inbox);
+    watchdog_feed("parting from the other rank");
     peer_part();
 }
 

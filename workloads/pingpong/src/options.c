@@ -115,6 +115,7 @@ static void check_together(struct options *options)
 struct options parse_options(int argc, char **argv)
 {
     struct options options = {
+        .argv = argv,
         .layer = HAVE_MPI ? "mpi" : "tcp",
         .min_size = 1,
         .max_size = 4 << 20,

@@ -10,6 +10,7 @@
 enum fault { FAULT_NONE, FAULT_PING, FAULT_PONG, FAULT_STREAM, FAULT_STALE };
 
 struct options {
+    char **argv;
     const char *layer, *memory, *junit, *listen, *connect;
     size_t min_size, max_size;
     size_t iterations; /* 0: as many as fit in `milliseconds` */

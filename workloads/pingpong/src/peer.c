@@ -1,6 +1,8 @@
 #include "peer.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +15,9 @@
 #include "failure.h"
 #include "layer_mpi.h"
 #include "sockets.h"
+
+/* Set for a rank that the other one started: the descriptor of their connection. */
+#define INHERITED "PINGPONG_CONNECTION"
 
 static int rank;
 static int connection = -1;
@@ -32,7 +37,7 @@ int peer_expected_rank(const struct options *options)
 {
     if (options->listen || options->connect)
         return !options->listen;
-    return launcher_rank() ? atoi(launcher_rank()) : 0;
+    return launcher_rank() ? atoi(launcher_rank()) : getenv(INHERITED) != NULL;
 }
 
 #if HAVE_TCP
@@ -48,22 +53,38 @@ static void meet_at_address(const struct options *options)
     connection = socket_accept(listener);
 }
 
-static void meet_own_child(void)
+/* A fork alone will not do. UCX starts a thread as it is loaded, and a lock which that thread held
+ * at that moment would stay locked in the child for good. */
+static void start_second_rank(char **argv, int its_end)
 {
+    char program[PATH_MAX], number[16];
+    snprintf(number, sizeof number, "%d", its_end);
+    signal(SIGCHLD, SIG_DFL);
+    if (!realpath("/proc/self/exe", program) || setenv(INHERITED, number, 1) != 0 ||
+        fcntl(its_end, F_SETFD, 0) != 0 || (child = fork()) < 0)
+        fail("cannot start the second rank: %m");
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        execv(program, argv);
+        _exit(1);
+    }
+    close(its_end);
+}
+
+static void meet_own_child(const struct options *options)
+{
+    rank = peer_expected_rank(options);
+    if (rank == 1) {
+        connection = atoi(getenv(INHERITED));
+        return;
+    }
     char address[32];
     int listener = socket_listen("127.0.0.1:0");
     snprintf(address, sizeof address, "127.0.0.1:%d", socket_port(listener));
-    /* Connected before the fork, so that either rank sees the other's death from the start. */
-    int childs_end = socket_connect(address), parents_end = socket_accept(listener);
-    signal(SIGCHLD, SIG_DFL);
-    child = fork();
-    if (child < 0)
-        fail("cannot start the second rank: %m");
-    rank = child == 0;
-    connection = rank ? childs_end : parents_end;
-    close(rank ? parents_end : childs_end);
-    if (rank == 1)
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
+    /* Connected beforehand, so that either rank sees the other's death from the start. */
+    int childs_end = socket_connect(address);
+    connection = socket_accept(listener);
+    start_second_rank(options->argv, childs_end);
 }
 #endif
 
@@ -103,7 +124,7 @@ int peer_meet(const struct options *options)
     if (by_address)
         meet_at_address(options);
     else if (!launcher_rank())
-        meet_own_child();
+        meet_own_child(options);
     else
 #if HAVE_MPI
         meet_through_mpi();

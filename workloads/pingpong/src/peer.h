@@ -10,7 +10,7 @@
 /* The rank that this process will have; known before anything can go wrong. */
 int peer_expected_rank(const struct options *options);
 
-/* Returns this process's rank. It may fork, so call it before a layer or CUDA is started. */
+/* Returns this process's rank. It may start the other one. */
 int peer_meet(const struct options *options);
 void peer_part(void);
 
