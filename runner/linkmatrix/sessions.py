@@ -12,6 +12,7 @@ from linkmatrix.cli import main
 from linkmatrix.errors import InputError
 from linkmatrix.plan import cell_condition, make_plan
 from linkmatrix.plan.model import Plan
+from linkmatrix.results.log import plain
 
 __all__ = ["register"]
 
@@ -47,7 +48,7 @@ def register(file: str | os.PathLike[str] = "matrix.yaml") -> None:
         _register_cells(make_plan(loaded), matrix_option)
     except InputError as error:
         # The noxfile's other sessions must go on working. `matrix` fails with this when it is run.
-        print(f"linkmatrix: {error}", file=sys.stderr)
+        print(plain(f"linkmatrix: {error}"), file=sys.stderr)
     if "nightly" in profiles:
         nox.session(venv_backend="none", default=False)(nightly)
 

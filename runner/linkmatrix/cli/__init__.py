@@ -11,6 +11,7 @@ from typing import NoReturn
 
 from linkmatrix.cli.output import print_json
 from linkmatrix.errors import InfrastructureError, InputError, LinkmatrixError
+from linkmatrix.results.log import plain
 
 # Each is a module here, imported only when it is the one chosen.
 COMMANDS = {
@@ -49,6 +50,8 @@ class _Version(argparse.Action):
 
 def main(argv: Sequence[str] | None = None) -> int:
     set_threshold(100_000)  # start-up and planning make many objects and next to no garbage
+    # Else pydantic reads the metadata of every installed package.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     words = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -86,7 +89,7 @@ def make_parser(chosen: Container[str]) -> argparse.ArgumentParser:
 
 
 def _fail(message: str, status: int, words: Sequence[str]) -> int:
-    print(f"linkmatrix: {message}", file=sys.stderr)
+    print(f"linkmatrix: {plain(message)}", file=sys.stderr)
     if "--json" in words:
         print_json({"error": message})
     return status

@@ -38,6 +38,7 @@ def _gaps(run: Run) -> Iterator[str]:
         for reason, jobs in by_reason(run, status).items():
             yield f"{label}: {_names(jobs)}: {reason}"
     yield from _at_most([f"Flaky: {job.id}: {words}" for job, words in flaky_tests(run)])
+    yield from _at_most([f"Incremental: {job.id}" for job in run.jobs if job.incremental])
     yield from _at_most([f"On {place}: {_names(jobs)}" for place, jobs in by_place(run).items()])
     for note in run.notes:
         yield f"Note: {note}"

@@ -83,8 +83,6 @@ def cells_from(args: argparse.Namespace) -> Plan:
 
 def plan_from(args: argparse.Namespace) -> Plan:
     """The plan that the matrix options choose and the run options change."""
-    from linkmatrix.execute.overrides import with_source
-
     plan = cells_from(args)
     if args.only:
         whole, plan = plan, narrow(plan, kinds=args.only)
@@ -93,6 +91,8 @@ def plan_from(args: argparse.Namespace) -> Plan:
             plan = replace(plan, warnings=(*plan.warnings, note))
     paths, refs = _once_each("--source", args.source), _once_each("--source-ref", args.source_ref)
     for build in {**paths, **refs}:
+        from linkmatrix.execute.overrides import with_source
+
         path = Path(paths[build]).expanduser().absolute() if build in paths else None
         plan = with_source(plan, build, path, refs.get(build))
     return plan

@@ -67,12 +67,12 @@ def schema_of(kind: str) -> Schema:
 def _mapping(name: str, made: Schema, meanings: dict[str, dict[str, str]]) -> Schema:
     keys = {}
     for key, value in made["properties"].items():
-        forms = [_widened(value)]
+        form = _widened(value)
         if name in _MAY_HAVE_EMPTY_SECTIONS and key != "version":
-            forms.append({"type": "null"})
-        # Draft 7 ignores whatever stands beside a $ref.
-        either = {"allOf": forms} if "$ref" in forms[0] and not forms[1:] else _any_of(*forms)
-        keys[key] = {"description": meanings.get(name, {}).get(key, ""), **either}
+            form = _any_of(form, {"type": "null"})
+        elif "$ref" in form:  # draft 7 ignores whatever stands beside one
+            form = {"allOf": [form]}
+        keys[key] = {"description": meanings.get(name, {}).get(key, ""), **form}
     required = {"required": made["required"]} if "required" in made else {}
     return {"type": "object", "properties": keys, **required, "additionalProperties": False}
 
@@ -89,6 +89,9 @@ def _widened(made: Schema) -> Schema:
             return _any_of({"enum": words}, _PLACEHOLDER)
         case {"type": "array", "items": item}:
             return _any_of({"type": "array", "items": _widened(item)}, _widened(item))
+        case {"patternProperties": by_pattern}:
+            (value,) = by_pattern.values()
+            return {"type": "object", "additionalProperties": _widened(value)}
         case {"type": "object", "additionalProperties": value}:
             return {"type": "object", "additionalProperties": _widened(value)}
         case {"type": "integer" | "number"}:
