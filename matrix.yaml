@@ -166,6 +166,17 @@ builds:
     caches: [ccache]
     memory: 8g
     keep_tree: true
+    # Not 3rd-party, whose libraries are no prerequisites of what links them.
+    incremental:
+      - /ompi/**/*.[ch]
+      - /opal/**/*.[ch]
+      - /test/**/*.[ch]
+      # configure reads some of these, and autogen.pl or flex writes others.
+      - "!/*/include/**"
+      - "!/ompi/mpi/fortran/**"
+      - "!/ompi/mpiext/**/*.h"
+      - "!/opal/mca/installdirs/**"
+      - "!*_lex.c"
     # Only libmpi's MPI interface is promised to applications.
     abi_ignore: [opal_*, mca_*, pmix_*, prte_*, ADIO*, MPIR_*, MPIOI_*, MPL_*]
     timeout: 2h
