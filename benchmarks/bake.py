@@ -68,7 +68,9 @@ class Bake:
         return kept.read_text().split() if kept.exists() else []
 
 
-def write_bake(recipes: Sequence[Recipe], cores: int, folder: Path) -> Bake:
+def write_bake(
+    recipes: Sequence[Recipe], cores: int, folder: Path, sharing: str = "shared"
+) -> Bake:
     """A project that BuildKit has never seen, so that it starts cold with nothing pruned."""
     first, unseen = recipes[0], uuid4().hex
     shapes = {(each.image, each.source, each.script, bool(each.needs)) for each in recipes}
@@ -76,7 +78,7 @@ def write_bake(recipes: Sequence[Recipe], cores: int, folder: Path) -> Bake:
         raise NotDone("bake's side is written for builds of one image, source and script")
     shutil.copytree(first.source, folder / "src", symlinks=True)
     (folder / "src/.unseen").write_text(unseen)
-    (folder / "Dockerfile").write_text(_dockerfile(recipes, unseen), encoding="utf-8")
+    (folder / "Dockerfile").write_text(_dockerfile(recipes, unseen, sharing), encoding="utf-8")
     targets = {
         f"build{number}": {
             "context": "src",
@@ -92,9 +94,11 @@ def write_bake(recipes: Sequence[Recipe], cores: int, folder: Path) -> Bake:
     return Bake(folder, recipes)
 
 
-def _dockerfile(recipes: Sequence[Recipe], unseen: str) -> str:
+def _dockerfile(recipes: Sequence[Recipe], unseen: str, sharing: str) -> str:
     first = recipes[0]
-    mounts = [f"--mount=type=cache,id={unseen}{path},target={path}" for path in first.caches]
+    mounts = [
+        f"--mount=type=cache,sharing={sharing},id={unseen}{p},target={p}" for p in first.caches
+    ]
     script = (
         f'ulimit -v {MEMORY // 1024}; mkdir -p "$OUT"\n'  # BuildKit itself can cap no memory
         f'read -r stamp </proc/sys/kernel/random/uuid; echo "$stamp" >"$OUT/{STAMP}"\n'

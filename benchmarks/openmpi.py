@@ -7,6 +7,8 @@ from benchmarks.bench import Bench
 from benchmarks.race import Words, output_of, require
 from benchmarks.recipes import Recipe, recipes_in
 from linkmatrix import spec
+from linkmatrix.execute.inputs import source_of
+from linkmatrix.plan import make_plan
 from linkmatrix.sources import snapshot
 from linkmatrix.spec.model import Source
 from linkmatrix.store import Store, tree
@@ -60,8 +62,9 @@ def _release(bench: Bench) -> Path:
     """The matrix's own tarball, as one commit."""
     folder = bench.scratch / "ompi"
     if not folder.exists():
-        declared = spec.load(bench.matrix).builds[BUILD].source
-        whole = Source(debian=declared and declared.debian)
+        jobs = make_plan(spec.load(bench.matrix), profile="backport", where=CELL).jobs
+        (declared,) = (source_of(j) for j in jobs if (j.kind, j.name) == ("build", BUILD))
+        whole = Source(debian=declared.debian if declared else None)  # with nothing ignored
         tree.copy(snapshot(whole, bench.matrix.parent, Store(bench.store)).path, folder)
         _git(folder, "init")
         _git(folder, "add", "--all", "--force")

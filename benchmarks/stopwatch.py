@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 if __name__ == "__main__":
-    _, file, *command = sys.argv
+    file, *command = sys.argv[1:]
     started = time.perf_counter()
     _, status, used = os.wait4(os.posix_spawnp(command[0], command, os.environ), 0)
     seconds = time.perf_counter() - started

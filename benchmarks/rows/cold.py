@@ -27,15 +27,18 @@ def measure(bench: Bench) -> Iterator[Line]:
 
         return Trial(bench.linkmatrix("run", *words, store=store, reports=reports), verify)
 
-    def bake(folder: Path) -> Trial:
-        return write_bake(recipes, bench.cores, folder).trial(cached=False)
+    def bake(sharing: str, folder: Path) -> Trial:
+        return write_bake(recipes, bench.cores, folder, sharing).trial(cached=False)
 
-    ours, baked, looped = bench.race(
+    bakes = [Contender("`docker buildx bake`", partial(bake, "shared"))]
+    if recipes[0].caches:  # builds that all start at once find little in a shared cache
+        bakes.append(Contender("`docker buildx bake`, cache locked", partial(bake, "locked")))
+    ours, *baked, looped = bench.race(
         Contender("linkmatrix", linkmatrix),
-        Contender("`docker buildx bake`", bake),
+        *bakes,
         Contender("a loop of `docker run`", partial(loop, recipes, bench.cores)),
         rounds=3,
     )
     work = f"{len(recipes)} builds, cold"
-    yield Line(work, ours, baked, "speed", 1.2)
+    yield from (Line(work, ours, each, "speed", 1.2) for each in baked)
     yield Line(work, ours, looped, "speed")
