@@ -32,6 +32,14 @@ def test_a_run_ends_with_what_failed_and_a_command_that_runs_just_that_cell(proj
     assert [c["values"] for c in json.loads(capfd.readouterr().out)["cells"]] == [{"x": "it's bad"}]
 
 
+def test_a_run_with_no_engine_says_so_once_and_lists_no_job(in_docker, capfd, monkeypatch):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{in_docker.folder}/none.sock")
+    in_docker.matrix("axes: {x: [a, b]}\ntests: {it: {image: base, run: 'true'}}")
+    assert main(in_docker.words()) == 3
+    blank, *lines = capfd.readouterr().out.splitlines()
+    assert (blank, [line.split()[0] for line in lines]) == ("", ["Error:", "Error.", "Report:"])
+
+
 def test_a_terminal_shows_the_running_jobs_live(project):
     project.matrix("tests: {slow: {run: sleep 1}}")
     ours, theirs = pty.openpty()

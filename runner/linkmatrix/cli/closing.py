@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 from linkmatrix.report.changes import changes, flaky_tests
@@ -25,7 +26,8 @@ MOST_FAILURES = 10
 
 def closing_lines(run: Run, folder: Path) -> list[str]:
     parts = (_gaps(run), _failures(run, folder), _causes(run), _verdict(run, folder))
-    return [plain(line) for part in parts for line in part]
+    lines = (plain(line) for part in parts for line in part)
+    return [line for before, line in pairwise(["-", *lines]) if before or line]
 
 
 def _gaps(run: Run) -> Iterator[str]:
@@ -64,9 +66,11 @@ def _failures(run: Run, folder: Path) -> Iterator[str]:
 
 
 def _causes(run: Run) -> list[str]:
+    never_began = {job.id for job in run.jobs if job.status == Status.ERROR and not job.log}
     shared = [
         f"Same message in {len(each.jobs):,} jobs: {shorten(each.message, 300)}"
         for each in shared_messages(run)
+        if not never_began.issuperset(each.jobs)  # the verdict speaks for those
     ]
     lines = [
         *_at_most([f"Suspect: {sentence}" for sentence in suspect_sentences(run)]),
