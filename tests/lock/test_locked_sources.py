@@ -208,6 +208,42 @@ def test_names_hold_no_host_and_no_login(location):
     assert source_name(archive) == "url repo.git aaaaaaaaaaaa"
 
 
+TOKEN = "k3Qx9TfZ0aLm72Vb"
+
+
+@pytest.mark.parametrize(
+    "location",
+    [
+        f"https://forge.example.org/t/{TOKEN}/repo.git",
+        f"https://me:a/{TOKEN}@forge.example.org/repo.git",
+        f"https::https://{TOKEN}@forge.example.org/repo.git",
+    ],
+)
+def test_a_token_in_the_path_is_not_shown_but_still_tells_repositories_apart(location):
+    name = source_name(Source(git=location, ref="v1"))
+    assert (TOKEN in name, name.endswith("/repo.git v1")) == (False, True)
+    assert name != source_name(Source(git=location.replace(TOKEN, "other1"), ref="v1"))
+
+
+def test_a_lock_that_shows_a_token_still_holds_and_loses_it_when_written_again(project, tmp_path):
+    upstream, file = tmp_path / TOKEN / "repo", project.folder / "matrix.lock"
+    upstream.parent.mkdir()
+    first = commit(upstream, "one")
+    project.matrix(MATRIX % upstream.as_uri())
+    sources = {f"git {TOKEN}/repo main": f"commit:{first}"}
+    file.write_text(json.dumps({"format": 1, "sources": sources}))
+    commit(upstream, "two")
+    assert word(project, "--locked") == "one"
+    assert TOKEN not in lock(project) + file.read_text()
+    assert word(project, "--locked") == "two"
+
+
+def test_plan_refuses_a_lock_that_a_run_would_refuse(moved):
+    assert main(["plan", "--locked"]) == 0
+    moved.matrix((MATRIX % moved.upstream.as_uri()).replace("main", "other"))
+    assert (main(["plan"]), main(["plan", "--locked"])) == (0, 2)
+
+
 def test_a_refs_name_holds_no_registry():
     refs = ("team/it:1.0", "registry.example.org/team/it:1.0", "box:5000/team/it:1.0")
     assert {ref_name(ref) for ref in (*refs, "localhost/team/it:1.0")} == {"team/it:1.0"}

@@ -10,6 +10,7 @@ from linkmatrix.engines import dockerfile
 from linkmatrix.engines.packages import list_packages
 from linkmatrix.engines.pins import steering
 from linkmatrix.engines.task import Image, Recipe
+from linkmatrix.lock.file import LockedImage
 
 STATUS = "".join(
     f"Package: {name}\nStatus: {status}\nArchitecture: {cpu}\nVersion: 1:2-3\n"
@@ -52,6 +53,16 @@ def test_what_a_later_layer_deletes_is_not_listed(tmp_path):
         "conda /a": {"y": release},
         "conda /c": {"z": release},
     }
+
+
+def test_a_conda_package_with_null_hashes_is_locked_by_its_files(tmp_path):
+    def release(content):
+        files = {"paths_data": {"paths": [{"_path": "bin/x", "sha256": content}]}}
+        record = json.loads(conda("x")) | {"sha256": None, "md5": None} | files
+        packages = listed(tmp_path, {"c/conda-meta/x.json": json.dumps(record)})
+        return LockedImage(definition="", packages=packages).packages["conda /c"]["x"]
+
+    assert release("ab") == release("ab") != release("cd")
 
 
 def test_a_database_that_is_not_read_is_noted(tmp_path):

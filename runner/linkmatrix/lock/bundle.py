@@ -22,7 +22,7 @@ from linkmatrix.lock.names import source_name
 from linkmatrix.lock.terms import Terms
 from linkmatrix.plan.model import Plan
 from linkmatrix.sources import git, remotes
-from linkmatrix.store import Store
+from linkmatrix.store import Store, seals
 from linkmatrix.store.tree import file_digest
 
 FORMAT = 1
@@ -142,7 +142,7 @@ def load(path: Path, store: Store) -> Index:
         for source in index.sources:
             folder, file = store.area(source.area, source.name), scratch / source.file
             if source.area == "downloads":
-                Path(shutil.copy(file, scratch / "archive")).replace(folder / "archive")
+                seals.put(store, Path(shutil.copy(file, scratch / "archive")), folder / "archive")
                 continue
             with store.lock(str(folder)):
                 git.output(folder, "init", "--quiet", "--bare", "--template=")

@@ -22,10 +22,17 @@ def ref_name(ref: str) -> str:
 def source_name(source: Source) -> str | None:
     """None for a folder, which is not locked."""
     if source.git is not None:
-        return f"git {'/'.join(_path(source.git))} {source.ref}"
+        *above, repository = _path(source.git)
+        shown = map(_unless_a_token, above) if is_url(source.git) else above
+        return f"git {'/'.join([*shown, repository])} {source.ref}"
     if source.url is not None:
         return f"url {_path(source.url)[-1]} {(source.sha256 or '').lower()[:12]}"
     return None if source.debian is None else f"debian {source.debian}"
+
+
+def former_name(source: Source) -> str | None:
+    """In a lock that was written before owners that may be tokens were hashed."""
+    return source.git and f"git {'/'.join(_path(source.git))} {source.ref}"
 
 
 def definition(job: Job) -> str:
@@ -42,6 +49,13 @@ def distinct(names: dict[str, str]) -> dict[str, str]:
             both = without_credentials(f"{first[name]} and {thing}")
             raise InputError(f"a lock names no host, so it cannot tell apart {both}")
     return names
+
+
+def _unless_a_token(owner: str) -> str:
+    """Some servers take a token as a part of the path, so only plain words are shown."""
+    words = re.findall(r"[^-_.~]+", owner)
+    plain = all(w.isalpha() and (w.islower() or w.isupper() or w.istitle()) for w in words)
+    return owner if plain else key_of(owner)[:8]
 
 
 def _path(location: str) -> tuple[str, ...]:

@@ -63,7 +63,8 @@ def _check_image(job: Job, lock: Lock, path: Path) -> None:
 
 
 def _pin(source: Source, name: str, lock: Lock, path: Path) -> str:
-    kind, _, pin = lock.sources.get(name, "").partition(":")
+    entry = lock.sources.get(name) or lock.sources.get(names.former_name(source) or name, "")
+    kind, _, pin = entry.partition(":")
     if kind != ("commit" if source.git else "sha256"):
         raise InputError(f"{path} has no source `{name}`: {AGAIN}")
     if source.sha256 and source.sha256.lower() != pin:

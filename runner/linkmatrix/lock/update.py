@@ -4,9 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from linkmatrix import spec
 from linkmatrix.engines import task as engines
 from linkmatrix.engines.packages import UNREAD, packages_of
+from linkmatrix.errors import InfrastructureError
 from linkmatrix.execute.runner import Runner
 from linkmatrix.lock import names
 from linkmatrix.lock.drift import package_drift
@@ -33,10 +36,12 @@ class Updated:
 def update(runner: Runner, plan: Plan) -> Updated:
     path = lock_path(plan.file)
     whole = make_plan(replace(spec.load(plan.file), profiles={}))
-    declared = set(fetched_sources(whole).values())
+    declared = fetched_sources(whole)
     old = read_lock(path) if path.exists() else Lock()
 
-    pins = {name: pin for name, pin in old.sources.items() if name in declared}
+    renamed = {names.former_name(source): name for source, name in declared.items()}
+    old = Lock(images=old.images, sources={renamed.get(n, n): p for n, p in old.sources.items()})
+    pins = {name: pin for name, pin in old.sources.items() if name in declared.values()}
     chosen = {name: source for source, name in fetched_sources(plan).items()}
     pins |= {name: _pin(source, plan.folder, runner.store) for name, source in chosen.items()}
 
@@ -66,7 +71,14 @@ def _pin(source: Source, folder: Path, store: Store) -> str:
 def _enter(made: list[Made], images: dict[str, dict[str, LockedImage]], store: Store) -> None:
     for each in made:
         name, entries = names.image_name(each.job.id), images.setdefault(each.cpu, {})
-        entries[name] = _entry(each, entries.get(name), store)
+        try:
+            entries[name] = _entry(each, entries.get(name), store)
+        except ValidationError as error:
+            odd = error.errors()[0]
+            what = " > ".join(map(str, odd["loc"]))
+            raise InfrastructureError(
+                f"cannot lock the image {name}: its record of {what} reads {odd['input']!r}"
+            ) from None
 
 
 def _entry(made: Made, old: LockedImage | None, store: Store) -> LockedImage:
