@@ -377,7 +377,7 @@ tests:
       if [ "$LAYER" = psm2 ]; then launch="env PSM2_DEVICES=self,hfi"; fi
       $launch "$OUT_PINGPONG/bin/pingpong" --layer "$LAYER" --junit "$RESULTS/pingpong.xml"
     junit: pingpong.xml
-    metrics: &pingpong-metrics
+    metrics:
       latency: {pattern: '^(?P<x>\d+) +(?P<value>\S+)', unit: us, better: lower}
       bandwidth: {pattern: '^(?P<x>\d+) +\S+ +(?P<value>\S+)', unit: MB/s, better: higher}
   runs-without-cuda:

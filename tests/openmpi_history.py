@@ -1,14 +1,17 @@
-"""A git repository of the real Open MPI source, with two branches of backports."""
+"""Git repositories of the real Open MPI source, with branches of backports."""
 
 import os
 import subprocess
 from pathlib import Path
 
+from linkmatrix import spec
+from linkmatrix.plan import make_plan
 from linkmatrix.sources import snapshot
 from linkmatrix.spec.model import Source
-from linkmatrix.store import tree
+from linkmatrix.store import Store, tree
 
 MATRIX = Path(__file__).parent.parent / "matrix.yaml"
+ONE_CELL = 'mode == "dso" and app == "pingpong" and layer == "sm"'
 
 # What a release tarball has and a checkout lacks.
 GENERATED = ["configure", "Makefile.in", "aclocal.m4", "/docs/html", "/docs/man"]
@@ -25,6 +28,16 @@ PAGES = [
 WHO = ["-c", "user.name=Release Engineer", "-c", "user.email=release@example.org"]
 
 
+def openmpi_build():
+    plan = make_plan(spec.load(MATRIX), profile="backport")
+    return next(job.spec for job in plan.jobs if (job.kind, job.name) == ("build", "openmpi"))
+
+
+def store_for_builds(tmp_path_factory):
+    """Name a lasting one in OPENMPI_TEST_STORE to keep the builds between runs."""
+    return Store(Path(os.environ.get("OPENMPI_TEST_STORE") or tmp_path_factory.mktemp("store")))
+
+
 def git(folder, *words):
     env = {**os.environ, "GIT_CONFIG_GLOBAL": os.devnull}
     done = subprocess.run(
@@ -39,9 +52,14 @@ def commit_everything(folder):
     git(folder, "commit", "--quiet", "--signoff", "--message", "Import the release")
 
 
-def check_out_release(package, folder, store):
-    tree.copy(snapshot(Source(debian=package, ignore=GENERATED), folder.parent, store).path, folder)
+def unpack_release(folder, store, ignore=()):
+    source = Source(debian=openmpi_build().source.debian, ignore=ignore)
+    tree.copy(snapshot(source, folder.parent, store).path, folder)
     git(folder, "init", "--initial-branch", "v5.0.x")
+
+
+def check_out_release(folder, store):
+    unpack_release(folder, store, GENERATED)
     for path in SUBMODULES:
         git(folder / path, "init")
         commit_everything(folder / path)
@@ -76,9 +94,9 @@ def call_cudart_from_libmpi(folder):
     return git(folder, "rev-parse", "HEAD")
 
 
-def make_history(package, folder, store):
+def make_history(folder, store):
     """`docs-only` has one commit, and `leaks-cudart` eight. Returns the guilty one, its sixth."""
-    check_out_release(package, folder, store)
+    check_out_release(folder, store)
     git(folder, "switch", "--create", "main")
     upstream = [edit_page(folder, page) for page in PAGES[:5]]
     upstream.append(call_cudart_from_libmpi(folder))

@@ -1,41 +1,32 @@
 """Backports of the real Open MPI. Two builds serve all of them, each with autogen.pl."""
 
 import json
-import os
-from pathlib import Path
 
 import pytest
-from openmpi_history import MATRIX, make_history
+from openmpi_history import MATRIX, ONE_CELL, make_history, store_for_builds
 
-from linkmatrix import spec
 from linkmatrix.cli import main
-from linkmatrix.plan import make_plan
-from linkmatrix.store import Store
 
 pytestmark = pytest.mark.long
 
-ONE_CELL = 'mode == "dso" and app == "pingpong" and layer == "sm"'
 CELL_ID = "mode=dso,cuda=12.9,libcuda=named,ucx=none,app=pingpong,layer=sm"
 
 
 @pytest.fixture(scope="module")
 def store(tmp_path_factory):
-    """Name a lasting one in OPENMPI_TEST_STORE to keep the builds between runs of this file."""
-    return Path(os.environ.get("OPENMPI_TEST_STORE") or tmp_path_factory.mktemp("store"))
+    return store_for_builds(tmp_path_factory)
 
 
 @pytest.fixture(scope="module")
 def history(tmp_path_factory, store):
-    plan = make_plan(spec.load(MATRIX), profile="backport")
-    build = next(job for job in plan.jobs if (job.kind, job.name) == ("build", "openmpi"))
     repository = tmp_path_factory.mktemp("history") / "ompi"
-    return repository, make_history(build.spec.source.debian, repository, Store(store))
+    return repository, make_history(repository, store)
 
 
 @pytest.fixture
 def linkmatrix(history, store, tmp_path, capfd):
     def run(*words):
-        places = ["--repo", history[0], "-f", MATRIX, "--store", store, "--reports", tmp_path]
+        places = ["--repo", history[0], "-f", MATRIX, "--store", store.root, "--reports", tmp_path]
         status = main([*words, *map(str, places), "--profile", "backport", "--json"])
         out, err = capfd.readouterr()
         assert out, err
