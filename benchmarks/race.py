@@ -35,7 +35,7 @@ class Trial:
 class Contender:
     name: str
     prepare: Callable[[Path], Trial]  # not timed; gets the empty folder in which the trial runs
-    once: bool = False  # too long to repeat
+    once: bool = False  # where it is too long to repeat
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ def measure(bench: Bench) -> Iterator[Line]:
     ours, *baked, looped = bench.race(
         Contender("linkmatrix", linkmatrix),
         *bakes,
-        Contender("a loop of `docker run`", partial(loop, recipes, bench.cores)),
+        Contender("a loop of `docker run`", partial(loop, recipes, bench.cores), once=True),
         rounds=3,
     )
     work = f"{len(recipes)} builds, cold"

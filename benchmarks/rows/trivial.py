@@ -47,7 +47,7 @@ def measure(bench: Bench) -> Iterator[Line]:
         return Trial([*xargs, *DOCKER_RUN, first.image, "echo"], _require_numbers)
 
     ours, peer = bench.race(
-        Contender("linkmatrix", linkmatrix), Contender("bare `docker run`", bare), rounds=3
+        Contender("linkmatrix", linkmatrix), Contender("bare `docker run`", bare), rounds=2
     )
     yield Line(f"{len(NUMBERS)} trivial jobs", ours, peer, "time", 1.1)
 
