@@ -91,11 +91,11 @@ class Engine(Machine):
         super().__init__()
         self.socket = self.folder / "engine.sock"
         self.address = f"unix://{self.socket}"
-        self._hide = f"mount -t tmpfs none {hidden}"
+        self.mounts = f"mount -t tmpfs none {hidden}"
 
     def start_docker(self, certificates=None):
         (self.folder / "daemon.json").write_text("{}")
-        script = f"""{self._hide}
+        script = f"""{self.mounts}
             exec dockerd --config-file daemon.json --data-root $PWD/data --exec-root /run/exec \\
               --pidfile /run/pid --host {self.address} --cgroup-parent /{self.folder.name} \\
               --exec-opt native.cgroupdriver=cgroupfs --bridge=none --iptables=false \\
@@ -116,7 +116,7 @@ class Engine(Machine):
             '[engine]\ncgroup_manager="cgroupfs"\nevents_logger="none"\nlock_type="file"\n'
             "[containers]\ndefault_ulimits=[]\n"
         )
-        script = f"""{self._hide}
+        script = f"""{self.mounts}
             mount -t tmpfs none /dev/shm; mount -t tmpfs none /var/lib
             export CONTAINERS_CONF=$PWD/containers.conf XDG_RUNTIME_DIR=/run/user
             mkdir -m 700 /run/user

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from linkmatrix.engines import dockerfile
 from linkmatrix.engines.task import Image, Recipe
-from linkmatrix.store import Store, key_of
+from linkmatrix.store import Store, key_of, seals
 
 
 class KeptImages:
@@ -35,7 +35,7 @@ class KeptImages:
 
     def find(self, tag: str) -> Image | None:
         record = self._store.recall(self._key(tag))
-        if not record or not self._archive(record["id"]).exists():
+        if not record or not seals.is_intact(self._store, self._archive(record["id"])):
             return None
         return Image(
             record["id"], record["digest"], archive=self._archive(record["id"]), tags=(tag,)
@@ -43,18 +43,18 @@ class KeptImages:
 
     def keep(self, tag: str, image: Image, content: Callable[[], Iterable[bytes]]) -> Image:
         """`content` gives the image in the format of `docker save`."""
-        archive = self._archive(image.id)
-        if not archive.exists():
-            with self._store.scratch() as folder:
-                with (folder / archive.name).open("wb") as file:
-                    file.writelines(content())
-                (folder / archive.name).rename(archive)
+
+        def save(draft: Path) -> None:
+            with draft.open("wb") as file:
+                file.writelines(content())
+
+        archive = seals.provide(self._store, self._archive(image.id), save, f"saving {image.id}")
         self.remember(tag, image)
         return replace(image, archive=archive)
 
     def take(self, image: Image, file: Path) -> None:
         """Moves in the image's archive, which lies in a scratch folder."""
-        file.replace(self._archive(image.id))
+        seals.put(self._store, file, self._archive(image.id))
 
     def remember(self, tag: str, image: Image) -> None:
         pulled = bool(image.registry_digest) or self.was_pulled(tag, image.id)

@@ -1,5 +1,6 @@
 """A job's log, of bounded size."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from typing import BinaryIO
 
 HEAD_BYTES = 60 << 20
 TAIL_BYTES = 4 << 20
+CUT_BYTES = 64 << 10  # what is left of one that fills its disk
 
 
 class Log:
@@ -22,7 +24,7 @@ class Log:
     def write(self, data: bytes) -> None:
         head, rest = data[: self._room], data[self._room :]
         self._room -= len(head)
-        self.file.write(head)
+        self._put(head)
         self._tail += rest
         excess = max(len(self._tail) - TAIL_BYTES, 0)
         del self._tail[:excess]
@@ -41,8 +43,20 @@ class Log:
 
     def finish(self) -> None:
         if self.dropped:
-            self.file.write(f"\nlinkmatrix: {self.dropped} bytes left out here\n".encode())
-        self.file.write(self._tail)
+            self._put(f"\nlinkmatrix: {self.dropped} bytes left out here\n".encode())
+        self._put(bytes(self._tail))
+
+    def _put(self, data: bytes) -> None:
+        """A nearly full disk takes a part and says nothing. The reports will need room on it."""
+        try:
+            while data:
+                data = data[self.file.write(data) :]
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            self.file.truncate(min(self.file.seek(0, os.SEEK_END), CUT_BYTES))
+            self._tail.clear()
+            raise OSError(error.errno, error.strerror, str(self.file.name)) from None
 
 
 def is_abridged(output: Path) -> bool:

@@ -8,10 +8,23 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Event
+from typing import IO
 
 from linkmatrix.engines.log import Log
 from linkmatrix.engines.task import Ended
 from linkmatrix.engines.watch import watch
+
+# Does what `_kill_session` does, once nobody holds its standard input open.
+GUARD = """
+read -r leader || exit
+read -r _
+kill -KILL "-$leader"
+for process in /proc/[0-9]*; do
+  read -r status <"$process/stat" || continue
+  set -- ${status##*) }
+  [ "$4" != "$leader" ] || kill -KILL "${process#/proc/}"
+done
+"""
 
 
 def run_process(
@@ -23,22 +36,22 @@ def run_process(
     env: Mapping[str, str] | None = None,
     timeout: float | None = None,
 ) -> Ended:
-    with subprocess.Popen(
-        command,
-        cwd=cwd,
-        env=env,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        start_new_session=True,
-    ) as process:
+    with (
+        _guard() as guard,
+        subprocess.Popen(
+            ["/bin/sh", "-c", 'echo $$ >&0; exec "$@" </dev/null', "linkmatrix", *command],
+            cwd=cwd,
+            env=env,
+            stdin=guard,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        ) as process,
+    ):
         assert process.stdout
         output = process.stdout.fileno()
         try:
-            with (
-                _ended_with_us(process.pid),
-                watch(lambda: _kill_session(process.pid), timeout, stop) as timed_out,
-            ):
+            with watch(lambda: _kill_session(process.pid), timeout, stop) as timed_out:
                 # The command's end, not the pipe's: what it left in the background holds the pipe.
                 while process.poll() is None:
                     if not _forward(output, log, wait=0.05):
@@ -54,14 +67,20 @@ def run_process(
 
 
 @contextmanager
-def _ended_with_us(group: int) -> Iterator[None]:
-    """Were this process killed, the command would go on writing where the next run builds."""
-    script = f"read -r _ || kill -KILL -{group}"
+def _guard() -> Iterator[IO[bytes] | None]:
+    """Were this process killed, the command would go on writing where the next run builds.
+
+    The command itself writes its number to the pipe that this gives, so it is never unguarded.
+    """
     with subprocess.Popen(
-        ["/bin/sh", "-c", script], stdin=subprocess.PIPE, start_new_session=True
+        ["/bin/sh", "-c", GUARD],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
     ) as guard:
         try:
-            yield
+            yield guard.stdin
         finally:
             guard.kill()
 

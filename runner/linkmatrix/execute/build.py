@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from linkmatrix.engines.task import Folder
-from linkmatrix.execute import failed, incremental
+from linkmatrix.execute import failed, incremental, prefixes
 from linkmatrix.execute.command import command_inputs, keeps_tree, run_command
 from linkmatrix.execute.libraries import libraries_in
 from linkmatrix.execute.provenance import statement
@@ -38,9 +38,9 @@ def _head_start(work: Work, spec: Build, inputs: dict[str, Any]) -> incremental.
     try:
         edited = incremental.edits(work.store, work.base.path, work.source.path, spec.incremental)
         record = work.memo.recall(key, network=spec.network)
-        if not (kept := record and work.store.verified_tree(record["tree"])):
+        if not record or not (kept := work.store.verified_tree(record["tree"])):
             raise incremental.BuildsClean("the base was not built with these same inputs")
-        if old_prefix := _in_place(work, key):
+        if old_prefix := prefixes.in_place(work, record.get("prefix", key)):
             incremental.require_movable(kept, [work.store.root / "scratch", old_prefix])
         start = incremental.head_start(work.store, kept, work.source.path, edited)
     except incremental.BuildsClean as reason:
@@ -55,25 +55,34 @@ def _find_or_build(work: Work, spec: Build, key: str) -> Done:
         if found := find(work, spec, key):
             _replay_log(work, key)
             return _passed(work, spec, *found, cached=True)
-        started = datetime.now(UTC)
+        started, name = datetime.now(UTC), prefixes.free_name(work, key)
         with work.store.scratch() as scratch:
-            out = _empty_prefix(work, key, scratch)
-            if failure := run_command(work, spec, scratch, own_folders(work, spec, out)):
+            in_place = prefixes.in_place(work, name)
+            tree.remove(out := in_place or scratch / "out")
+            out.mkdir()
+            try:
+                failure = run_command(work, spec, scratch, own_folders(work, spec, out))
+            except Exception:
+                tree.remove(out)  # it may be what fills the disk
+                raise
+            if failure:
                 work.store.forget(key)  # an older pass must not answer for this failure
-                if _in_place(work, key) and tree.is_folder(out):
+                if in_place:
                     tree.move(out, scratch / "out")
                 failed.keep(work, spec, scratch)
                 return Done(work.result(Status.FAILED, failure))
-            output = _keep(work, key, out, scratch / "src" if keeps_tree(spec) else None)
+            output = _keep(work, out, scratch / "src" if keeps_tree(spec) else None)
         record = {
             "output": output.digest,
+            "prefix": name,
             "tree": output.tree and output.tree.name,
             "seconds": (datetime.now(UTC) - started).total_seconds(),
             "provenance": statement(work, spec, output, key, started),
         }
         if not work.vary:  # or the next `reproduce` would compare a varied build with its like
-            shutil.copyfile(work.log_path, work.store.area("logs", key) / "log")
-            work.memo.remember(key, record)
+            tree.remove(log := _kept_log(work, key))
+            shutil.copyfile(work.log_path, log)
+            work.memo.remember(key, {**record, "log": tree.file_digest(log)})
         failed.forget(work, spec)
         return _passed(work, spec, output, record, cached=False)
 
@@ -102,22 +111,9 @@ def own_folders(work: Work, spec: Build, out: Path) -> dict[str, Folder]:
     return {"OUT": Folder(out, prefix(work.job.name), "write"), **caches}
 
 
-def _in_place(work: Work, key: str) -> Path | None:
-    """With no container, an output can be seen only at the path where it really lies."""
-    return None if work.engine.has_images else work.store.area("outputs", key) / work.job.name
-
-
-def _empty_prefix(work: Work, key: str, scratch: Path) -> Path:
-    out = _in_place(work, key) or scratch / "out"
-    tree.remove(out)
-    out.mkdir()
-    return out
-
-
-def _keep(work: Work, key: str, out: Path, work_tree: Path | None) -> Output:
+def _keep(work: Work, out: Path, work_tree: Path | None) -> Output:
     store = work.store
-    out.mkdir(exist_ok=True)
-    if _in_place(work, key):
+    if not work.engine.has_images:
         tree.reclaim(out)
         digest = store.digest(out)
     else:
@@ -129,7 +125,10 @@ def _keep(work: Work, key: str, out: Path, work_tree: Path | None) -> Output:
 
 def _intact_output(work: Work, key: str, record: dict[str, Any]) -> Output | None:
     digest = record["output"]
-    if folder := _in_place(work, key):
+    log = _kept_log(work, key)
+    if not log.is_file() or record.get("log") not in (None, tree.file_digest(log)):
+        return None
+    if folder := prefixes.in_place(work, record.get("prefix", key)):
         if not work.store.holds(folder, digest):
             return None
     elif not (folder := work.store.verified_tree(digest)):
@@ -138,12 +137,14 @@ def _intact_output(work: Work, key: str, record: dict[str, Any]) -> Output | Non
     return None if record["tree"] and not kept else Output(work.job.name, folder, digest, kept)
 
 
+def _kept_log(work: Work, key: str) -> Path:
+    return work.store.area("logs", key) / "log"
+
+
 def _replay_log(work: Work, key: str) -> None:
     work.log.say("cached; this is the log of the run that built it")
-    kept = work.store.area("logs", key) / "log"
-    if kept.exists():
-        with kept.open("rb") as file:
-            shutil.copyfileobj(file, work.log.file)
+    with _kept_log(work, key).open("rb") as file:
+        shutil.copyfileobj(file, work.log.file)
 
 
 def _passed(

@@ -12,15 +12,21 @@ from linkmatrix.execute.memo import code_digest
 from linkmatrix.execute.work import Done, Work
 from linkmatrix.results.model import Case, Finding, JobResult, Status
 from linkmatrix.spec.model import Check
-from linkmatrix.store import tree
+from linkmatrix.store import room, tree
 
 Verdict = tuple[tuple[Finding, ...], tuple[Case, ...]]
 
 
 def run_check(work: Work, spec: Check) -> Done:
     key = work.key(inputs_of(work, spec))
-    if known := find(work, key):
-        return Done(replace(_judge(work, known), cached=True))
+    if not (known := find(work, key)):
+        with work.store.lock(key, stop=work.stop):
+            if not (known := find(work, key)):  # another run may have made it meanwhile
+                return _run(work, spec, key)
+    return Done(replace(_judge(work, known), cached=True))
+
+
+def _run(work: Work, spec: Check, key: str) -> Done:
     host_files: dict[str, str | None] = {}
     with turn_on_host(work), work.engine.files(work.image) as reader:
 
@@ -56,7 +62,7 @@ def _check(work: Work, spec: Check, entry: FileReader) -> Verdict:
 
     builds = {output.name: work.engine.path(output.mount) for output in work.outputs.values()}
     mounts = {builds[output.name]: output.folder for output in work.outputs.values()}
-    with work.store.scratch() as scratch:
+    with work.store.scratch() as scratch, room.watched(work.store.root):
         checked = check(
             [builds[spec.build]],
             spec,

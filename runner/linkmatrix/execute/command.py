@@ -10,10 +10,11 @@ from typing import Any
 from linkmatrix.engines.log import open_log
 from linkmatrix.engines.task import Ended, Folder, Task
 from linkmatrix.errors import InfrastructureError, Stopped
+from linkmatrix.execute import disks
 from linkmatrix.execute.work import Work
 from linkmatrix.spec.model import Build, Command, Test
 from linkmatrix.spec.names import environment_name
-from linkmatrix.store import tree
+from linkmatrix.store import room, tree
 
 OTHER_HOST_NAME = "another-host"
 
@@ -44,8 +45,14 @@ def run_command(work: Work, spec: Command, scratch: Path, own: Mapping[str, Fold
     if work.stop.is_set():  # a quick script would end before the engine looks
         raise Stopped
     task = make_task(work, spec, scratch, own)
-    with turn_on_host(work, alone=task.alone), open_log(work.log_path) as log:
-        return _failure(work.engine.run(task, log, work.stop), spec)
+    log_start = work.log_path.stat().st_size
+    with turn_on_host(work, alone=task.alone), room.watched(work.store.root) as seen:
+        with open_log(work.log_path) as log:
+            ended = work.engine.run(task, log, work.stop)
+        replaced = _replaced({"SRC": task.workdir, **own})
+        if failure := _failure(ended, spec):
+            disks.refuse_if_full(work, seen, log_start)
+    return failure or replaced
 
 
 def make_task(work: Work, spec: Command, scratch: Path, own: Mapping[str, Folder]) -> Task:
@@ -106,7 +113,8 @@ def _private_copies(work: Work, spec: Command, scratch: Path) -> dict[str, Folde
     trees = {f"TREE_{environment_name(name)}": (name, kept) for name, kept in work.trees.items()}
     # A configured tree names the path where it was built, so it goes there when that is free.
     in_place = work.source is None and len(trees) == 1
-    source = next(iter(work.trees.values())) if in_place else work.source and work.source.path
+    source = work.source.path if work.source else None
+    source = next(iter(work.trees.values())) if in_place else source
     src = _copy(work.head_start.work_tree if work.head_start else source, scratch / "src", "/src")
     if work.head_start:
         work.head_start.apply_edits(src.local)
@@ -125,6 +133,18 @@ def _copy(stored: Path | None, target: Path, inside: str) -> Folder:
         tree.copy(stored, target)
     os.utime(target, (tree.SOURCE_DATE_EPOCH, tree.SOURCE_DATE_EPOCH))
     return Folder(target, inside, "private", stored.name if stored else None)
+
+
+def _replaced(folders: Mapping[str, Folder]) -> str | None:
+    """With no container, a script can put a link in a folder's place. It is never followed."""
+    fault = None
+    for variable, folder in folders.items():
+        if folder.access == "write" and not folder.lasting and not tree.is_folder(folder.local):
+            if os.path.lexists(folder.local):
+                folder.local.unlink()
+                fault = f"${variable} is no longer a folder"
+            folder.local.mkdir()
+    return fault
 
 
 def _failure(ended: Ended, spec: Command) -> str | None:

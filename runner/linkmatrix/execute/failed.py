@@ -1,5 +1,6 @@
 """The work trees of failed jobs, kept for `shell`."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from linkmatrix.execute.command import command_inputs
@@ -11,8 +12,11 @@ PARTS = ("src", "out")
 
 
 def keep(work: Work, spec: Command, scratch: Path) -> None:
-    with work.store.lock(key := _key(work, spec)):
+    """If it can: the job has failed all the same."""
+    with work.store.lock(key := _key(work, spec)), suppress(OSError, RecursionError):
         tree.remove(_folder(work, spec))
+        # Its modes are the job's own: it may hold a device, or a program that runs as the caller.
+        work.store.area("failed", key).chmod(0o700)
         for part in PARTS:
             if tree.is_folder(scratch / part):
                 tree.move(scratch / part, work.store.area("failed", key) / part)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from threading import Lock
 
-from linkmatrix.errors import InputError
+from linkmatrix.errors import InfrastructureError, InputError
 from linkmatrix.execute.inputs import source_of
 from linkmatrix.execute.jobs import INTERRUPTED
 from linkmatrix.execute.work import Done, bare_result
@@ -54,6 +54,14 @@ class Record:
             return self._folder
 
     def publish(self, interrupted: bool, amend: Callable[[Run], Run]) -> tuple[Run, Path]:
+        try:
+            return self._publish(interrupted, amend)
+        except (InfrastructureError, OSError):
+            if (latest := self.reports / "latest").is_symlink():  # an older run must not answer
+                latest.unlink(missing_ok=True)
+            raise
+
+    def _publish(self, interrupted: bool, amend: Callable[[Run], Run]) -> tuple[Run, Path]:
         plan, folder, results = self.plan, self.folder(), self._results()
         # One shard cannot tell: the merge of all of them does.
         unmet = [] if plan.shard else unmet_requirements(self.required, results.values())

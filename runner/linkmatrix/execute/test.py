@@ -63,7 +63,11 @@ def _keep_files(results: Path, kept: Path) -> list[str]:
     for path, item in tree.walk(results):
         if item.is_file(follow_symlinks=False):
             (kept / path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(item, kept / path)
+            try:
+                shutil.copyfile(item, kept / path)
+            except OSError:
+                tree.remove(kept)  # the reports will need room on that disk
+                raise
         elif not item.is_dir(follow_symlinks=False):
             left_out.append(path)
     return left_out

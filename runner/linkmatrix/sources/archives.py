@@ -17,7 +17,7 @@ from linkmatrix.site.apt import without_logins
 from linkmatrix.sources.recipe import Recipe, stored_tree
 from linkmatrix.sources.remotes import without_credentials
 from linkmatrix.sources.writer import Writer
-from linkmatrix.store import Store, key_of
+from linkmatrix.store import Store, key_of, seals
 from linkmatrix.store.tree import file_digest
 
 _SILENCE_SECONDS = 60
@@ -39,12 +39,12 @@ def url_tree(url: str, sha256: str, recipe: Recipe, store: Store) -> str:
     def fill(root: Path) -> None:
         archive = store.area("downloads", key_of(identity)) / "archive"
         with store.lock(str(archive)), store.scratch() as scratch:
-            if not archive.exists() or file_digest(archive) != sha256:
+            if not _has_digest(archive, sha256):
                 _download(url, scratch / "archive")
                 if (found := file_digest(scratch / "archive")) != sha256:
                     name = without_credentials(url)
                     raise InputError(f"{name} has sha256 {found}, but the matrix says {sha256}")
-                (scratch / "archive").replace(archive)
+                seals.put(store, scratch / "archive", archive)
         unpack(archive, root, without_credentials(url))
 
     return stored_tree(store, recipe, identity, fill)
@@ -52,7 +52,7 @@ def url_tree(url: str, sha256: str, recipe: Recipe, store: Store) -> str:
 
 def debian_tree(package: str, sha256: str | None, recipe: Recipe, store: Store) -> str:
     def fill(root: Path) -> None:
-        archive = debian_archive(package, store)
+        archive = debian_archive(package, store, sha256)
         if sha256 and (found := file_digest(archive)) != sha256:
             archive.unlink()  # another mirror may still serve the right one
             raise InputError(f"Debian's {package} has sha256 {found}, but the lock says {sha256}")
@@ -61,7 +61,7 @@ def debian_tree(package: str, sha256: str | None, recipe: Recipe, store: Store) 
     return stored_tree(store, recipe, ["debian", package, *([sha256] if sha256 else [])], fill)
 
 
-def debian_archive(package: str, store: Store) -> Path:
+def debian_archive(package: str, store: Store, sha256: str | None = None) -> Path:
     from linkmatrix.site.debian import fetch_source
 
     name, _, version = package.partition("=")
@@ -69,9 +69,13 @@ def debian_archive(package: str, store: Store) -> Path:
         raise InputError(f"a debian source is written name=version, not '{package}'")
     archive = store.area("downloads", key_of(["debian", package])) / "archive"
     with store.lock(str(archive)), store.scratch() as scratch:
-        if not archive.exists():
-            fetch_source(name, version, scratch).replace(archive)
+        if not (_has_digest(archive, sha256) or seals.is_intact(store, archive)):
+            seals.put(store, fetch_source(name, version, scratch), archive)
     return archive
+
+
+def _has_digest(archive: Path, sha256: str | None) -> bool:
+    return sha256 is not None and archive.is_file() and file_digest(archive) == sha256
 
 
 def _download(url: str, target: Path) -> None:

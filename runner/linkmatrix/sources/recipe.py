@@ -9,7 +9,7 @@ from pathlib import Path
 from linkmatrix.errors import InputError
 from linkmatrix.sources import git
 from linkmatrix.sources.ignore import Ignore
-from linkmatrix.store import Store, key_of, tree
+from linkmatrix.store import Store, key_of, room, tree
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +59,7 @@ def stored_tree(
         record = store.recall(key)
         if record and store.verified_tree(record["digest"]):
             return str(record["digest"])
-        with store.scratch() as scratch:
+        with store.scratch() as scratch, room.watched(store.root):
             root = scratch / "tree"
             root.mkdir()
             written = fill(root) or identity

@@ -1,12 +1,14 @@
 """Copies of remote git repositories, kept in the store."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from linkmatrix.errors import InfrastructureError, InputError
 from linkmatrix.site.apt import without_logins
 from linkmatrix.sources import git
-from linkmatrix.store import Store, key_of
+from linkmatrix.store import Store, key_of, room, tree
 
 FULL_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
@@ -24,8 +26,7 @@ def without_credentials(text: str) -> str:
 def fetch(url: str, ref: str, store: Store, *, allow_local: bool = True) -> tuple[Path, str]:
     """The copy of the repository, and the commit that `ref` names there now."""
     copy = store.area("git", key_of(url))
-    with store.lock(str(copy)):
-        git.output(copy, "init", "--quiet", "--bare", "--template=")
+    with store.lock(str(copy)), room.watched(store.root), _sound(copy, store):
         pinned = FULL_HASH.fullmatch(ref) is not None
         if pinned and git.find_commit(copy, f"refs/pinned/{ref}"):
             return copy, ref
@@ -46,3 +47,21 @@ def fetch(url: str, ref: str, store: Store, *, allow_local: bool = True) -> tupl
         if pinned:
             git.output(copy, "update-ref", f"refs/pinned/{ref}", commit)
         return copy, commit
+
+
+@contextmanager
+def _sound(copy: Path, store: Store) -> Iterator[None]:
+    """A copy that is not as the last fetch left it is checked, and emptied if it is damaged."""
+    key = key_of(["git copy", copy.name])
+    record = store.recall(key)
+    if not (record and store.holds(copy, record["digest"])):
+        for left in list(copy.rglob("*.lock")):  # by a git that was killed
+            tree.remove(left)
+        # Not fsck, which also refuses the ill-formed old commits of many a sound repository.
+        verify = ("rev-list", "--all", "--objects", "--verify-objects", "--quiet")
+        if git.attempt(copy, "--git-dir=.", *verify).returncode:
+            store.discard(copy)
+            copy.mkdir()
+        git.output(copy, "init", "--quiet", "--bare", "--template=")
+    yield
+    store.remember(key, {"digest": store.digest(copy)})

@@ -6,17 +6,18 @@ areas/<area>/<name>/ lasting folders outside any key: caches, downloads, files o
 locks/, scratch/
 """
 
+import errno
 import hashlib
 import json
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from threading import Event
 from typing import Any
 
-from linkmatrix.errors import InputError
+from linkmatrix.errors import InfrastructureError, InputError
 from linkmatrix.store import locks, tree, usage
 from linkmatrix.store.hashes import Hashes, boot
 
@@ -49,14 +50,17 @@ def mark_as_output(folder: Path) -> None:
 class Store:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
+        self.user = ""  # the name of this command, while it has the store `in_use`
         try:
             self.root.mkdir(parents=True, exist_ok=True)
             self._refuse_foreign_folder()
             mark_as_output(self.root)
             for part in PARTS:
-                (self.root / part).mkdir(exist_ok=True)
+                tree.make_folder(self.root / part)
         except OSError as error:
-            raise InputError(f"cannot keep a store in {root}: {error.strerror}") from error
+            full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+            fault = InfrastructureError if full else InputError
+            raise fault(f"cannot keep a store in {root}: {error.strerror}") from error
 
     def _refuse_foreign_folder(self) -> None:
         """`gc` empties the store's parts, and backups pass it over: it must be nothing else."""
@@ -74,8 +78,14 @@ class Store:
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """Until this ends, `gc` leaves every entry that is made or looked up from now on."""
-        with self.lock(IN_USE, shared=True), usage.announced(self.root):
-            yield
+        with self.lock(IN_USE, shared=True), usage.announced(self.root) as user:
+            outer, self.user = self.user, user
+            usage.sweep(self.root)
+            try:
+                yield
+            finally:
+                self.user = outer
+                usage.sweep(self.root)  # by now, no container of a killed run writes there
 
     def is_locked(self, name: str) -> bool:
         return locks.is_held(self.root / "locks" / key_of(name))
@@ -83,7 +93,9 @@ class Store:
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         """An empty folder on the store's file system, removed afterwards."""
-        folder = Path(tempfile.mkdtemp(dir=self.root / "scratch"))
+        folder = Path(
+            tempfile.mkdtemp(prefix=self.user and f"{self.user}.", dir=self.root / "scratch")
+        )
         try:
             yield folder
         finally:
@@ -93,7 +105,7 @@ class Store:
         """A lasting folder, which `gc` may remove between runs."""
         folder = self.root / "areas" / area / name
         with usage.touching(self.root):
-            folder.mkdir(parents=True, exist_ok=True)
+            tree.make_folder(folder)
             os.utime(folder)
         return folder
 
@@ -116,7 +128,8 @@ class Store:
         hashes = Hashes(self.recall(key) or {})
         yield hashes.of
         if hashes.seen != hashes.known:
-            self.remember(key, hashes.seen)
+            with suppress(OSError):  # they only save time
+                self.remember(key, hashes.seen)
 
     def listing(self, folder: Path) -> list[tree.Entry]:
         with self.hashes(folder) as hashed:
@@ -128,7 +141,9 @@ class Store:
     def holds(self, folder: Path, digest: str) -> bool:
         try:
             return tree.is_folder(folder) and self.digest(folder) == digest
-        except PermissionError:
+        except OSError as error:
+            if error.errno not in (errno.EACCES, errno.EIO):
+                raise
             return False
 
     def tree(self, digest: str) -> Path:
@@ -139,7 +154,7 @@ class Store:
         folder = self.tree(digest)
         try:
             with usage.touching(self.root):
-                os.utime(folder)
+                os.utime(folder, follow_symlinks=False)
         except FileNotFoundError:
             return None
         return folder
@@ -159,18 +174,24 @@ class Store:
     def discard(self, entry: Path) -> None:
         """Remove a part of the store at once, so that no half of it is ever seen."""
         with self.scratch() as folder:
-            entry.rename(folder / "discarded")
+            tree.move(entry, folder / "discarded")
 
-    def remember(self, key: str, record: dict[str, Any]) -> None:
-        draft = self.root / "scratch" / os.urandom(16).hex()
+    def write(self, path: Path, content: bytes) -> None:
+        """A reader finds all of it or none."""
+        draft = self.root / "scratch" / f"{self.user}.{os.urandom(16).hex()}".lstrip(".")
         try:
-            draft.write_bytes(_sealed(key, json.dumps(record).encode()))
-            draft.replace(self.root / "records" / f"{key}.json")
+            draft.write_bytes(content)
+            if path.is_dir():
+                tree.remove(path)
+            draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
 
+    def remember(self, key: str, record: dict[str, Any]) -> None:
+        self.write(self.root / "records" / f"{key}.json", _sealed(key, json.dumps(record).encode()))
+
     def forget(self, key: str) -> None:
-        (self.root / "records" / f"{key}.json").unlink(missing_ok=True)
+        tree.remove(self.root / "records" / f"{key}.json")
 
     def recall(self, key: str) -> dict[str, Any] | None:
         path = self.root / "records" / f"{key}.json"

@@ -72,10 +72,11 @@ def _remove(store: Store, entry: _Entry, *, dry_run: bool) -> bool:
 
 
 def _size(entry: Path) -> int:
-    """Bears with files that a running job removes meanwhile."""
+    """Bears with files that a running job removes meanwhile, and with folders without end."""
     size = 0 if entry.is_dir() else entry.lstat().st_size
-    for folder, _, files in os.walk(entry):
-        for name in files:
-            with suppress(OSError):
-                size += Path(folder, name).lstat().st_size
+    with suppress(RecursionError):
+        for folder, _, files in os.walk(entry):
+            for name in files:
+                with suppress(OSError):
+                    size += Path(folder, name).lstat().st_size
     return size

@@ -22,17 +22,21 @@ class Hashes:
         self._settled = time.time_ns() - _RACY_NANOSECONDS
 
     def of(self, folder: Path, name: str, status: os.stat_result) -> str:
-        stamp = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        now = stamp(status)
         match self.known.get(name):
-            case [known_stamp, str(digest)] if known_stamp == stamp:
+            case [known_stamp, str(digest)] if known_stamp == now:
                 pass
             case _:
                 digest = file_digest(folder / name)
         # No write leaves a stored file its constant time, so such a file is never too young.
         is_stored = status.st_mtime == SOURCE_DATE_EPOCH
         if is_stored or max(status.st_mtime_ns, status.st_ctime_ns) < self._settled:
-            self.seen[name] = [stamp, digest]
+            self.seen[name] = [now, digest]
         return digest
+
+
+def stamp(status: os.stat_result) -> str:
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 @cache

@@ -61,7 +61,9 @@ def entries(folder: Path, hashed: Hasher = _hash_anew) -> Iterator[Entry]:
             yield found
 
 
-def entry(folder: Path, path: str, status: os.stat_result, hashed: Hasher) -> Entry | None:
+def entry(
+    folder: Path, path: str, status: os.stat_result, hashed: Hasher = _hash_anew
+) -> Entry | None:
     mode = status.st_mode
     if stat.S_ISREG(mode):
         kind: Literal["file", "executable"] = "executable" if mode & stat.S_IXUSR else "file"
@@ -96,8 +98,11 @@ def normalize(folder: Path) -> None:
 
 def copy(source: Path, target: Path) -> None:
     """With its links, modes and times. cp is faster than Python, and shares blocks if it can."""
-    words = ["cp", "-RPp", "--", f"{source}/.", str(target)]
-    # In a session of its own, or Ctrl-C would turn into a failed copy.
+    _run("cp", "-RPp", "--", f"{source}/.", str(target))
+
+
+def _run(*words: str) -> None:
+    # In a session of its own, or Ctrl-C would turn into a fault.
     done = subprocess.run(words, capture_output=True, start_new_session=True)
     if done.returncode:
         raise OSError(os.fsdecode(done.stderr).partition("\n")[0])
@@ -108,21 +113,34 @@ def is_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()
 
 
+def make_folder(path: Path) -> None:
+    """In place of whatever else lies there."""
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except FileExistsError:
+        path.unlink()
+        path.mkdir(exist_ok=True)
+
+
 def move(source: Path, target: Path) -> None:
     """Within one file system, even a folder that a job made read-only."""
-    reclaim(source)
+    if is_folder(source):
+        reclaim(source)
     source.rename(target)
 
 
-def remove(folder: Path) -> None:
-    """Remove a tree, even one whose folders a job made read-only."""
-    if folder.is_symlink():
-        folder.unlink()
+def remove(path: Path) -> None:
+    """Remove a file or a tree, even one whose folders a job made read-only."""
+    if not is_folder(path):
+        path.unlink(missing_ok=True)
         return
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists():
-        reclaim(folder)
-        shutil.rmtree(folder)
+    try:
+        shutil.rmtree(path, ignore_errors=True)
+        if path.exists():
+            reclaim(path)
+            shutil.rmtree(path)
+    except RecursionError:  # nested deeper than Python goes
+        _run("rm", "-rf", "--", str(path))
 
 
 def reclaim(folder: Path) -> None:

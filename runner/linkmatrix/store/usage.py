@@ -1,4 +1,4 @@
-"""Tells `gc` what the running commands use: whatever was touched since the oldest of them began.
+"""Tells what the running commands use. For `gc`, that is all touched since the oldest began.
 
 Every time here is the file system's own, so the clocks of machines that share a store may differ.
 """
@@ -6,10 +6,10 @@ Every time here is the file system's own, so the clocks of machines that share a
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from linkmatrix.store import locks
+from linkmatrix.store import locks, tree
 
 
 def touching(root: Path) -> AbstractContextManager[None]:
@@ -22,18 +22,47 @@ def removing(root: Path) -> AbstractContextManager[None]:
 
 
 @contextmanager
-def announced(root: Path) -> Iterator[None]:
-    """Holds a file whose time is now. A killed command leaves it, but no longer holds it."""
+def announced(root: Path) -> Iterator[str]:
+    """Holds a file whose time is now, and gives its name. A killed command no longer holds it."""
     file = root / "locks" / "running" / uuid.uuid4().hex
     with ExitStack() as stack:
         with touching(root):
             file.parent.mkdir(exist_ok=True)
             stack.enter_context(locks.hold(file))
         try:
-            yield
+            yield file.name
         finally:
             with touching(root):
                 file.unlink(missing_ok=True)
+
+
+def is_running(root: Path, user: str) -> bool:
+    file = root / "locks" / "running" / user
+    return file.exists() and locks.is_held(file)
+
+
+def sweep(root: Path) -> None:
+    """Removes the scratch of killed commands: each piece is named `<user>.<anything>`."""
+    for piece in list(root.glob("scratch/?*.*")):
+        with suppress(OSError):  # a job of theirs still writes there, or another run is sweeping
+            if not is_running(root, piece.name.partition(".")[0]):
+                tree.remove(piece)
+
+
+def claim(folder: Path, root: Path, user: str) -> None:
+    other_claims(folder, root, user)
+    (folder / f".used-by.{user}").touch()
+
+
+def other_claims(folder: Path, root: Path, user: str) -> bool:
+    """Forgets those of commands that have ended."""
+    claimed = False
+    for mark in list(folder.glob(".used-by.*")):
+        if not (other := mark.suffix[1:]) or not is_running(root, other):
+            mark.unlink(missing_ok=True)
+        else:
+            claimed |= other != user
+    return claimed
 
 
 def is_in_use(root: Path, entry: Path) -> bool:

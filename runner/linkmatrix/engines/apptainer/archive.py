@@ -16,7 +16,7 @@ from typing import IO, Any
 
 from linkmatrix.engines.task import FileReader, Image
 from linkmatrix.errors import InfrastructureError
-from linkmatrix.store import Store, key_of
+from linkmatrix.store import Store, key_of, seals
 
 WHITEOUT, OPAQUE = ".wh.", ".wh..wh..opq"
 
@@ -40,16 +40,11 @@ def image_files(image: Image, store: Store) -> Iterator[FileReader]:
             return tar, {posixpath.normpath("/" + m.name.lstrip("/")): m for m in tar}
 
         def entry(path: str) -> Path | None:
-            # A folder for each path asked for, which stays empty if the image has nothing there.
-            slot = kept / key_of(path)
-            with store.lock(f"archive files of {image.digest}"):
-                if not slot.exists():
-                    with store.scratch() as scratch:
-                        (scratch / "slot").mkdir()
-                        layers = map(layer, reversed(_manifest(archive)["Layers"]))
-                        _extract(layers, path, scratch / "slot" / "entry")
-                        (scratch / "slot").rename(slot)
-            return slot / "entry" if os.path.lexists(slot / "entry") else None
+            def extract(draft: Path) -> None:
+                _extract(map(layer, reversed(_manifest(archive)["Layers"])), path, draft)
+
+            place = seals.provide(store, kept / key_of(path) / "entry", extract, str(kept))
+            return place if os.path.lexists(place) else None
 
         yield entry
 

@@ -11,7 +11,7 @@ from linkmatrix.engines.log import Log
 from linkmatrix.engines.process import run_process
 from linkmatrix.engines.task import Image, Recipe
 from linkmatrix.errors import InfrastructureError
-from linkmatrix.store import Store, tree
+from linkmatrix.store import Store, seals, tree
 
 # Compressing takes a login node minutes, and every job would pay again to unpack.
 UNCOMPRESSED = ("--mksquashfs-args", "-noI -noD -noF -noX")
@@ -41,7 +41,7 @@ def converted(
         raise _missing("the job's image", store)
     file = store.area("sif", image.digest) / "image.sif"
     with store.lock(f"sif {image.digest}", stop=stop):
-        if file.exists():
+        if seals.is_intact(store, file):
             return file
         log.say("converting the image for Apptainer, once")
         options = UNCOMPRESSED if release >= TAKES_MKSQUASHFS_ARGS else ()
@@ -74,7 +74,7 @@ def converted(
                 if ended.status:
                     why = said.getvalue().decode(errors="replace").strip()[-1000:]
                     raise InfrastructureError(f"Apptainer cannot convert {image.archive}: {why}")
-                (folder / file.name).rename(file)
+                seals.put(store, folder / file.name, file)
         finally:
             tree.remove(unpacked)
     return file

@@ -14,7 +14,7 @@ import docker
 
 from linkmatrix.engines.docker.containers import Containers
 from linkmatrix.engines.task import FileReader, Image
-from linkmatrix.store import Store, key_of
+from linkmatrix.store import Store, key_of, seals
 
 # The bits of Go's file mode, in which the engine describes a path.
 FOLDER = 1 << 31
@@ -34,16 +34,11 @@ def image_files(
             return stack.enter_context(containers.created(image()))
 
         def entry(path: str) -> Path | None:
-            # A folder for each path asked for, which stays empty if the image has nothing there.
-            slot = kept / key_of(path)
-            name = Path(path).name or "root"
-            with store.lock(f"files of {digest}"):
-                if not slot.exists():
-                    with store.scratch() as scratch:
-                        (scratch / "slot").mkdir()
-                        _fetch(containers.api, container(), path, scratch / "slot" / name)
-                        (scratch / "slot").rename(slot)
-            return slot / name if os.path.lexists(slot / name) else None
+            def fetch(draft: Path) -> None:
+                _fetch(containers.api, container(), path, draft)
+
+            place = seals.provide(store, kept / key_of(path) / "entry", fetch, str(kept))
+            return place if os.path.lexists(place) else None
 
         yield entry
 
@@ -59,7 +54,7 @@ def _fetch(api: docker.APIClient, container: str, path: str, target: Path) -> No
     if mode & FOLDER:
         target.mkdir()
     elif not mode & SPECIAL:
-        packed = target.parent.with_name("packed")
+        packed = target.with_name("packed")
         with packed.open("wb") as file:
             file.writelines(api.get_archive(container, path)[0])
         with tarfile.open(packed) as archive:
