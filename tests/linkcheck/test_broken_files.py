@@ -1,10 +1,12 @@
 import os
 import random
+import struct
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
+import binary_damage as damage
 import pytest
 
 
@@ -34,20 +36,15 @@ def test_every_truncated_file_is_unreadable_and_the_rest_are_still_checked(shop,
 
 
 def scramble(shop, samples, seed, count):
-    rng = random.Random(seed)
-    for number in range(count):
-        name = rng.choice(list(samples))
-        data = bytearray(samples[name])
-        busy = [at for at, byte in enumerate(data) if byte]
-        for at in rng.sample(rng.choice([busy, busy[:300], busy[-400:]]), rng.choice([1, 2, 8])):
-            junk = rng.choice(
-                [b"\0", b"\xff" * 8, b"\x7f", b"/", rng.randbytes(1), rng.randbytes(4)]
-            )
-            data[at : at + len(junk)] = junk
-        shop.write(f"out/{number}/{name}", bytes(data))
-        if name == "liba.so":
-            shop.write(f"out/{number}/app", samples["app"])
-    verdict = shop.check("out", max_versions={"GLIBC": "2.28"}, allow_exports="f")
+    for name, original in samples.items():
+        places = [*damage.elf_tables(original), *damage.archive_headers(original)] * 4
+        places += [*damage.section_headers(original), *[(0, len(original))] * 8]
+        for number, data in enumerate(damage.damaged(original, places, seed, count // 4, most=4)):
+            shop.write(f"out/{name}{number}/{name}", data)
+            if name == "liba.so":
+                shop.write(f"out/{name}{number}/app", samples["app"])
+    with damage.reading_at_most(count << 20):
+        verdict = shop.check("out", max_versions={"GLIBC": "2.28"}, allow_exports="f")
     assert "unreadable" in verdict.errors
     assert verdict.files
     assert shop.command("inspect", "out")[0] == 1
@@ -66,6 +63,56 @@ def test_many_more_scrambled_files(shop, samples, seed):
 def test_a_library_that_is_only_a_text_pointer_is_unreadable(shop):
     shop.write("out/liba.so.1", "version 1\noid sha256:0\nsize 1\n")
     assert shop.check("out").errors == ["unreadable"]
+
+
+def test_an_archive_with_a_wiped_member_is_unreadable(shop, samples):
+    shop.write("out/liba.a", samples["liba.a"].replace(b"\x7fELF", bytes(4)))
+    assert "an object's name but no ELF header" in shop.check("out").text
+
+
+def test_an_archive_member_that_swallows_the_next_is_unreadable(shop):
+    first, second = (shop.compile(f"{name}.o", f"int {name};", "-c") for name in "ab")
+    shop.run("ar", "rc", "liba.a", first, second)
+    size, both = first.stat().st_size, first.stat().st_size + 60 + second.stat().st_size
+    shop.write("liba.a", Path("liba.a").read_bytes().replace(b"%-10d`" % size, b"%-10d`" % both, 1))
+    assert "a member that is not there" in shop.check("liba.a").text
+
+
+def test_a_library_that_calls_itself_a_core_dump_is_unreadable(shop, samples):
+    for name in ("liba.so", "core"):
+        shop.write(f"out/{name}", samples["liba.so"][:16] + b"\4" + samples["liba.so"][17:])
+    assert [it["file"] for it in shop.check("out").findings] == ["out/liba.so"]
+
+
+@pytest.mark.parametrize(
+    ("count", "says"), [(200, "segments overlap"), (257, "more than 256 loadable segments")]
+)
+def test_segments_that_would_be_searched_without_end_are_refused(shop, samples, count, says):
+    data = bytearray(samples["app"])
+    struct.pack_into("<Q", data, 32, len(data))
+    struct.pack_into("<H", data, 56, count)
+    shop.write("app", data + struct.pack("<II6Q", 1, 6, 0, 0, 0, len(data), 0, 0) * count)
+    assert says in shop.check("app").text
+
+
+def test_sections_past_the_limit_are_refused(shop, samples):
+    data = bytearray(samples["app"])
+    struct.pack_into("<H", data, 60, 0)  # the count is then in the first section
+    struct.pack_into("<Q", data, struct.unpack_from("<Q", data, 40)[0] + 32, 1_000_001)
+    os.truncate(shop.write("app", data), 1 << 27)
+    assert "more than 1000000 sections" in shop.check("app").text
+
+
+def test_names_that_overlap_to_gigabytes_are_refused(shop):
+    source = "".join(f".globl s{n}\ns{n}:\n" for n in range(3000)) + "x" * 500_000 + ":\n"
+    shop.run("as", "--noexecstack", "-o", "a.o", stdin=source)
+    assert shop.check("a.o").clean
+    data = bytearray(Path("a.o").read_bytes())
+    strings = data.index(b"x" * 99) - 1  # local names come first, after the global symbols
+    for at in range(strings - 3000 * 24, strings, 24):
+        struct.pack_into("<I", data, at, 1)
+    shop.write("a.o", data)
+    assert "names of the symbol table are corrupt" in shop.check("a.o").text
 
 
 def test_a_run_path_past_the_limit_is_refused(shop):

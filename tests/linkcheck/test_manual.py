@@ -5,7 +5,8 @@ import pytest
 from docs_examples import DOCS, blocks
 
 from linkmatrix.linkcheck.device.rules import RULES as DEVICE_RULES
-from linkmatrix.linkcheck.policy import ALWAYS_ON, RULE_KEYS, Policy
+from linkmatrix.linkcheck.keys import ALWAYS_ON, RULE_KEYS
+from linkmatrix.linkcheck.policy import Policy
 
 PREAMBLE, *EXAMPLES = blocks("rules.md", "sh")
 HEADINGS = re.findall(r"^## (.*)", (DOCS / "rules.md").read_text(encoding="utf-8"), re.MULTILINE)

@@ -9,9 +9,8 @@ from linkmatrix.cli.inspect import configure as configure_paths
 from linkmatrix.cli.inspect import print_plain
 from linkmatrix.cli.output import print_json
 from linkmatrix.linkcheck.checker import CLASSNAME, Checked, check_scope
+from linkmatrix.linkcheck.keys import NO_POLICY
 from linkmatrix.linkcheck.local import local_scope
-from linkmatrix.linkcheck.policy import Policy
-from linkmatrix.spec.yamlfile import load_model
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,8 +27,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    policy = load_model(args.policy, Policy) if args.policy else Policy()
-    folder = args.policy.parent if args.policy else Path()
+    policy, folder = NO_POLICY, Path()
+    if args.policy:
+        from linkmatrix.linkcheck.policy import Policy
+        from linkmatrix.spec.yamlfile import load_model
+
+        policy, folder = load_model(args.policy, Policy), args.policy.parent
     scope = local_scope(args.paths, args.root, [folder, Path()], args.build_folder)
     with tempfile.TemporaryDirectory(prefix="linkmatrix-") as scratch:
         checked = check_scope(scope, policy, Path(scratch), {}, folder)

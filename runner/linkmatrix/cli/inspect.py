@@ -8,8 +8,8 @@ from pathlib import Path
 
 from linkmatrix.cli.output import print_json
 from linkmatrix.linkcheck.describe import describe, reason
+from linkmatrix.linkcheck.keys import NO_POLICY
 from linkmatrix.linkcheck.local import local_scope
-from linkmatrix.linkcheck.policy import Policy
 from linkmatrix.linkcheck.process import Loaded, Need, Process
 from linkmatrix.linkcheck.survey import Survey
 
@@ -38,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     scope = local_scope(args.paths, args.root, [], [])
     with tempfile.TemporaryDirectory(prefix="linkmatrix-") as scratch:
-        survey = Survey(scope, Policy(), Path(scratch))
+        survey = Survey(scope, NO_POLICY, Path(scratch))
     if args.json:
         files = [describe(process) for process in survey.processes]
         print_json({"files": files, "findings": [asdict(it) for it in survey.findings]})
@@ -53,7 +53,9 @@ def execute(args: argparse.Namespace) -> int:
 
 def print_plain(line: str) -> None:
     """Names come from the checked files, which must not be able to steer the terminal."""
-    print("".join(it if it.isprintable() else ascii(it)[1:-1] for it in line))
+    if not line.isprintable():
+        line = "".join(it if it.isprintable() else ascii(it)[1:-1] for it in line)
+    print(line)
 
 
 def _facts(process: Process) -> Iterator[str]:

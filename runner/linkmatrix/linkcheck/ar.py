@@ -2,20 +2,23 @@
 
 import os
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
-from linkmatrix.linkcheck.window import Unreadable, Window, open_window, text
+from linkmatrix.linkcheck.window import CHUNK, Unreadable, Window, open_window, text
 
 MAGIC, THIN_MAGIC = b"!<arch>\n", b"!<thin>\n"
 HEADER = 60
 MAX_MEMBERS = 200_000
 INDEXES = {b"/": ">I", b"/SYM64/": ">Q"}
 
+Beside = Callable[[str], str | None]  # finds a thin archive's member on this machine
 
-def members(archive: Window, beside: Callable[[str], Path | None]) -> Iterator[tuple[str, Window]]:
+
+def members(archive: Window, beside: Beside) -> Iterator[tuple[str, Window]]:
     """Each name with its bytes, which can be read until the next member is asked for."""
     thin = archive.head(8) == THIN_MAGIC
     at, count, long_names = len(MAGIC), 0, b""
+    indexed: set[int] = set()
+    opened: set[str] = set()  # a small thin archive may name one large file without end
     while at < archive.size:
         count += 1
         if count > MAX_MEMBERS:
@@ -24,9 +27,11 @@ def members(archive: Window, beside: Callable[[str], Path | None]) -> Iterator[t
         if end != b"`\n" or not digits.strip().isdigit():
             raise Unreadable(f"the member header at offset {at} is corrupt")
         field, size = field.rstrip(), int(digits)
+        if field not in (*INDEXES, b"//"):
+            indexed.discard(at)
         at += HEADER
         if field in INDEXES:
-            _check_index(archive.part(at, size), INDEXES[field], archive.size)
+            indexed |= _indexed(archive.part(at, size), INDEXES[field])
         elif field == b"//":
             long_names = archive.read(at, size)
         elif thin:
@@ -34,8 +39,10 @@ def members(archive: Window, beside: Callable[[str], Path | None]) -> Iterator[t
             local = beside(os.fsdecode(name)) if b"\0" not in name else None
             if local is None:
                 raise Unreadable(f"the thin archive's member {text(name)} is missing")
-            with open_window(local) as contents:
-                yield text(name), contents
+            if local not in opened:
+                opened.add(local)
+                with open_window(local) as contents:
+                    yield text(name), contents
             continue
         elif field.startswith(b"#1/") and field[3:].isdigit():  # BSD: the name leads the data
             length = int(field[3:])
@@ -44,6 +51,9 @@ def members(archive: Window, beside: Callable[[str], Path | None]) -> Iterator[t
         else:
             yield text(_name(field, long_names)), archive.part(at, size)
         at += size + size % 2
+    # An archive that was cut between two members looks whole, but for its index.
+    if indexed:
+        raise Unreadable("its index names a member that is not there")
 
 
 def _name(field: bytes, long_names: bytes) -> bytes:
@@ -53,11 +63,16 @@ def _name(field: bytes, long_names: bytes) -> bytes:
     return field.removesuffix(b"/")
 
 
-def _check_index(index: Window, layout: str, archive_size: int) -> None:
-    """An archive that was cut between two members looks whole, but for its index."""
+def _indexed(index: Window, layout: str) -> set[int]:
+    """The offsets of the members that define a symbol."""
     width = 4 if layout == ">I" else 8
     count = index.unpack(layout, 0)[0] if index.size else 0
     if width * (count + 1) > index.size:
-        return  # a Windows import library's second index, which is laid out otherwise
-    if any(at >= archive_size for (at,) in index.part(width, width * count).records(layout)):
-        raise Unreadable("its index names a member beyond the end")
+        return set()  # a Windows import library's second index, which is laid out otherwise
+    offsets: set[int] = set()
+    for start in range(0, count, CHUNK):
+        step = min(CHUNK, count - start)
+        offsets.update(index.unpack(f">{step}{layout[1]}", width * (start + 1)))
+        if len(offsets) > MAX_MEMBERS:
+            raise Unreadable(f"its index names more than {MAX_MEMBERS} members, the limit")
+    return offsets

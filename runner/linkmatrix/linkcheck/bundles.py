@@ -10,13 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from linkmatrix.errors import InfrastructureError
-from linkmatrix.linkcheck.binaries import HEAD
-from linkmatrix.linkcheck.names import is_candidate
+from linkmatrix.linkcheck.names import HEAD, is_bundle, is_candidate
 from linkmatrix.linkcheck.window import Unreadable
 
-MAGIC = b"PK\x03\x04"
-JAVA_SUFFIXES = (".jar", ".war", ".ear")
-SUFFIXES = (*JAVA_SUFFIXES, ".whl", ".zip")
 MAX_NESTING = 3
 MAX_MEMBERS = 200_000
 MAX_BYTES = 8 << 30
@@ -43,10 +39,6 @@ class Allowance:
             raise Unreadable(f"it unpacks to more than {MAX_BYTES >> 30} GiB, which is the limit")
         if size > max(RATIO_FROM, MAX_RATIO * packed):
             raise Unreadable(f"it unpacks to more than {MAX_RATIO} times its size, the limit")
-
-
-def is_bundle(name: str) -> bool:
-    return name.lower().endswith(SUFFIXES)
 
 
 def unpack(bundle: Path, folder: Path, allowance: Allowance) -> dict[str, str | None]:

@@ -1,19 +1,24 @@
 """A link check from end to end: select, load, judge, excuse."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from linkmatrix.linkcheck import globs
 from linkmatrix.linkcheck.facts import Binary
 from linkmatrix.linkcheck.idle import idle_entries, idle_rule
-from linkmatrix.linkcheck.policy import Policy
+from linkmatrix.linkcheck.keys import asks_for
 from linkmatrix.linkcheck.process import Rule
 from linkmatrix.linkcheck.root import Root
 from linkmatrix.linkcheck.rules import RULES
 from linkmatrix.linkcheck.survey import Scope, Survey
-from linkmatrix.linkcheck.usertests import run_user_tests
 from linkmatrix.results.model import Case, Finding
+
+if TYPE_CHECKING:
+    from linkmatrix.linkcheck.policy import Policy
 
 CLASSNAME = "linkcheck"
 
@@ -51,7 +56,7 @@ def check_scope(
     found = [*survey.findings, *idle_entries(policy, survey)]
     applied = ["no-match", "unreadable"]
     for rule in RULES:
-        if policy.asks_for(rule.id):
+        if asks_for(policy, rule.id):
             found += [*idle_rule(rule, survey), *_apply(rule, survey, policy)]
             if any(map(rule.concerns, survey.processes)):
                 applied.append(rule.id)
@@ -62,6 +67,8 @@ def check_scope(
     rules = dict.fromkeys([*applied, *(finding.rule for finding in findings)])
     cases = [_case(rule, [it for it in findings if it.rule == rule]) for rule in rules]
     if policy.pytest:
+        from linkmatrix.linkcheck.usertests import run_user_tests
+
         own = run_user_tests(policy_folder / policy.pytest, survey.processes, values, scratch)
         # Those of a file named linkcheck.py must not pass for the rules'.
         cases += [

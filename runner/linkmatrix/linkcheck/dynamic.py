@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 
-from linkmatrix.linkcheck.elf import PT_DYNAMIC, STB_LOCAL, STB_WEAK, Elf, RawSymbol
-from linkmatrix.linkcheck.facts import Symbol, VersionNeed
+from linkmatrix.linkcheck.elf import PT_DYNAMIC, Elf
+from linkmatrix.linkcheck.facts import VersionNeed
+from linkmatrix.linkcheck.symtab import HIDDEN_VERSION, Linkage, SymbolTable, symbol_size
 from linkmatrix.linkcheck.window import Unreadable, string_at
 
 NEEDED, PLTRELSZ, HASH, STRTAB, SYMTAB, RELA, RELASZ, STRSZ = 1, 2, 4, 5, 6, 7, 8, 10
@@ -11,20 +12,8 @@ SONAME, RPATH, REL, RELSZ, PLTREL, JMPREL, RUNPATH = 14, 15, 17, 18, 20, 23, 29
 GNU_HASH, VERSYM, RELACOUNT, FLAGS_1 = 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFF9, 0x6FFFFFFB
 VERDEF, VERNEED = 0x6FFFFFFC, 0x6FFFFFFE
 DF_1_NOOPEN, DF_1_NODEFLIB, DF_1_PIE = 0x40, 0x800, 0x8000000
-SHN_ABS = 0xFFF1
-HIDDEN_VERSION = 0x8000
 MAX_ENTRIES = 0x8000  # of the dynamic section, and of each version table
 COPY_RELOCATION = {"x86_64": 5, "i386": 5, "aarch64": 1024, "ppc64le": 19, "ppc64": 19, "arm": 20}
-SYMBOL_TYPES = {1: "object", 2: "function", 5: "object", 6: "tls", 10: "function"}
-
-
-def is_exported(raw: RawSymbol) -> bool:
-    return bool(raw.section) and raw.binding != STB_LOCAL and raw.visibility in (0, 3)
-
-
-def symbol_of(raw: RawSymbol, version: str | None = None, default: bool = True) -> Symbol:
-    kind = SYMBOL_TYPES.get(raw.type, "other")
-    return Symbol(raw.name, version, raw.binding == STB_WEAK, kind, raw.size, default)
 
 
 class Dynamic:
@@ -57,31 +46,19 @@ class Dynamic:
     def folders(self, tag: int) -> tuple[str, ...]:
         return tuple(string_at(self._names, self.value(tag)).split(":")) if self._tags[tag] else ()
 
-    def symbols(self) -> tuple[tuple[Symbol, ...], tuple[Symbol, ...]]:
-        """Exports and imports. Only what a relocation names is ever looked up, so is an import."""
+    def symbols(self) -> SymbolTable | None:
         elf = self._elf
         if not self.value(SYMTAB):
-            return (), ()
+            return None
         used, copied = self._relocated()
         count = max(self._hashed_count(), max(used, default=0) + 1)
-        table = elf.at_address(self.value(SYMTAB)).part(0, count * (24 if elf.bits == 64 else 16))
-        numbers = [1] * count
+        table = elf.at_address(self.value(SYMTAB)).part(0, count * symbol_size(elf))
+        numbers: tuple[int, ...] = ()
         if self.value(VERSYM):
-            numbers = [*elf.at_address(self.value(VERSYM)).unpack(f"{elf.order}{count}H", 0)]
+            numbers = elf.at_address(self.value(VERSYM)).unpack(f"{elf.order}{count}H", 0)
         names = {**self._defined, **{key: need.version for key, need in self._needed.items()}}
-        exports, imports = [], []
-        for index, raw in enumerate(elf.symbols(table, self._names)):
-            if not raw.name or raw.binding == STB_LOCAL:
-                continue
-            version = names.get(numbers[index] & ~HIDDEN_VERSION)
-            symbol = symbol_of(raw, version, not numbers[index] & HIDDEN_VERSION)
-            if index in copied:  # a program's copy of a library's variable
-                imports.append(symbol._replace(copied=True))
-            elif not raw.section and index in used:
-                imports.append(symbol)
-            elif is_exported(raw) and not (raw.section == SHN_ABS and raw.name == version):
-                exports.append(symbol)
-        return tuple(exports), tuple(imports)
+        linkage = Linkage(numbers, names, next(iter(self.versions), None), used, copied)
+        return SymbolTable(elf, table, self._names, linkage)
 
     def _name(self, offset: int) -> str:
         name = string_at(self._names, offset)

@@ -1,14 +1,20 @@
 """Keys of a policy that applied to nothing. Silence would read as a pass."""
 
-from collections.abc import Iterator, Sequence
+from __future__ import annotations
 
-from linkmatrix.linkcheck.policy import ALWAYS_ON, Policy
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from linkmatrix.linkcheck.keys import ALWAYS_ON
 from linkmatrix.linkcheck.process import Need, Rule
 from linkmatrix.linkcheck.rules.libraries import is_named
 from linkmatrix.linkcheck.rules.versions import numbered
 from linkmatrix.linkcheck.survey import Survey
 from linkmatrix.linkcheck.wording import listing
 from linkmatrix.results.model import Finding
+
+if TYPE_CHECKING:
+    from linkmatrix.linkcheck.policy import Policy
 
 
 def idle_rule(rule: Rule, survey: Survey) -> Iterator[Finding]:

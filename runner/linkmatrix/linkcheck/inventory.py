@@ -5,13 +5,18 @@ import posixpath
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from linkmatrix.linkcheck import bundles
 from linkmatrix.linkcheck.binaries import read_binary
 from linkmatrix.linkcheck.facts import Binary
+from linkmatrix.linkcheck.names import is_bundle
 from linkmatrix.linkcheck.root import Located, Root, directory_root, is_within
 from linkmatrix.linkcheck.window import Unreadable, open_window, text
+
+if TYPE_CHECKING:
+    from linkmatrix.linkcheck.bundles import Allowance
+
+ZIP_MAGIC = b"PK\x03\x04"
 
 
 class Item(NamedTuple):
@@ -28,24 +33,24 @@ class Inventory:
         self.root = root.mounting({})  # a copy: bundles get mounted in it, at `PATH!`
         self._scratch = scratch
         self._labels = sorted(labels.items(), key=lambda pair: -len(pair[0]))
-        self._read: dict[Path, Binary | str | None] = {}
+        self._read: dict[str, Binary | str | None] = {}
         self._unpacked: dict[str, list[Item]] = {}
 
     def name(self, path: str) -> str:
         for prefix, label in self._labels:
             if is_within(path, prefix):
                 rest = path[len(prefix) :].lstrip("/")
-                path = posixpath.join(label, rest) if rest else label or "."
+                path = f"{label.rstrip('/')}/{rest}" if label and rest else label or rest or "."
                 break
             if path.startswith(f"{prefix}!/"):
                 path = label + path[len(prefix) :]
                 break
-        return text(os.fsencode(path))
+        return path if path.isascii() else text(os.fsencode(path))
 
     def read(self, file: Located) -> Binary | str | None:
         """The binary, or why it is unreadable, or None for any other kind of file."""
 
-        def beside(member: str) -> Path | None:
+        def beside(member: str) -> str | None:
             found = self.root.file(posixpath.join(posixpath.dirname(file.real), member))
             return found.local if found else None
 
@@ -66,34 +71,39 @@ class Inventory:
         file = self.root.file(path)
         if file is None:
             return []
-        if bundles.is_bundle(path) or (named and self.read(file) is None and _is_zip(file.local)):
+        if is_bundle(path) or (named and self.read(file) is None and _is_zip(file.local)):
             if file.real not in self._unpacked:
-                self._unpacked[file.real] = list(self._unpack(file, bundles.Allowance(), 1))
+                self._unpacked[file.real] = list(self._unpack(file))
             return self._unpacked[file.real]
         content = self.read(file)
         return [] if content is None else [Item(path, content)]
 
-    def _unpack(self, bundle: Located, allowance: bundles.Allowance, depth: int) -> Iterator[Item]:
+    def _unpack(
+        self, bundle: Located, allowance: "Allowance | None" = None, depth: int = 1
+    ) -> Iterator[Item]:
+        from linkmatrix.linkcheck import bundles  # zipfile is slow to import
+
+        allowance = allowance or bundles.Allowance()
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
         try:
             if depth > bundles.MAX_NESTING:
                 raise Unreadable(f"archives nest more than {bundles.MAX_NESTING} deep, the limit")
-            members = bundles.unpack(bundle.local, folder, allowance)
+            members = bundles.unpack(Path(bundle.local), folder, allowance)
         except (Unreadable, OSError) as fault:
             yield Item(bundle.real, str(fault))
             return
         self.root.mount(f"{bundle.real}!", folder)
         for member, reason in sorted(members.items()):
-            file = Located(f"{bundle.real}!/{member}", folder.resolve() / member)
-            if reason is None and bundles.is_bundle(member):
+            file = Located(f"{bundle.real}!/{member}", str(folder.resolve() / member), is_file=True)
+            if reason is None and is_bundle(member):
                 yield from self._unpack(file, allowance, depth + 1)
             elif content := reason or self.read(file):
                 yield Item(file.real, content)
 
 
-def _is_zip(local: Path) -> bool:
+def _is_zip(local: str) -> bool:
     with open_window(local) as window:
-        return window.head(4) == bundles.MAGIC
+        return window.head(4) == ZIP_MAGIC
 
 
 class Contents(NamedTuple):
@@ -107,8 +117,10 @@ def read_binaries(path: Path) -> Contents:
     top = path if path.is_dir() else path.parent
     with tempfile.TemporaryDirectory() as scratch:
         inventory = Inventory(directory_root(top), Path(scratch), {"/": ""})
-        names = sorted(inventory.root.walk(Located("/", top))) if path == top else [path.name]
-        files = [name for name in names if not (top / name).is_symlink()]
+        listed = (
+            inventory.root.walk(Located("/", str(top))) if path == top else [(False, path.name)]
+        )
+        files = sorted(name for is_link, name in listed if not is_link)
         items = [item for name in files for item in inventory.items(f"/{name}")]
     return Contents(
         tuple(content for _, content in items if isinstance(content, Binary)),

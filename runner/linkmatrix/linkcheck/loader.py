@@ -1,15 +1,20 @@
 """Builds a process as the GNU loader would, from facts alone."""
 
+from __future__ import annotations
+
 import posixpath
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
 
 from linkmatrix.linkcheck.device.stub import DRIVER
 from linkmatrix.linkcheck.facts import Binary
-from linkmatrix.linkcheck.policy import Provided
 from linkmatrix.linkcheck.process import Loaded, Need, Process
 from linkmatrix.linkcheck.search import Search
+
+if TYPE_CHECKING:
+    from linkmatrix.linkcheck.policy import Provided
 
 
 @dataclass(frozen=True)

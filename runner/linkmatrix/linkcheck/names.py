@@ -4,9 +4,11 @@ import re
 
 from linkmatrix.linkcheck import ar, elf
 
-SHARED_LIBRARY = re.compile(r"(^|/)(lib[^/]*\.so(\.\d+)+|[^/]*\.so)$")
-LIBRARY = re.compile(rf"{SHARED_LIBRARY.pattern}|(^|/)lib[^/]*\.a$")
-PROGRAM = re.compile(r"(^|/)s?bin/[^/.]+$")
+HEAD = 1024  # enough of a file to tell what it is
+SHARED_LIBRARY = re.compile(r"lib.*\.so(\.\d+)+|.*\.so", re.DOTALL)
+LIBRARY = re.compile(rf"{SHARED_LIBRARY.pattern}|lib.*\.a", re.DOTALL)
+JAVA_SUFFIXES = (".jar", ".war", ".ear")
+BUNDLE_SUFFIXES = (*JAVA_SUFFIXES, ".whl", ".zip")
 LINKER_SCRIPT = re.compile(rb"\s*(/\*|(GROUP|INPUT|OUTPUT_FORMAT)\s*\()")
 # Mach-O, PE and XCOFF: jars carry them beside ELF files, at times under the same suffix.
 OTHER_SYSTEMS = (
@@ -17,10 +19,30 @@ OTHER_SYSTEMS = (
     b"\x01\xf7",
     b"\x01\xdf",
 )
+# What else compilers call an object: LLVM bitcode, Go's, WebAssembly, and COFF for three machines.
+OTHER_OBJECTS = (
+    *OTHER_SYSTEMS,
+    *(b"BC\xc0\xde", b"\xde\xc0\x17\x0b", b"go object", b"\0asm"),
+    *(b"\x64\x86", b"\x4c\x01", b"\x64\xaa", b"\0\0\xff\xff"),
+)
+
+
+def is_shared_library(name: str) -> bool:
+    return bool(SHARED_LIBRARY.fullmatch(name, name.rfind("/") + 1))
+
+
+def is_library(name: str) -> bool:
+    return bool(LIBRARY.fullmatch(name, name.rfind("/") + 1))
+
+
+def is_bundle(name: str) -> bool:
+    return name.lower().endswith(BUNDLE_SUFFIXES)
 
 
 def promises_binary(name: str) -> bool:
-    return bool(LIBRARY.search(name) or PROGRAM.search(name))
+    folder, _, file = f"/{name}".rpartition("/")
+    is_program = folder.endswith(("/bin", "/sbin")) and file != "" and "." not in file
+    return is_program or is_library(name)
 
 
 def is_candidate(name: str, head: bytes) -> bool:
@@ -29,5 +51,4 @@ def is_candidate(name: str, head: bytes) -> bool:
         return True
     if not head:  # what a killed linker leaves, and a shell runs with status 0
         return promises_binary(name)
-    excused = head.startswith(OTHER_SYSTEMS) or LINKER_SCRIPT.match(head)
-    return bool(LIBRARY.search(name)) and not excused
+    return is_library(name) and not (head.startswith(OTHER_SYSTEMS) or LINKER_SCRIPT.match(head))

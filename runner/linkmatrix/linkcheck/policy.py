@@ -5,33 +5,7 @@ from typing import Annotated, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-ALWAYS_ON = (
-    "unreadable",
-    "no-match",
-    "unresolved-library",
-    "undefined-symbol",
-    "stub-in-rpath",
-    "bad-rpath",
-    "exec-stack",
-    "device-link-missing",
-    "sycl-unresolved-import",
-    "cudart-mixed",
-    "duplicate-kernel",
-)
-# A rule that a key switches on is named for the key, with dashes.
-RULE_KEYS = (
-    "resolves_from",
-    "loaded_by",
-    "forbid_needed",
-    "require_needed",
-    "require_exports",
-    "allow_exports",
-    "cudart",
-    "cuarch",
-    "runs_on",
-    "max_versions",
-    "fully_static",
-)
+from linkmatrix.linkcheck.keys import ALWAYS_ON, RULE_KEYS
 
 
 def _listed(value: object) -> object:
@@ -116,10 +90,3 @@ class Policy(_Frozen):
     fully_static: bool = False
     ignore: Several[Ignore] = ()
     pytest: Text | None = None
-
-    def asks_for(self, rule: str) -> bool:
-        """Whether the rule is always on, or its key is set."""
-        if rule in ALWAYS_ON:
-            return True
-        key = rule.replace("-", "_")
-        return bool(getattr(self, key) != Policy.model_fields[key].default)

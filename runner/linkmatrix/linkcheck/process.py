@@ -1,12 +1,16 @@
 """A checked binary with all that the loader would put beside it, and the shape of a rule."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from linkmatrix.linkcheck.facts import Binary
-from linkmatrix.linkcheck.policy import Policy, Provided
 from linkmatrix.results.model import Severity
+
+if TYPE_CHECKING:
+    from linkmatrix.linkcheck.policy import Policy, Provided
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +20,7 @@ class Loaded:
     real: str  # the same with no symlink
     origin: str  # what $ORIGIN means in it
     reason: str = ""  # why it was found there
-    parent: "Loaded | None" = None  # what needed it first, or opened it
+    parent: Loaded | None = None  # what needed it first, or opened it
     system: bool = False  # found in the loader's cache or default folders, so not shipped
     checked: bool = False  # it is the subject of a process of its own, too
 
@@ -65,7 +69,7 @@ class Process:
     subject: Loaded  # the checked file
     closure: tuple[Loaded, ...]  # the subject, then what it needs, directly or not
     needs: tuple[Need, ...] = ()  # of the closure
-    host: "Process | None" = None  # the `loaded_by` program
+    host: Process | None = None  # the `loaded_by` program
     folders: tuple[Folder, ...] = ()  # of the closure
     places: Mapping[str, str] = field(default_factory=dict)  # `resolves_from`: glob to real folder
     drivers: tuple[Loaded, ...] = ()  # the libcuda that each CUDA runtime in it would open

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import stat
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +12,14 @@ MAX_LINKS, MAX_PATH = 40, 4096  # as in Linux
 
 class Located(NamedTuple):
     real: str  # the path in the root, with no symlink left in it
-    local: Path  # where its bytes are on this machine
+    local: str  # where its bytes are on this machine
+    is_file: bool = False  # a regular one
+    is_folder: bool = False
+
+
+class _Entry(NamedTuple):
+    located: Located
+    target: str | None  # of a link
 
 
 class Root:
@@ -21,106 +29,124 @@ class Root:
     """
 
     def __init__(
-        self, entry: Callable[[str], Path | None], mounts: Mapping[str, Path] = {}
+        self, entry: Callable[[str], Path | str | None], mounts: Mapping[str, Path] = {}
     ) -> None:
         self._entry = entry
-        self._mounts = {posixpath.normpath(point): folder for point, folder in mounts.items()}
-        self._known: dict[str, tuple[Path, str | None, bool] | None] = {}
+        self._mounts: dict[str, str] = {}  # the deepest first
+        self._entries: dict[str, _Entry | None] = {}
+        self._folders: dict[str, tuple[str, int] | None] = {}
+        for point, folder in mounts.items():
+            self.mount(posixpath.normpath(point), folder)
 
     def mounting(self, mounts: Mapping[str, Path]) -> "Root":
         """The same root with more folders laid over it."""
-        return Root(self._entry, {**self._mounts, **mounts})
+        return Root(self._entry, {**{at: Path(it) for at, it in self._mounts.items()}, **mounts})
 
     def mount(self, point: str, folder: Path) -> None:
-        self._mounts[point] = folder
-        self._known = {path: it for path, it in self._known.items() if not is_within(path, point)}
+        mounts = {**self._mounts, point: str(folder.resolve())}
+        self._mounts = dict(sorted(mounts.items(), key=lambda pair: -len(pair[0])))
+        self._entries = {at: it for at, it in self._entries.items() if not is_within(at, point)}
+        self._folders.clear()
 
     def locate(self, path: str) -> Located | None:
         """Follow the path as the kernel would after a chroot: no link leads out of the root."""
         if len(path) > MAX_PATH:
             return None
-        todo, real, links = path.split("/")[::-1], "", 0
-        while todo:
-            part = todo.pop()
-            if part == "..":
-                real = real.rpartition("/")[0]
-            elif part not in ("", "."):
-                known = self._look_up(f"{real}/{part}")
-                if known is None:
-                    return None
-                _, target, is_folder = known
-                if target is not None:
-                    links += 1
-                    if links > MAX_LINKS:
-                        return None
-                    real = "" if target.startswith("/") else real
-                    todo += target.split("/")[::-1]
-                elif todo and not is_folder:
-                    return None
-                else:
-                    real = f"{real}/{part}"
-        known = self._look_up(real or "/")
-        return Located(real or "/", known[0]) if known else None
+        folder, _, name = path.rpartition("/")
+        if folder not in self._folders:
+            self._folders[folder] = self._follow(f"{folder}/", "", 0)
+        start = self._folders[folder]
+        end = start and self._follow(name, *start)
+        entry = end and self._look_up(end[0] or "/")
+        return entry.located if entry else None
 
     def file(self, path: str) -> Located | None:
         """The regular file at the path. A pipe or a device is never opened."""
         found = self.locate(path)
-        return found if found and found.local.is_file() else None
+        return found if found and found.is_file else None
 
-    def walk(self, folder: Located) -> Iterator[str]:
-        """Files and links below a mounted folder, relative to it. No link is followed.
+    def walk(self, folder: Located) -> Iterator[tuple[bool, str]]:
+        """Whether it is a link, and its relative name, for all but folders below a mounted one.
 
-        A folder that cannot be listed is given with a slash at its end.
+        No link is followed. A folder that cannot be listed is given with a slash at its end.
         """
         todo = [""]
         while todo:
             prefix = todo.pop()
             try:
-                with os.scandir(folder.local / prefix) as listing:
+                with os.scandir(f"{folder.local}/{prefix}") as listing:
                     items = list(listing)
             except OSError:
-                yield prefix or "./"
+                yield False, prefix or "./"
                 continue
             for item in items:
                 if item.is_dir(follow_symlinks=False):
                     todo.append(f"{prefix}{item.name}/")
                 else:
-                    yield prefix + item.name
+                    yield item.is_symlink(), prefix + item.name
 
-    def _look_up(self, path: str) -> tuple[Path, str | None, bool] | None:
-        """The stand-in, its target if it is a link, and whether it is a folder."""
-        if path not in self._known:
-            local = self._stand_in(path)
-            if local is None:
-                self._known[path] = None
-            elif local.is_symlink():
-                self._known[path] = (local, os.readlink(local), False)  # noqa: PTH115 - verbatim
-            else:
-                self._known[path] = (local, None, local.is_dir())
-        return self._known[path]
+    def _follow(self, path: str, real: str, links: int) -> tuple[str, int] | None:
+        """Where the path leads from the real folder, and how many links were followed in all."""
+        todo = path.split("/")[::-1]
+        while todo:
+            part = todo.pop()
+            if part == "..":
+                real = real.rpartition("/")[0]
+            elif part not in ("", "."):
+                entry = self._look_up(f"{real}/{part}")
+                if entry is None:
+                    return None
+                if entry.target is not None:
+                    links += 1
+                    if links > MAX_LINKS:
+                        return None
+                    real = "" if entry.target.startswith("/") else real
+                    todo += entry.target.split("/")[::-1]
+                elif todo and not entry.located.is_folder:
+                    return None
+                else:
+                    real = entry.located.real
+        return real, links
 
-    def _stand_in(self, path: str) -> Path | None:
-        for point in sorted(self._mounts, key=len, reverse=True):
+    def _look_up(self, path: str) -> _Entry | None:
+        if path not in self._entries:
+            self._entries[path] = self._stand_in(path)
+        return self._entries[path]
+
+    def _stand_in(self, path: str) -> _Entry | None:
+        above = None
+        for point, folder in self._mounts.items():
             if is_within(path, point):
-                return _existing(self._mounts[point].resolve() / path[len(point) :].lstrip("/"))
-        above = [folder for point, folder in self._mounts.items() if is_within(point, path)]
-        if above:
+                return _examine(path, _below(folder, path[len(point) :]))
+            above = folder if is_within(point, path) else above
+        entry = _examine(path, self._entry(path))
+        if above and not (entry and entry.located.is_folder):
             # A mount's parents are folders whatever the root says; only their kind is looked at.
-            local = self._entry(path)
-            is_folder = local is not None and local.is_dir() and not local.is_symlink()
-            return local if is_folder else above[0].resolve()
-        return self._entry(path)
+            return _examine(path, above)
+        return entry
 
 
 def is_within(path: str, folder: str) -> bool:
-    return f"{path}/".startswith(folder.rstrip("/") + "/")
+    return f"{path}/".startswith(f"{folder.rstrip('/')}/")
 
 
-def _existing(path: Path) -> Path | None:
-    return path if os.path.lexists(path) else None
+def _below(folder: str, path: str) -> str:
+    """Plain text, since pathlib would take most of the time of a walk."""
+    return f"{folder.rstrip('/')}/{path.lstrip('/')}".rstrip("/") or "/"
+
+
+def _examine(path: str, local: Path | str | None) -> _Entry | None:
+    if local is None:
+        return None
+    try:
+        mode = os.lstat(local).st_mode
+    except (OSError, ValueError):
+        return None
+    target = os.readlink(local) if stat.S_ISLNK(mode) else None  # noqa: PTH115 - verbatim
+    return _Entry(Located(path, str(local), stat.S_ISREG(mode), stat.S_ISDIR(mode)), target)
 
 
 def directory_root(path: Path) -> Root:
     """The root that a local folder holds."""
-    top = path.resolve()
-    return Root(lambda inside: _existing(top / inside.lstrip("/")))
+    top = str(path.resolve())
+    return Root(lambda inside: _below(top, inside))

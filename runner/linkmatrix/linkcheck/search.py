@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from linkmatrix.linkcheck.bundles import JAVA_SUFFIXES
 from linkmatrix.linkcheck.facts import Binary
 from linkmatrix.linkcheck.folders import holds_stubs, is_in_build_folder
 from linkmatrix.linkcheck.inventory import Inventory
+from linkmatrix.linkcheck.names import JAVA_SUFFIXES
 from linkmatrix.linkcheck.process import Folder, Loaded
 from linkmatrix.linkcheck.root import is_within
 from linkmatrix.linkcheck.system import LEVELS, System, read_system
@@ -62,7 +62,7 @@ class Search:
             found = inventory.root.locate(attempt.path)
             if found is None:
                 continue
-            content = inventory.read(found) if found.local.is_file() else None
+            content = inventory.read(found) if found.is_file else None
             shown = inventory.name(found.real)
             if isinstance(content, Binary) and content.is_linked:
                 if content.machine != by.binary.machine:

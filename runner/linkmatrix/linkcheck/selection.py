@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from linkmatrix.linkcheck import bundles, globs, names
+from linkmatrix.linkcheck import globs, names
 from linkmatrix.linkcheck.facts import Binary
 from linkmatrix.linkcheck.inventory import Inventory, Item
-from linkmatrix.linkcheck.root import Located
-from linkmatrix.results.model import Finding
+from linkmatrix.linkcheck.root import Located, is_within
+from linkmatrix.results.model import Finding, Severity
 
 TAR = re.compile(r"\.(tar(\.\w+)?|tgz)$", re.IGNORECASE)
 
@@ -32,7 +32,10 @@ class Selection:
     aliases: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
 
 
-def select(inventory: Inventory, paths: Sequence[str], files: Sequence[str]) -> Selection:
+def select(
+    inventory: Inventory, paths: Sequence[str], files: Sequence[str], *, own_only: bool
+) -> Selection:
+    """With `own_only`, as for a build's output, a link out of the folder is not followed."""
     selection = Selection()
     unmatched = dict.fromkeys(files)
     for path in paths:
@@ -40,12 +43,13 @@ def select(inventory: Inventory, paths: Sequence[str], files: Sequence[str]) -> 
         if top is None:
             selection.findings.append(_no_match(shown, f"{shown} does not exist."))
             continue
-        base = top.real if top.local.is_dir() else posixpath.dirname(path)
+        base = top.real if top.is_folder else posixpath.dirname(path)
         selection.bases.append(base)
         empty = True
         listed = _listed(inventory, path, top)
-        selection.findings += _dangling(inventory, listed, files, selection.aliases)
-        for outer, relative, item in _items(inventory, listed, files, top.local.is_dir()):
+        for relative, fault in list(_bad_links(inventory, listed, base if own_only else "/")):
+            _report_link(selection, inventory.name(listed.pop(relative)), relative, fault, files)
+        for outer, relative, item in _items(inventory, listed, files, top.is_folder):
             wanted = [glob for glob in files if globs.matches(glob, relative)]
             if isinstance(item.content, str):
                 # A bundle that cannot be opened may hold what was asked for.
@@ -78,28 +82,37 @@ def select(inventory: Inventory, paths: Sequence[str], files: Sequence[str]) -> 
 
 def _listed(inventory: Inventory, path: str, top: Located) -> dict[str, str]:
     """The files at or below the path: each one's name for the globs, and its path in the root."""
-    if not top.local.is_dir():
+    if not top.is_folder:
         return {posixpath.basename(path): path}
     # Links last: a library's $ORIGIN is the folder of the name by which it was opened.
-    below = sorted(inventory.root.walk(top), key=lambda it: ((top.local / it).is_symlink(), it))
-    return {name: posixpath.join(top.real, name) for name in below}
+    folder = top.real.rstrip("/")
+    return {name: f"{folder}/{name}" for _, name in sorted(inventory.root.walk(top))}
 
 
-def _dangling(
-    inventory: Inventory, listed: dict[str, str], files: Sequence[str], aliases: dict[str, set[str]]
-) -> Iterator[Finding]:
-    """Another package may bring what a link leads to, so it is an error only if `files` asks."""
+def _bad_links(
+    inventory: Inventory, listed: dict[str, str], folder: str
+) -> Iterator[tuple[str, str]]:
     for name, path in listed.items():
-        wanted = any(globs.matches(glob, name) for glob in files)
-        matters = (wanted or not files) and names.promises_binary(name)
-        if matters and inventory.root.locate(path) is None:
-            shown = inventory.name(path)
-            aliases[shown].add(name)
-            message = (
-                f"{shown} is a link that leads nowhere, so nothing of it is checked. Install the "
-                "file that it names, and make the link relative."
-            )
-            yield Finding("unreadable", "error" if wanted else "warning", shown, message)
+        found = inventory.root.locate(path)
+        if found is None and not name.endswith("/"):
+            yield name, "nowhere"
+        elif found and not is_within(found.real, folder):
+            yield name, "out of the build's output"
+
+
+def _report_link(
+    selection: Selection, shown: str, name: str, fault: str, files: Sequence[str]
+) -> None:
+    """Another package may bring what a link leads to, so it is an error only if `files` asks."""
+    wanted = any(globs.matches(glob, name) for glob in files)
+    if (wanted or not files) and names.promises_binary(name):
+        selection.aliases[shown].add(name)
+        message = (
+            f"{shown} is a link that leads {fault}, so nothing of it is checked. Install the "
+            "file that it names, and make the link relative."
+        )
+        severity: Severity = "error" if wanted else "warning"
+        selection.findings.append(Finding("unreadable", severity, shown, message))
 
 
 def _items(
@@ -114,14 +127,14 @@ def _items(
             or not is_folder
             or any(globs.matches(glob, name) or _may_hold(glob, name) for glob in files)
         ):
-            file = inventory.root.file(outer)
             for item in inventory.items(outer, named=not is_folder):
+                file = inventory.root.file(outer)
                 inside = file and item.path.startswith(f"{file.real}!/")
                 yield outer, name + item.path[len(file.real) :] if file and inside else name, item
 
 
 def _may_hold(glob: str, name: str) -> bool:
-    return (bundles.is_bundle(name) or name.endswith("/")) and globs.may_match_inside(glob, name)
+    return (names.is_bundle(name) or name.endswith("/")) and globs.may_match_inside(glob, name)
 
 
 def _no_match(file: str, what: str) -> Finding:

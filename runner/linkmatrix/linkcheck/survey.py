@@ -1,21 +1,26 @@
 """Turns paths and a policy into processes: all that `check` and `inspect` have in common."""
 
+from __future__ import annotations
+
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from linkmatrix.errors import InputError
 from linkmatrix.linkcheck.facts import Binary
 from linkmatrix.linkcheck.inventory import Inventory
 from linkmatrix.linkcheck.loader import Loader
-from linkmatrix.linkcheck.policy import Policy
 from linkmatrix.linkcheck.process import Process
 from linkmatrix.linkcheck.root import Root
 from linkmatrix.linkcheck.search import Search
-from linkmatrix.linkcheck.selection import Selection, select
+from linkmatrix.linkcheck.selection import select
 from linkmatrix.results.model import Finding, Severity
+
+if TYPE_CHECKING:
+    from linkmatrix.linkcheck.policy import Policy
 
 BUILD_VARIABLE = re.compile(r"\$(?:OUT_(\w+)|\{OUT_(\w+)\})")
 
@@ -36,7 +41,9 @@ class Survey:
     def __init__(self, scope: Scope, policy: Policy, scratch: Path) -> None:
         self._scope, self._policy = scope, policy
         self._inventory = Inventory(scope.root, scratch, _labels(scope))
-        self.selection: Selection = select(self._inventory, scope.paths, policy.files)
+        self.selection = select(
+            self._inventory, scope.paths, policy.files, own_only=bool(scope.builds)
+        )
         self.findings = list(self.selection.findings)
         self.processes: list[Process] = []
         # The same on newer processors, by glibc-hwcaps level, where they load other libraries.
@@ -67,7 +74,7 @@ class Survey:
         places = {}
         for glob, origin in policy.resolves_from.items():
             found = root.locate(self._scope.builds.get(origin) or self._place(origin, base))
-            if found and found.local.is_dir():
+            if found and found.is_folder:
                 places[glob] = found.real
             else:
                 builds = ", ".join(self._scope.builds) or "none"
@@ -114,7 +121,7 @@ def _labels(scope: Scope) -> dict[str, str]:
     labels = dict(scope.labels)
     for path in scope.paths:
         found = scope.root.locate(path)
-        if found and not scope.labels and len(scope.paths) == 1 and found.local.is_dir():
+        if found and not scope.labels and len(scope.paths) == 1 and found.is_folder:
             labels[path] = ""
         if found and path in labels:
             labels.setdefault(found.real, labels[path])

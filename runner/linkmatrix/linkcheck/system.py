@@ -3,11 +3,13 @@
 import os
 import re
 import struct
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
+from linkmatrix.linkcheck.parsed import Facts, once
 from linkmatrix.linkcheck.root import Root
-from linkmatrix.linkcheck.window import Unreadable, open_window
+from linkmatrix.linkcheck.window import Unreadable, Window, open_window
 
 CACHE_MAGIC, OLD_CACHE_MAGIC = b"glibc-ld.so.cache1.1", b"ld.so-1.7.0"
 # For each machine: its loader, Debian's name for it, and its flags in ld.so.cache.
@@ -23,13 +25,13 @@ LEVELS = {
     "ppc64le": ("power11", "power10", "power9"),
 }
 # glibc keeps its default folders as a row of strings, each with a slash at both ends.
-FOLDER_ROW = re.compile(rb"(?:/[\w.+-]+){0,12}/lib(?:32|64)?(?:/[\w.+-]+){0,2}/\0")
+FOLDER = rb"/(?:[\w.+-]+/){0,12}lib(?:32|64)?(?:/[\w.+-]+){0,2}/\0"
+MAX_BYTES = 16 << 20
 
 
-@dataclass(frozen=True)
-class System:
+class System(NamedTuple):
     loader: str
-    cache: dict[tuple[str, str], str]  # by level ("" for any processor) and name
+    cache: Mapping[tuple[str, str], str]  # by level ("" for any processor) and name
     folders: tuple[str, ...]
 
     @property
@@ -42,30 +44,33 @@ def read_system(root: Root, machine: str, interpreter: str | None) -> System:
     usual, triplet, flags = MACHINES.get(machine, ("", machine, None))
     guess = (f"/lib/{triplet}", f"/usr/lib/{triplet}", "/lib64", "/usr/lib64", "/lib", "/usr/lib")
     loader = interpreter or usual
-    cache = _cache_entries(_bytes_of(root, "/etc/ld.so.cache"), flags)
-    return System(loader, cache, _default_folders(_bytes_of(root, loader)) or guess)
+    cache = _read(root, "/etc/ld.so.cache", _cache_entries, flags) or {}
+    return System(loader, cache, _read(root, loader, _default_folders) or guess)
 
 
-def _bytes_of(root: Root, path: str) -> bytes:
+def _read(root: Root, path: str, read: Callable[..., Facts], *arguments: Hashable) -> Facts | None:
     """The loader, too, goes on without a cache that it cannot read."""
     file = root.file(path)
     if file is None:
-        return b""
+        return None
     try:
         with open_window(file.local) as window:
-            return window.head(16 << 20)
+            return once(read, window, *arguments)
     except (OSError, Unreadable):
-        return b""
+        return None
 
 
-def _default_folders(loader: bytes) -> tuple[str, ...]:
+def _default_folders(loader: Window) -> tuple[str, ...]:
     """Distributions differ in these, and only the loader itself can tell."""
-    rows = re.findall(b"(?:%s)+" % FOLDER_ROW.pattern, loader)
+    # Not (?:FOLDER)+, since `re` is quick only to find a pattern that begins with a plain byte.
+    rows = re.findall(b"%s(?:%s)*" % (FOLDER, FOLDER), loader.head(MAX_BYTES))
     longest = max(rows, key=len, default=b"")
     return tuple(folder.decode() for folder in longest.split(b"/\0")[:-1])
 
 
-def _cache_entries(data: bytes, flags: int | None) -> dict[tuple[str, str], str]:
+def _cache_entries(cache: Window, flags: int | None) -> dict[tuple[str, str], str]:
+    data = cache.head(MAX_BYTES)
+
     def string(offset: int) -> str:
         return os.fsdecode(data[offset : data.index(b"\0", offset)])
 

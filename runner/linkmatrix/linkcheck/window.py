@@ -4,11 +4,9 @@ import os
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-CHUNK = 1 << 20
+CHUNK = 1 << 18  # small enough to be searched while it is in the processor's cache
 MAX_READ = 256 << 20
 
 
@@ -16,8 +14,7 @@ class Unreadable(Exception):
     """The file is truncated, corrupt or past a limit. The text says how."""
 
 
-@dataclass(frozen=True, slots=True)
-class Window:
+class Window(NamedTuple):
     """A range of an open file. Offsets count from the start of the range."""
 
     descriptor: int
@@ -25,15 +22,14 @@ class Window:
     size: int
 
     def part(self, offset: int, size: int) -> "Window":
-        if offset < 0 or size < 0 or offset + size > self.size:
-            raise Unreadable(f"{size} bytes at offset {offset} lie beyond the end at {self.size}")
+        self._check(offset, size)
         return Window(self.descriptor, self.start + offset, size)
 
     def read(self, offset: int, size: int) -> bytes:
-        part = self.part(offset, size)
+        self._check(offset, size)
         if size > MAX_READ:
             raise Unreadable(f"a table of {size} bytes is past the limit of {MAX_READ >> 20} MiB")
-        data = os.pread(self.descriptor, size, part.start)
+        data = os.pread(self.descriptor, size, self.start + offset)
         if len(data) != size:
             raise Unreadable("the file shrank while it was read")
         return data
@@ -61,11 +57,18 @@ class Window:
                 yield offset + at
                 at = data.find(needle, at + 1)
 
+    def _check(self, offset: int, size: int) -> None:
+        if offset < 0 or size < 0 or offset + size > self.size:
+            raise Unreadable(f"{size} bytes at offset {offset} lie beyond the end at {self.size}")
+
 
 @contextmanager
-def open_window(path: Path) -> Iterator[Window]:
-    with path.open("rb", buffering=0) as file:
-        yield Window(file.fileno(), 0, os.fstat(file.fileno()).st_size)
+def open_window(path: str) -> Iterator[Window]:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        yield Window(descriptor, 0, os.fstat(descriptor).st_size)
+    finally:
+        os.close(descriptor)
 
 
 def text(data: bytes) -> str:

@@ -1,15 +1,12 @@
-import random
 import re
 import struct
 import tracemalloc
 
 import pytest
+from binary_damage import FATBIN, WRAPPER
 from cuobjdump_oracle import architectures_by_cuobjdump, architectures_read
 
 from linkmatrix.linkcheck.inventory import read_binaries
-
-FATBIN = struct.pack("<IHH", 0xBA55ED50, 1, 16)
-WRAPPER = struct.pack("<I", 0x466243B1)
 
 
 def facts_of(path):
@@ -70,48 +67,6 @@ def test_pointers_that_stand_only_in_relocations_are_followed(cuda, shop):
     for wrapper in re.finditer(re.escape(WRAPPER) + rb"[\1\2]\0\0\0", bytes(data)):
         data[wrapper.end() : wrapper.end() + 8] = bytes(8)
     assert facts_of(shop.write("rdc", bytes(data))) == facts_of(cuda / "rdc")
-
-
-@pytest.mark.parametrize(
-    ("offset", "value"),
-    [
-        (0, b"junk"),
-        (6, b"\0\0"),
-        (8, b"\xff" * 8),
-        (20, bytes(4)),
-        (24, b"\xff" * 8),
-        (44, bytes(4)),
-    ],
-    ids=["magic", "header size", "size", "entry header size", "entry size", "architecture"],
-)
-def test_a_corrupt_fatbin_is_unreadable_and_the_rest_are_checked(cuda, shop, offset, value):
-    data = bytearray((cuda / "libsecond.sm_90.so").read_bytes())
-    at = data.index(FATBIN) + offset
-    data[at : at + len(value)] = value
-    shop.write("lib/libcorrupt.so", bytes(data))
-    shop.write("lib/libother.so", (cuda / "libsecond.sm_80.so").read_bytes())
-    found = shop.check("lib", cuarch=["sm_90"]).findings
-    assert sorted((it["file"], it["rule"]) for it in found) == [
-        ("lib/libcorrupt.so", "unreadable"),
-        ("lib/libother.so", "cuarch"),
-    ]
-
-
-@pytest.mark.parametrize("name", ["libone.so", "first.compressed.o", "device-link.o", "bare"])
-def test_damage_to_device_code_never_crashes_the_reader(cuda, shop, name):
-    shop.write("bare", (cuda / "libone.so").read_bytes())
-    shop.drop_section_headers("bare")
-    original = (shop.folder / name if name == "bare" else cuda / name).read_bytes()
-    marks = [match.start() for match in re.finditer(b"|".join([FATBIN[:4], WRAPPER]), original)]
-    generator, outcomes = random.Random(name), set()
-    for _ in range(250):
-        data = bytearray(original)
-        for _ in range(generator.randint(1, 4)):
-            at = generator.choice(marks) + generator.randrange(generator.choice([24, 160, 4000]))
-            data[at % len(data)] = generator.choice([0, 0xFF, generator.randrange(256)])
-        contents = read_binaries(shop.write("damaged", bytes(data)))
-        outcomes.add("unreadable" if contents.unreadable else "read")
-    assert outcomes == {"read", "unreadable"}
 
 
 def test_a_gigabyte_of_device_code_is_read_in_little_memory(cuda, shop):

@@ -1,7 +1,6 @@
 """SYCL's tables, laid out by gcc as DPC++ lays them out. test_sycl.py has the real compiler."""
 
-import random
-
+import binary_damage as damage
 import pytest
 
 from linkmatrix.linkcheck.inventory import read_binaries
@@ -73,16 +72,33 @@ def test_a_provided_library_excuses_only_what_it_may_export(sycl):
     assert verdict({"library": "libgives.so", "symbols": ["_Z5three*"]}) == []
 
 
-def test_damage_to_the_tables_never_crashes_the_reader(sycl):
-    original = (sycl.folder / "libgives.so").read_bytes()
-    used = [offset for offset in range(64, len(original) - 8) if any(original[offset : offset + 8])]
-    generator, outcomes = random.Random(3), set()
-    for _ in range(1000):
-        data = bytearray(original)
-        for offset in generator.sample(used, 4):
-            data[offset] = generator.choice([0, 0xFF, generator.randrange(256)])
-        contents = read_binaries(sycl.write("damaged.so", bytes(data)))
-        outcomes.update(binary.device.sycl_exports for binary in contents.binaries)
-        outcomes.update(why for why in contents.unreadable.values() if "SYCL" in why)
-    assert ("_Z3onei", "_Z3twoi") in outcomes
-    assert any("property set" in outcome for outcome in outcomes)
+def read_damaged(sycl, name, aim, most):
+    """The device facts of each copy, or why it is unreadable."""
+    original = (sycl.folder / name).read_bytes()
+    for number, data in enumerate(damage.damaged(original, aim(original), name, 400, most)):
+        sycl.write(f"out/{number}/{name}", data)
+    with damage.reading_at_most(400 * 40 * len(original)):
+        contents = read_binaries(sycl.folder / "out")
+    return [it.device for it in contents.binaries], " ".join(contents.unreadable.values())
+
+
+def test_damage_to_the_tables_is_told_and_never_crashes_the_reader(sycl):
+    devices, faults = read_damaged(sycl, "libgives.so", damage.pointers, 3)
+    assert ("_Z3onei", "_Z3twoi") in {device.sycl_exports for device in devices}
+    assert "property set" in faults
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [('"_Z3onei"', '""'), ('"_Z3onei"', '"\\1"'), ('"_Z3onei", 0, 1', '"_Z3onei", 0, 0')],
+)
+def test_a_property_that_is_no_symbol_makes_the_file_unreadable(sycl, old, new):
+    sycl.library("libodd.so", image("exported", "_Z3onei").replace(old, new), *LINK)
+    assert sycl.check("libodd.so").errors == ["unreadable"]
+
+
+@pytest.mark.parametrize("flag", ["-pie", "-no-pie"])
+def test_no_damage_to_the_section_headers_hides_an_import(sycl, flag):
+    sycl.compile("app", image("imported", "_Z5threei"), flag, *LINK)
+    devices, _ = read_damaged(sycl, "app", damage.section_headers, 2)
+    assert {device.sycl_imports for device in devices} == {("_Z5threei",)}

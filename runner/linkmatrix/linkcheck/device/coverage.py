@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from linkmatrix.linkcheck.device.architectures import Architecture
-from linkmatrix.linkcheck.device.fatbin import Fatbin, Image
+from linkmatrix.linkcheck.device.fatbin import Fatbin
+from linkmatrix.linkcheck.device.images import Image
 
 CudaVersion = tuple[int, int]
 

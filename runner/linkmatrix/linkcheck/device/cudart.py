@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Literal
 
-from linkmatrix.linkcheck.device.memory import DT_STRSZ, DT_STRTAB, dynamic_table, parts_named
+from linkmatrix.linkcheck.device.memory import DT_STRSZ, DT_STRTAB, constants, dynamic_table
 from linkmatrix.linkcheck.elf import Elf
 from linkmatrix.linkcheck.window import CHUNK, text
 
@@ -51,14 +51,14 @@ def read_exported_kernels(elf: Elf, functions: Collection[str]) -> tuple[str, ..
 
 
 def _holds(elf: Elf, string: bytes) -> bool:
-    parts = parts_named(elf, ".rodata")
+    parts = constants(elf)
     return any(next(elf.contents(part).find_all(string), None) is not None for part in parts)
 
 
 def _mangled_strings(elf: Elf) -> Iterator[str]:
     """The C++ names among the file's constants, less those of the symbol table itself."""
     symbol_names = dynamic_table(elf, DT_STRTAB, DT_STRSZ)
-    for part in parts_named(elf, ".rodata"):
+    for part in constants(elf):
         window = elf.contents(part)
         for offset in range(0, window.size, CHUNK):
             data = window.read(offset, min(CHUNK + LONGEST_KERNEL_NAME, window.size - offset))

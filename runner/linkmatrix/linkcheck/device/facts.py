@@ -1,8 +1,7 @@
 """What one ELF file holds of CUDA and SYCL."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from collections.abc import Collection
+from typing import TYPE_CHECKING, NamedTuple
 
 from linkmatrix.linkcheck.device.cudart import Cudart, read_cudart, read_exported_kernels
 from linkmatrix.linkcheck.device.fatbin import Fatbin, read_fatbins
@@ -10,15 +9,14 @@ from linkmatrix.linkcheck.device.sycl import EXPORTED, IMPORTED, read_property_n
 from linkmatrix.linkcheck.elf import ET_REL, Elf
 
 if TYPE_CHECKING:
-    from linkmatrix.linkcheck.facts import Symbol
+    from linkmatrix.linkcheck.symtab import SymbolTable
 
 
-@dataclass(frozen=True)
-class DeviceFacts:
-    fatbins: tuple[Fatbin, ...] = field(default=(), repr=False)
+class DeviceFacts(NamedTuple):
+    fatbins: tuple[Fatbin, ...] = ()
     cudart: Cudart = "none"
     cudart_major: int | None = None
-    exported_kernels: tuple[str, ...] = field(default=(), repr=False)
+    exported_kernels: tuple[str, ...] = ()
     sycl_exports: tuple[str, ...] = ()
     sycl_imports: tuple[str, ...] = ()
 
@@ -35,23 +33,25 @@ class DeviceFacts:
 
 def read_device_facts(
     elf: Elf,
-    exports: Iterable["Symbol"],
-    imports: Iterable["Symbol"],
+    symbols: "SymbolTable | None" = None,
     soname: str | None = None,
     needed: Collection[str] = (),
 ) -> DeviceFacts:
     if (elf.bits, elf.order) != (64, "<"):
         return DeviceFacts()
-    fatbins = read_fatbins(elf)
     if elf.type == ET_REL:
         # The final link chooses an object's runtime, and makes its SYCL images.
-        return DeviceFacts(fatbins)
-    imported = {symbol.name for symbol in imports}
-    functions = [symbol.name for symbol in exports if symbol.type == "function"] if fatbins else []
+        return DeviceFacts(read_fatbins(elf, uses_runtime=False))
+    imported = {symbol.name for symbol in symbols.imports} if symbols else set()
+    cudart, major = read_cudart(elf, imported, soname, needed)
+    fatbins = read_fatbins(elf, cudart != "none" or "__cudaRegisterFatBinary" in imported)
+    exports = symbols.exports if symbols and fatbins else ()
+    functions = [symbol.name for symbol in exports if symbol.type == "function"]
     is_sycl = "__sycl_register_lib" in imported
     return DeviceFacts(
         fatbins,
-        *read_cudart(elf, imported, soname, needed),
+        cudart,
+        major,
         exported_kernels=read_exported_kernels(elf, functions),
         sycl_exports=read_property_names(elf, EXPORTED) if is_sycl else (),
         sycl_imports=read_property_names(elf, IMPORTED) if is_sycl else (),

@@ -1,9 +1,9 @@
 """The data of a 64-bit little-endian binary as the loader would leave it in memory."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 
-from linkmatrix.linkcheck.elf import PT_DYNAMIC, SHT_NOBITS, Elf, Section, Segment
+from linkmatrix.linkcheck.elf import ET_EXEC, PF_W, PT_DYNAMIC, Elf, Section, Segment
 from linkmatrix.linkcheck.window import CHUNK, Unreadable, Window, string_at
 
 DT_NULL, DT_STRTAB, DT_RELA, DT_RELASZ, DT_STRSZ = 0, 5, 7, 8, 10
@@ -11,11 +11,9 @@ MAX_MATCHES = 200_000
 MAX_NAME = 1 << 16
 
 
-def parts_named(elf: Elf, *prefixes: str) -> list[Section | Segment]:
-    """The sections of those names or, with no section headers, all that is loaded."""
-    if not elf.sections:
-        return list(elf.loadable)
-    return [s for s in elf.sections if s.name.startswith(prefixes) and s.type != SHT_NOBITS]
+def constants(elf: Elf) -> Sequence[Section | Segment]:
+    """The sections of read-only data or, where the headers name none, all that is loaded."""
+    return elf.stored(".rodata", prefix=True) or elf.loadable
 
 
 def addresses_of(elf: Elf, parts: Collection[Section | Segment], needle: bytes) -> list[int]:
@@ -41,7 +39,8 @@ def pointers_to(elf: Elf, targets: set[int]) -> set[int]:
     relocated = _few(at for at, value in _relative_relocations(elf) if value in targets)
     in_place = _few(
         part.address + at
-        for part in parts_named(elf, ".rodata", ".data")
+        for part in elf.loadable
+        if part.flags & PF_W or elf.type == ET_EXEC  # elsewhere no pointer can be relocated
         for at in _words_among(elf.contents(part), -part.address % 8, targets)
     )
     table = dynamic_table(elf, DT_RELA, DT_RELASZ)

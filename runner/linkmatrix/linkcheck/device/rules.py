@@ -1,16 +1,21 @@
 """The rules about CUDA and SYCL."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import combinations
+from typing import TYPE_CHECKING
 
 from linkmatrix.linkcheck.device import targets
 from linkmatrix.linkcheck.device.cudart import SHARED_RUNTIME
 from linkmatrix.linkcheck.facts import Binary
-from linkmatrix.linkcheck.policy import Policy
 from linkmatrix.linkcheck.process import Problem, Process, Rule, is_linked
 from linkmatrix.linkcheck.wording import LINKED, listing
+
+if TYPE_CHECKING:
+    from linkmatrix.linkcheck.policy import Policy
 
 DEVICE_LINK_SYMBOL = "__cudaRegisterLinkedBinary"
 CUDART_FIXES = {
@@ -52,7 +57,7 @@ def device_link_missing(process: Process, _: Policy) -> Iterator[Problem]:
             symbol.name
             for symbol in loaded.binary.imports
             if symbol.name.startswith(DEVICE_LINK_SYMBOL)
-            and not any(symbol.name in other.binary.definitions for other in process.loaded)
+            and not any(symbol.name in other.binary.exported_names for other in process.loaded)
         ]
         if wanted:
             yield Problem(
@@ -87,7 +92,7 @@ def sycl_unresolved_import(process: Process, _: Policy) -> Iterator[Problem]:
 def _host_provider(process: Process, name: str) -> str:
     """The library that has the function for the host is the one that should have it for both."""
     binaries = (loaded.binary for loaded in process.loaded)
-    return next((it.file for it in binaries if name in it.definitions), "its library")
+    return next((it.file for it in binaries if name in it.exported_names), "its library")
 
 
 def cudart_mixed(process: Process, _: Policy) -> Iterator[Problem]:

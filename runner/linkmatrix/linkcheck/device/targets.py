@@ -1,14 +1,19 @@
 """The rules that judge device code against the GPUs it is meant for: cuarch and runs-on."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from linkmatrix.linkcheck.device.architectures import Architecture, parse_architecture, parse_gpu
 from linkmatrix.linkcheck.device.coverage import CudaVersion, lacking, unloadable
 from linkmatrix.linkcheck.device.fatbin import Fatbin
 from linkmatrix.linkcheck.facts import Binary
-from linkmatrix.linkcheck.policy import Policy, Target
 from linkmatrix.linkcheck.process import Problem, Process
+
+if TYPE_CHECKING:
+    from linkmatrix.linkcheck.policy import Policy, Target
 
 NVIDIA_LIBRARY = re.compile(
     r"lib(cublas(Lt)?|cudnn(_\w+)?|cudss|cufftw?|curand|cusolver(Mg)?|cusparse(Lt)?|cutensor"
@@ -110,7 +115,7 @@ def _describe(binary: Binary, gaps: Sequence[Fatbin]) -> str:
     owner = next(part for part in binary.parts if any(f is first for f in part.device.fatbins))
     who = "the device link's" if first.role == "linked" else "one"
     if owner is not binary:
-        who = f"that of {owner.file}"
+        who = f"that of {binary.name_of(owner)}"
     if first.example:
         who += f" with {first.example}"
     held = ", ".join(map(str, first.architectures)) or "no known code"

@@ -1,13 +1,18 @@
 """Rules on what a binary exports."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import translate
+from typing import TYPE_CHECKING
 
 from linkmatrix.linkcheck.facts import Symbol
-from linkmatrix.linkcheck.policy import Policy
 from linkmatrix.linkcheck.process import Problem, Process, Rule
 from linkmatrix.linkcheck.wording import listing
+
+if TYPE_CHECKING:
+    from linkmatrix.linkcheck.policy import Policy
 
 # Some linkers export these from every file, whatever its source says.
 LINKERS_OWN = frozenset(

@@ -1,14 +1,19 @@
 """Rules on which libraries are needed, and where they come from."""
 
+from __future__ import annotations
+
 import posixpath
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
 
-from linkmatrix.linkcheck.policy import Policy
 from linkmatrix.linkcheck.process import Need, Problem, Process, Rule, is_linked
 from linkmatrix.linkcheck.root import is_within
 from linkmatrix.linkcheck.wording import LINKED, listing
+
+if TYPE_CHECKING:
+    from linkmatrix.linkcheck.policy import Policy
 
 # auditwheel gives the libraries that it copies into a wheel names like libcudart-1a2b3c4d.so.12.
 WHEEL_HASH = re.compile(r"(-[0-9a-f]{8})+(?=\.so)")

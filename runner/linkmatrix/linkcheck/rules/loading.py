@@ -1,10 +1,15 @@
 """Rules on run paths, and on what loading a file does to the process."""
 
-from collections.abc import Iterator
+from __future__ import annotations
 
-from linkmatrix.linkcheck.policy import Policy
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
 from linkmatrix.linkcheck.process import Folder, Problem, Process, Rule, is_linked
 from linkmatrix.linkcheck.search import TOKEN
+
+if TYPE_CHECKING:
+    from linkmatrix.linkcheck.policy import Policy
 
 STUB_ADVICE = (
     "Every CUDA call then fails with error 34. Give the stubs to the linker alone (-L, "
@@ -65,7 +70,8 @@ def _naming(folder: Folder) -> str:
 
 def exec_stack(process: Process, _: Policy) -> Iterator[Problem]:
     others = [it for it in process.closure[1:] if not it.checked]
-    culprits = [part.file for part in process.binary.parts if part.exec_stack]
+    binary = process.binary
+    culprits = [binary.name_of(part) for part in binary.parts if part.exec_stack]
     for culprit in culprits + [it.chain for it in others if it.binary.exec_stack]:
         yield Problem(
             f"{culprit} asks for an executable stack, which SELinux and dlopen since glibc 2.41 "

@@ -1,13 +1,18 @@
 """Rules on the symbols and symbol versions that a process needs."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
 
 from linkmatrix.linkcheck.device.rules import DEVICE_LINK_SYMBOL
 from linkmatrix.linkcheck.facts import Binary, Symbol
-from linkmatrix.linkcheck.policy import Policy
 from linkmatrix.linkcheck.process import Loaded, Need, Problem, Process, Rule, is_linked
 from linkmatrix.linkcheck.wording import listing
+
+if TYPE_CHECKING:
+    from linkmatrix.linkcheck.policy import Policy
 
 NVIDIA_SYMBOLS = {
     "libcuda": ("cu[A-EG-Z]*", "cuF[!i]*", "cudbg*"),  # cuFile* is another library's
@@ -87,23 +92,20 @@ def _supplied(need: Need) -> Sequence[str]:
 
 
 def _undefined(binary: Binary, scope: Sequence[Binary]) -> list[Symbol]:
-    wanted = [symbol for symbol in binary.imports if not symbol.weak]
-    for other in scope:
-        if other is not binary and wanted:
-            table = other.definitions
-            wanted = [it for it in wanted if it.name not in table or not _binds(it, other)]
-    return wanted
-
-
-def _binds(wanted: Symbol, library: Binary) -> bool:
-    """glibc's choice. A reference with no version also takes the library's oldest version."""
-    for offered in library.definitions[wanted.name]:
-        if wanted.version:
-            if offered.version == wanted.version or (not offered.version and offered.default):
-                return True
-        elif offered.default or offered.version in library.versions[:1]:
-            return True
-    return False
+    others = [it.symbols for it in scope if it.symbols and it is not binary]
+    wanted = binary.symbols.wanted if binary.symbols else frozenset()
+    for other in others:
+        if wanted:
+            wanted = wanted.difference(other.offers.references)
+    if not wanted:
+        return []
+    return [
+        symbol
+        for symbol in binary.imports
+        if (symbol.name, symbol.version) in wanted
+        and not symbol.weak
+        and not any(symbol.name in other.offers.unversioned for other in others)
+    ]
 
 
 def _missing_versions(loaded: Loaded, needs: Sequence[Need]) -> Iterator[Problem]:

@@ -1,12 +1,17 @@
 """The rule on the newest symbol versions that a binary may need."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from linkmatrix.linkcheck.facts import VersionNeed
-from linkmatrix.linkcheck.policy import Policy
 from linkmatrix.linkcheck.process import Problem, Process, Rule, is_linked
 from linkmatrix.linkcheck.wording import LINKED, listing
+
+if TYPE_CHECKING:
+    from linkmatrix.linkcheck.policy import Policy
 
 # Versions of glibc that mark a feature, with the release that brought each.
 FEATURE_VERSIONS = {
