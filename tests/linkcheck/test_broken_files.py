@@ -78,6 +78,16 @@ def test_an_archive_member_that_swallows_the_next_is_unreadable(shop):
     assert "a member that is not there" in shop.check("liba.a").text
 
 
+@pytest.mark.parametrize("shifted", ["the headers", "their names"])
+def test_an_object_whose_sections_are_out_of_place_is_unreadable(shop, shifted):
+    data = bytearray(shop.compile("a.o", "int f;", "-c").read_bytes())
+    headers, names = struct.unpack_from("<Q14xH", data, 40)
+    at, step = (40, 8) if shifted == "the headers" else (headers + 64 * names + 24, 1)
+    struct.pack_into("<Q", data, at, struct.unpack_from("<Q", data, at)[0] - step)
+    shop.write("a.o", data)
+    assert shop.check("a.o").errors == ["unreadable"]
+
+
 def test_a_library_that_calls_itself_a_core_dump_is_unreadable(shop, samples):
     for name in ("liba.so", "core"):
         shop.write(f"out/{name}", samples["liba.so"][:16] + b"\4" + samples["liba.so"][17:])

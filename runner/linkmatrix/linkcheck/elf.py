@@ -9,7 +9,7 @@ MAGIC = b"\x7fELF"
 ET_REL, ET_EXEC, ET_DYN, ET_CORE = 1, 2, 3, 4
 PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_GNU_STACK = 1, 2, 3, 0x6474E551
 PF_X, PF_W = 1, 2
-SHT_NULL, SHT_SYMTAB, SHT_NOBITS = 0, 2, 8
+SHT_NULL, SHT_SYMTAB, SHT_STRTAB, SHT_NOBITS = 0, 2, 3, 8
 SHN_XINDEX = 0xFFFF
 MAX_SECTIONS, MAX_LOADABLE = 1_000_000, 256
 MACHINES = {
@@ -137,7 +137,7 @@ class Elf:
         if not names:
             return [], b""
         rows = list(struct.iter_unpack(layout, table.read(0, table.size)))
-        if names >= len(rows):
+        if names >= len(rows) or rows[names][1] != SHT_STRTAB:
             raise Unreadable("the section names are missing")
         strings = self.window.read(*rows[names][4:6])
         rows[0] = (0,) * len(first)  # it is no section, and patchelf may leave rubbish in it

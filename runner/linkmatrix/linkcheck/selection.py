@@ -84,8 +84,8 @@ def _listed(inventory: Inventory, path: str, top: Located) -> dict[str, str]:
     """The files at or below the path: each one's name for the globs, and its path in the root."""
     if not top.is_folder:
         return {posixpath.basename(path): path}
-    # Links last: a library's $ORIGIN is the folder of the name by which it was opened.
     folder = top.real.rstrip("/")
+    # Links last: a library's $ORIGIN is the folder of the name by which it was opened.
     return {name: f"{folder}/{name}" for _, name in sorted(inventory.root.walk(top))}
 
 

@@ -59,12 +59,13 @@ def _of_linked(elf: Elf, uses_runtime: bool) -> Iterator[tuple[Window, Role]]:
     for address, body, role in _in_sections(elf):
         kind = left.pop(address, None)
         has_inputs |= role == "relocatable"
+        # Beside inputs, a fatbin that nothing registers is a link's that has lost its wrapper.
         is_link = kind == wrappers.DEVICE_LINK or (has_inputs and not has_link and not kind)
         yield body, "linked" if is_link and role == "whole" else role
     for address, kind in left.items():
         if kind == wrappers.DEVICE_LINK:
             yield _at(elf, address), "linked"
-        elif has_link and sections and not any(0 <= address - s.address < s.size for s in sections):
+        elif has_link and sections and not 0 <= address - sections[0].address < sections[0].size:
             with suppress(Unreadable):  # people remove the inputs that a device link has used up
                 yield _at(elf, address), "relocatable"
         else:
