@@ -36,6 +36,7 @@ def buildx() -> list[str]:
 class Bake:
     folder: Path
     recipes: Sequence[Recipe]
+    unseen: str  # new with this project, and the start of each stamp
 
     def trial(self, *, cached: bool) -> Trial:
         before = self._take_stamps()
@@ -43,8 +44,10 @@ class Bake:
 
         def verify(_: str) -> None:
             after = self._take_stamps()
-            require(len(set(after)) == len(self.recipes), "some builds did not run on their own")
-            require(not cached or after == before, "some builds were not cached")
+            own = {stamp for stamp in after if stamp.startswith(self.unseen)}
+            require(len(own) == len(self.recipes), "some builds never ran for this project")
+            hits = len(own.intersection(before))
+            require(hits == (len(own) if cached else 0), f"{hits} of {len(own)} builds were cached")
             for number, recipe in enumerate(self.recipes):
                 require_output(recipe, self.folder / f"out/{number}")
 
@@ -91,7 +94,7 @@ def write_bake(
     }
     bake = {"group": {"default": {"targets": list(targets)}}, "target": targets}
     (folder / "docker-bake.json").write_text(json.dumps(bake, indent=2), encoding="utf-8")
-    return Bake(folder, recipes)
+    return Bake(folder, recipes, unseen)
 
 
 def _dockerfile(recipes: Sequence[Recipe], unseen: str, sharing: str) -> str:
@@ -101,7 +104,7 @@ def _dockerfile(recipes: Sequence[Recipe], unseen: str, sharing: str) -> str:
     ]
     script = (
         f'ulimit -v {MEMORY // 1024}; mkdir -p "$OUT"\n'  # BuildKit itself can cap no memory
-        f'read -r stamp </proc/sys/kernel/random/uuid; echo "$stamp" >"$OUT/{STAMP}"\n'
+        f'read -r stamp </proc/sys/kernel/random/uuid; echo "{unseen}$stamp" >"$OUT/{STAMP}"\n'
         f"{first.script}"
     )
     variables = sorted({"JOBS", *(name for recipe in recipes for name in recipe.env)})
