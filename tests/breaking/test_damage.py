@@ -11,7 +11,7 @@ import docker
 import pytest
 from git_projects import Project
 
-from linkmatrix.store import tree
+from linkmatrix.store import PARTS, tree
 
 
 def flip(file):
@@ -166,11 +166,25 @@ def test_the_files_of_an_image(in_docker):
         assert in_docker.run().job("links")["findings"] == findings, damage
 
 
-@pytest.mark.parametrize("part", ["trees", "records", "areas", "locks", "scratch"])
-def test_a_part_of_the_store_that_is_gone(project, chain, part):
+def test_a_part_of_the_store_that_is_gone_or_a_file(project, chain):
     chain.run_right()
-    shutil.rmtree(project.store / part)
+    for part in (*PARTS, "areas/logs", "areas/outputs"):
+        shutil.rmtree(project.store / part)
+        chain.run_right()
+        shutil.rmtree(project.store / part)
+        (project.store / part).touch()
+        chain.run_right()
+
+
+def test_entries_that_cannot_be_read(project, chain, start):
     chain.run_right()
+    # Without its capabilities, root is bound by modes like any owner.
+    owner = [] if os.getuid() else ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
+    for patterns in (["trees/*", "areas/outputs/*/lib"], ["areas/logs/*/log"], ["records/*"]):
+        for entry in [found for pattern in patterns for found in project.store.glob(pattern)]:
+            entry.chmod(0)
+        run = start(within=owner)
+        assert run.finish() == 0, run.said
 
 
 def test_a_saved_image(in_docker):

@@ -1,11 +1,15 @@
 """A small tmpfs, in a mount namespace of the test's own, fills up."""
 
 import json
+import re
+import zipfile
 from pathlib import Path
 
 import docker
 import pytest
 from private_hosts import Engine, Machine
+
+from linkmatrix.store.tree import file_digest
 
 EXCUSED = "known_failures: [{job: it, match: exit status, reason: excused, strict: false}]"
 FILLS = {
@@ -54,7 +58,7 @@ def assert_full(run, name="it"):
     assert run.finish() == 3, run.said
     status, reason = run.jobs()[name]
     assert status == "error"
-    assert "disk is full" in reason or "No space left on device" in reason
+    assert re.search("disk is full|No space left on device|no room", reason)
 
 
 @pytest.mark.parametrize("how", FILLS)
@@ -77,6 +81,25 @@ def test_a_test_whose_junit_is_cut_short_is_an_error(project, on_small, start):
             junit: '*.xml'
             run: head -c 20M /dev/zero > large || true; echo '<testsuite/>' > $RESULTS/a.xml || true
         """)
+    assert_full(start(within=inside(machine, project)))
+
+
+def test_a_check_with_no_room_to_unpack_a_jar_is_an_error(project, on_small, start):
+    machine = on_small(project.store)
+    with zipfile.ZipFile(project.folder / "a.jar", "w", zipfile.ZIP_DEFLATED) as jar:
+        jar.writestr("liba.so", Path("/usr/bin/true").read_bytes() + bytes(20 << 20))
+    project.matrix(f"""
+        builds: {{jar: {{run: cp {project.folder}/a.jar $OUT}}}}
+        checks: {{it: {{build: jar}}}}
+        """)
+    assert_full(start(within=inside(machine, project)))
+
+
+def test_a_source_with_no_room_is_not_bad_input(project, on_small, start):
+    machine = on_small(project.store)
+    (project.folder / "a.tar").write_bytes(bytes(20 << 20))
+    source = f"{{url: a.tar, sha256: {file_digest(project.folder / 'a.tar')}}}"
+    project.matrix(f"builds: {{it: {{source: {source}, run: 'true'}}}}")
     assert_full(start(within=inside(machine, project)))
 
 

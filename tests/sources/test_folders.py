@@ -9,6 +9,7 @@ from git_projects import Project, contents, write
 from linkmatrix.errors import InputError
 from linkmatrix.sources import folders
 from linkmatrix.sources.ignore import Ignore
+from linkmatrix.store import hashes
 from linkmatrix.store.tree import tree_digest
 
 PATCH = "--- a/{0}\n+++ b/{0}\n@@ -1 +1 @@\n-old\n+new\n"
@@ -52,12 +53,12 @@ def test_bytes_names_modes_and_links_change_the_digest(take, source, change):
 def test_a_settled_file_is_read_once_and_a_young_one_every_time(take, source, monkeypatch):
     take(dir="src")
     read = []
-    monkeypatch.setattr(folders, "file_digest", _spy(folders.file_digest, read))
-    monkeypatch.setattr(folders, "_RACY_NANOSECONDS", 10**15)
+    monkeypatch.setattr(hashes, "file_digest", _spy(hashes.file_digest, read))
+    monkeypatch.setattr(hashes, "_RACY_NANOSECONDS", 10**15)
     take(dir="src")
     take(dir="src")
     assert len(read) == 4
-    monkeypatch.setattr(folders, "_RACY_NANOSECONDS", -(10**9))
+    monkeypatch.setattr(hashes, "_RACY_NANOSECONDS", -(10**9))
     take(dir="src")
     take(dir="src")
     assert len(read) == 6
@@ -68,7 +69,7 @@ def _spy(function, calls):
 
 
 def test_an_edit_that_keeps_size_and_mtime_is_seen(take, source, monkeypatch):
-    monkeypatch.setattr(folders, "_RACY_NANOSECONDS", -(10**9))
+    monkeypatch.setattr(hashes, "_RACY_NANOSECONDS", -(10**9))
     take(dir="src")
     file, was = source / "a.c", (source / "a.c").stat()
     while file.stat().st_ctime_ns == was.st_ctime_ns:

@@ -1,11 +1,12 @@
 """A job's log, of bounded size."""
 
-import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+from linkmatrix.store.room import says_full
 
 HEAD_BYTES = 60 << 20
 TAIL_BYTES = 4 << 20
@@ -52,7 +53,7 @@ class Log:
             while data:
                 data = data[self.file.write(data) :]
         except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            if not says_full(error):
                 raise
             self.file.truncate(min(self.file.seek(0, os.SEEK_END), CUT_BYTES))
             self._tail.clear()

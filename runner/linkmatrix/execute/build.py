@@ -125,8 +125,8 @@ def _keep(work: Work, out: Path, work_tree: Path | None) -> Output:
 
 def _intact_output(work: Work, key: str, record: dict[str, Any]) -> Output | None:
     digest = record["output"]
-    log = _kept_log(work, key)
-    if not log.is_file() or record.get("log") not in (None, tree.file_digest(log)):
+    log = tree.digest_if_readable(_kept_log(work, key))
+    if not log or record.get("log", log) != log:
         return None
     if folder := prefixes.in_place(work, record.get("prefix", key)):
         if not work.store.holds(folder, digest):

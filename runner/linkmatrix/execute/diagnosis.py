@@ -12,6 +12,7 @@ from linkmatrix.engines.task import Engine, Folder, HostLost, Image, ImageFailed
 from linkmatrix.errors import InfrastructureError
 from linkmatrix.execute import remedies
 from linkmatrix.execute.hardware import ADAPTERS, Hardware, Lacking
+from linkmatrix.site import debian
 from linkmatrix.spec.hosts import HostEntry
 from linkmatrix.store import Store
 
@@ -21,7 +22,11 @@ TOOLS = {
     "docker": {"mmdebstrap": "makes `debian:` images with no registry"},
     "host": {"cc": "compiles C", "make": "runs makefiles", "nvcc": "compiles CUDA"},
 }
-PACKAGES = {"cc": "gcc", "nvcc": "the CUDA toolkit and put its bin folder on PATH"}
+PACKAGES = {
+    "cc": "gcc",
+    "mmdebstrap": "mmdebstrap and fakeroot",
+    "nvcc": "the CUDA toolkit and put its bin folder on PATH",
+}
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,8 @@ def diagnose(hosts: Mapping[str, HostEntry], store: Store) -> list[Ability]:
         tools |= TOOLS.get(host.engine, {})
     for name, use in tools.items():
         remedy = f"install {PACKAGES.get(name, name)}"
-        found.append(Ability(name, shutil.which(name) is not None, use, remedy))
+        ok = debian.available() if name == "mmdebstrap" else shutil.which(name) is not None
+        found.append(Ability(name, ok, use, remedy))
     return [replace(ability, remedy="") if ability.ok else ability for ability in found]
 
 

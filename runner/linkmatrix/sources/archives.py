@@ -18,7 +18,8 @@ from linkmatrix.sources.recipe import Recipe, stored_tree
 from linkmatrix.sources.remotes import without_credentials
 from linkmatrix.sources.writer import Writer
 from linkmatrix.store import Store, key_of, seals
-from linkmatrix.store.tree import file_digest
+from linkmatrix.store.room import says_full
+from linkmatrix.store.tree import digest_if_readable, file_digest
 
 _SILENCE_SECONDS = 60
 _DAMAGE = (
@@ -39,7 +40,7 @@ def url_tree(url: str, sha256: str, recipe: Recipe, store: Store) -> str:
     def fill(root: Path) -> None:
         archive = store.area("downloads", key_of(identity)) / "archive"
         with store.lock(str(archive)), store.scratch() as scratch:
-            if not _has_digest(archive, sha256):
+            if digest_if_readable(archive) != sha256:
                 _download(url, scratch / "archive")
                 if (found := file_digest(scratch / "archive")) != sha256:
                     name = without_credentials(url)
@@ -69,13 +70,10 @@ def debian_archive(package: str, store: Store, sha256: str | None = None) -> Pat
         raise InputError(f"a debian source is written name=version, not '{package}'")
     archive = store.area("downloads", key_of(["debian", package])) / "archive"
     with store.lock(str(archive)), store.scratch() as scratch:
-        if not (_has_digest(archive, sha256) or seals.is_intact(store, archive)):
+        as_locked = sha256 and digest_if_readable(archive) == sha256
+        if not as_locked and not seals.is_intact(store, archive):
             seals.put(store, fetch_source(name, version, scratch), archive)
     return archive
-
-
-def _has_digest(archive: Path, sha256: str | None) -> bool:
-    return sha256 is not None and archive.is_file() and file_digest(archive) == sha256
 
 
 def _download(url: str, target: Path) -> None:
@@ -95,6 +93,8 @@ def _download(url: str, target: Path) -> None:
             if getattr(response, "length", 0):
                 raise HTTPException("the connection closed before the end of the file")
     except (OSError, HTTPException, ValueError) as error:
+        if says_full(error):
+            raise
         missing = isinstance(error, HTTPError) and error.code in (404, 410)
         mistyped = isinstance(error, ValueError) or not url.lower().startswith(("http", "ftp"))
         fault = InputError if missing or mistyped else InfrastructureError

@@ -10,7 +10,6 @@ import errno
 import hashlib
 import json
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
@@ -18,7 +17,7 @@ from threading import Event
 from typing import Any
 
 from linkmatrix.errors import InfrastructureError, InputError
-from linkmatrix.store import locks, tree, usage
+from linkmatrix.store import locks, room, tree, usage
 from linkmatrix.store.hashes import Hashes, boot
 
 PARTS = ("trees", "records", "areas", "locks", "scratch")
@@ -58,8 +57,7 @@ class Store:
             for part in PARTS:
                 tree.make_folder(self.root / part)
         except OSError as error:
-            full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-            fault = InfrastructureError if full else InputError
+            fault = InfrastructureError if room.says_full(error) else InputError
             raise fault(f"cannot keep a store in {root}: {error.strerror}") from error
 
     def _refuse_foreign_folder(self) -> None:
@@ -93,13 +91,15 @@ class Store:
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         """An empty folder on the store's file system, removed afterwards."""
-        folder = Path(
-            tempfile.mkdtemp(prefix=self.user and f"{self.user}.", dir=self.root / "scratch")
-        )
+        (folder := self._new_scratch()).mkdir(mode=0o700)
         try:
             yield folder
         finally:
             tree.remove(folder)
+
+    def _new_scratch(self) -> Path:
+        """Named after this command, so that the next one can tell what a killed one left."""
+        return self.root / "scratch" / f"{self.user}.{os.urandom(6).hex()}".lstrip(".")
 
     def area(self, area: str, name: str) -> Path:
         """A lasting folder, which `gc` may remove between runs."""
@@ -178,7 +178,7 @@ class Store:
 
     def write(self, path: Path, content: bytes) -> None:
         """A reader finds all of it or none."""
-        draft = self.root / "scratch" / f"{self.user}.{os.urandom(16).hex()}".lstrip(".")
+        draft = self._new_scratch()
         try:
             draft.write_bytes(content)
             if path.is_dir():

@@ -1,5 +1,6 @@
 """Watches the room on a disk, since work that runs out of it fails in every possible way."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,6 +17,10 @@ LOOK_SECONDS = 0.25
 class DiskFull(InfrastructureError):
     def __init__(self, which: str) -> None:
         super().__init__(f"the disk is full: {which}")
+
+
+def says_full(error: Exception) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 class Room:

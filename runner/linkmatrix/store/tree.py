@@ -27,6 +27,13 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def digest_if_readable(path: Path) -> str | None:
+    try:
+        return file_digest(path) if path.is_file() else None
+    except OSError:
+        return None
+
+
 # Gives the digest of a file from its tree's folder, its path in that, and its status.
 Hasher = Callable[[Path, str, os.stat_result], str]
 
@@ -114,11 +121,14 @@ def is_folder(path: Path) -> bool:
 
 
 def make_folder(path: Path) -> None:
-    """In place of whatever else lies there."""
+    """In place of whatever else lies there, or on the way."""
     try:
         path.mkdir(parents=True, exist_ok=True)
     except FileExistsError:
         path.unlink()
+        path.mkdir(exist_ok=True)
+    except NotADirectoryError:
+        make_folder(path.parent)
         path.mkdir(exist_ok=True)
 
 

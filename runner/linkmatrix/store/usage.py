@@ -4,7 +4,6 @@ Every time here is the file system's own, so the clocks of machines that share a
 """
 
 import os
-import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -24,7 +23,7 @@ def removing(root: Path) -> AbstractContextManager[None]:
 @contextmanager
 def announced(root: Path) -> Iterator[str]:
     """Holds a file whose time is now, and gives its name. A killed command no longer holds it."""
-    file = root / "locks" / "running" / uuid.uuid4().hex
+    file = root / "locks" / "running" / os.urandom(6).hex()  # short, as it is a part of $SRC
     with ExitStack() as stack:
         with touching(root):
             file.parent.mkdir(exist_ok=True)
