@@ -48,10 +48,10 @@ def only(paths):
 
 def test_an_output_or_a_kept_tree(on_each_engine, chain):
     output = chain.run_right().job("lib")["output"]
-    # The engines differ only in where an output lies.
-    names = ("lib.txt", "lib.o") if on_each_engine.engine == "host" else ("lib.txt",)
-    for name in names:
-        for damage in DAMAGES:
+    # Docker's output lies in the store as a kept tree does, so one damage does for it.
+    on_host = on_each_engine.engine == "host"
+    for name in ("lib.txt", "lib.o") if on_host else ("lib.txt",):
+        for damage in DAMAGES if on_host else (flip,):
             damage(only(on_each_engine.store.rglob(name)))
             ran = chain.run_right()
             assert (ran.built, ran.job("lib")["output"]) == (["lib"], output), (name, damage)

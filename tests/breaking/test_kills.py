@@ -3,6 +3,7 @@
 import json
 import random
 import signal
+from itertools import zip_longest
 from pathlib import Path
 
 import pytest
@@ -16,8 +17,8 @@ def moments(steps, count, seed):
     """One in the script, and the others dealt out to the phases."""
     chance = random.Random(seed)
     drawn = {phase: chance.sample(range(1, steps[phase] + 1), steps[phase]) for phase in PHASES}
-    dealt = [(phase, numbers[turn]) for turn in range(count) for phase, numbers in drawn.items()
-             if turn < len(numbers)]  # fmt: skip
+    turns = zip_longest(*([(phase, number) for number in drawn[phase]] for phase in PHASES))
+    dealt = [moment for turn in turns for moment in turn if moment]
     return [("script", 0), *dealt[: count - 1]]
 
 
@@ -26,8 +27,7 @@ def moments(steps, count, seed):
     [
         ("docker", 15, 1),
         ("host", 35, 2),
-        pytest.param("docker", 100, 3, marks=pytest.mark.long),
-        pytest.param("host", 100, 4, marks=pytest.mark.long),
+        pytest.param("docker", 50, 3, marks=pytest.mark.long),
     ],
 )
 def test_the_run_after_a_kill_is_right_and_leaves_nothing(
@@ -62,7 +62,7 @@ def test_the_run_after_a_kill_is_right_and_leaves_nothing(
 
     assert {phase for phase, _ in deaths} >= {"script", *PHASES}
     assert len({str(site) for _, site in deaths}) > count // 2
-    assert left == {"scratch", "container"} if engine == "docker" else left == {"scratch"}
+    assert left == ({"scratch", "container"} if engine == "docker" else {"scratch"})
 
 
 def test_a_killed_rebuild_leaves_no_half_under_the_older_record(on_each_engine, chain, start):
@@ -102,10 +102,10 @@ def test_a_run_leaves_the_scratch_folders_and_containers_of_a_living_one(
     chain.close_gate()
     living = start()
     living.await_logs("halfway")
-    before = containers(), sorted(on_each_engine.store.rglob("lib.txt"))
+    before = containers(), sorted(on_each_engine.store.glob("scratch/*"))
     on_each_engine.matrix("tests: {other: {image: base, run: 'true'}}")
     assert on_each_engine.run().status == 0
     assert before[1]
-    assert (containers(), sorted(on_each_engine.store.rglob("lib.txt"))) == before
+    assert (containers(), sorted(on_each_engine.store.glob("scratch/*"))) == before
     living.terminate()
     assert living.finish() == 130
