@@ -70,6 +70,15 @@ def test_an_archive_with_a_wiped_member_is_unreadable(shop, samples):
     assert "an object's name but no ELF header" in shop.check("out").text
 
 
+@pytest.mark.parametrize(
+    "head", [b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB", struct.pack("<I", 0xBA55ED50), b"BC\xc0\xde"]
+)
+def test_an_archive_member_of_device_code_or_bitcode_is_passed_over(shop, head):
+    host, device = shop.compile("host.o", "int f;", "-c"), shop.write("device.o", head + bytes(64))
+    shop.run("ar", "rcS", "liba.a", host, device)
+    assert shop.check("liba.a").clean
+
+
 def test_an_archive_member_that_swallows_the_next_is_unreadable(shop):
     first, second = (shop.compile(f"{name}.o", f"int {name};", "-c") for name in "ab")
     shop.run("ar", "rc", "liba.a", first, second)

@@ -19,11 +19,14 @@ OTHER_SYSTEMS = (
     b"\x01\xf7",
     b"\x01\xdf",
 )
-# What else compilers call an object: LLVM bitcode, Go's, WebAssembly, and COFF for three machines.
+# What else compilers call an object.
 OTHER_OBJECTS = (
     *OTHER_SYSTEMS,
-    *(b"BC\xc0\xde", b"\xde\xc0\x17\x0b", b"go object", b"\0asm"),
-    *(b"\x64\x86", b"\x4c\x01", b"\x64\xaa", b"\0\0\xff\xff"),
+    *(b"BC\xc0\xde", b"\xde\xc0\x17\x0b"),  # LLVM bitcode
+    *(b"go object", b"\0asm"),
+    *(b"\x64\x86", b"\x4c\x01", b"\x64\xaa", b"\0\0\xff\xff"),  # COFF
+    *(b"__CLANG_OFFLOAD_", b"CCOB", b"\x10\xff\x10\xad"),  # clang's bundles of device code
+    *(b"\x50\xed\x55\xba", b"\x03\x02\x23\x07"),  # a fatbin, and SPIR-V
 )
 
 

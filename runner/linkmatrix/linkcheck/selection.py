@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from linkmatrix.linkcheck import globs, names
 from linkmatrix.linkcheck.facts import Binary
 from linkmatrix.linkcheck.inventory import Inventory, Item
 from linkmatrix.linkcheck.root import Located, is_within
-from linkmatrix.results.model import Finding, Severity
+from linkmatrix.results.model import Finding
 
 TAR = re.compile(r"\.(tar(\.\w+)?|tgz)$", re.IGNORECASE)
 
@@ -33,9 +33,10 @@ class Selection:
 
 
 def select(
-    inventory: Inventory, paths: Sequence[str], files: Sequence[str], *, own_only: bool
+    inventory: Inventory, paths: Sequence[str], files: Sequence[str], outputs: Iterable[str]
 ) -> Selection:
-    """With `own_only`, as for a build's output, a link out of the folder is not followed."""
+    """In a matrix, a binary outside the builds' `outputs` is checked, but makes no match."""
+    folders = [found.real for found in map(inventory.root.locate, outputs) if found]
     selection = Selection()
     unmatched = dict.fromkeys(files)
     for path in paths:
@@ -47,8 +48,7 @@ def select(
         selection.bases.append(base)
         empty = True
         listed = _listed(inventory, path, top)
-        for relative, fault in list(_bad_links(inventory, listed, base if own_only else "/")):
-            _report_link(selection, inventory.name(listed.pop(relative)), relative, fault, files)
+        selection.findings += _dangling(inventory, listed, files, selection.aliases)
         for outer, relative, item in _items(inventory, listed, files, top.is_folder):
             wanted = [glob for glob in files if globs.matches(glob, relative)]
             if isinstance(item.content, str):
@@ -56,8 +56,12 @@ def select(
                 wanted += [glob for glob in files if _may_hold(glob, relative)]
             if files and not wanted:
                 continue
-            empty = False
-            unmatched = {glob: None for glob in unmatched if glob not in wanted}
+            is_built = not folders or _lies_in(inventory, outer, folders)
+            if is_built:
+                empty = False
+                unmatched = {glob: None for glob in unmatched if glob not in wanted}
+            else:
+                selection.findings.append(_not_built(inventory.name(outer)))
             if isinstance(item.content, str):
                 name = inventory.name(item.path)
                 selection.findings.append(_unreadable(name, item.content))
@@ -66,7 +70,8 @@ def select(
                 selection.subjects.setdefault(item.content, Subject(item.path, base))
                 is_member = "!/" in item.path
                 group = shown if not files else inventory.name(outer) if is_member else name
-                selection.groups[group].append(item.content)
+                if is_built or files:
+                    selection.groups[group].append(item.content)
             selection.aliases[name].add(relative)
         if empty and not files:
             hint = " Unpack it first: a tar file is not opened." if TAR.search(path) else ""
@@ -89,30 +94,25 @@ def _listed(inventory: Inventory, path: str, top: Located) -> dict[str, str]:
     return {name: f"{folder}/{name}" for _, name in sorted(inventory.root.walk(top))}
 
 
-def _bad_links(
-    inventory: Inventory, listed: dict[str, str], folder: str
-) -> Iterator[tuple[str, str]]:
-    for name, path in listed.items():
-        found = inventory.root.locate(path)
-        if found is None and not name.endswith("/"):
-            yield name, "nowhere"
-        elif found and not is_within(found.real, folder):
-            yield name, "out of the build's output"
+def _lies_in(inventory: Inventory, path: str, folders: Sequence[str]) -> bool:
+    found = inventory.root.locate(path)
+    return not found or any(is_within(found.real, folder) for folder in folders)
 
 
-def _report_link(
-    selection: Selection, shown: str, name: str, fault: str, files: Sequence[str]
-) -> None:
+def _dangling(
+    inventory: Inventory, listed: dict[str, str], files: Sequence[str], aliases: dict[str, set[str]]
+) -> Iterator[Finding]:
     """Another package may bring what a link leads to, so it is an error only if `files` asks."""
-    wanted = any(globs.matches(glob, name) for glob in files)
-    if (wanted or not files) and names.promises_binary(name):
-        selection.aliases[shown].add(name)
-        message = (
-            f"{shown} is a link that leads {fault}, so nothing of it is checked. Install the "
-            "file that it names, and make the link relative."
-        )
-        severity: Severity = "error" if wanted else "warning"
-        selection.findings.append(Finding("unreadable", severity, shown, message))
+    for name in filter(names.promises_binary, listed):
+        wanted = any(globs.matches(glob, name) for glob in files)
+        if (wanted or not files) and inventory.root.locate(listed[name]) is None:
+            shown = inventory.name(listed[name])
+            aliases[shown].add(name)
+            message = (
+                f"{shown} is a link that leads nowhere, so nothing of it is checked. Install the "
+                "file that it names, and make the link relative."
+            )
+            yield Finding("unreadable", "error" if wanted else "warning", shown, message)
 
 
 def _items(
@@ -140,6 +140,11 @@ def _may_hold(glob: str, name: str) -> bool:
 def _no_match(file: str, what: str) -> Finding:
     advice = "A check never passes empty: mend the path, or the build that should install there."
     return Finding("no-match", "error", file, f"{what} {advice}")
+
+
+def _not_built(link: str) -> Finding:
+    message = f"{link} is a link to a file that no build made. It is checked, but is no match."
+    return Finding("no-match", "warning", link, message)
 
 
 def _unreadable(file: str, why: str) -> Finding:

@@ -41,9 +41,7 @@ class Survey:
     def __init__(self, scope: Scope, policy: Policy, scratch: Path) -> None:
         self._scope, self._policy = scope, policy
         self._inventory = Inventory(scope.root, scratch, _labels(scope))
-        self.selection = select(
-            self._inventory, scope.paths, policy.files, own_only=bool(scope.builds)
-        )
+        self.selection = select(self._inventory, scope.paths, policy.files, scope.builds.values())
         self.findings = list(self.selection.findings)
         self.processes: list[Process] = []
         # The same on newer processors, by glibc-hwcaps level, where they load other libraries.
