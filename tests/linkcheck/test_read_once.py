@@ -1,9 +1,11 @@
 """A process reads an unchanged file once, and never answers for a changed one from memory."""
 
+import gc
 import os
 import subprocess
 import sys
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,6 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 from linkmatrix.linkcheck import dynamic, parsed
+from linkmatrix.linkcheck.binaries import read_binary
 from linkmatrix.linkcheck.checker import check
 from linkmatrix.linkcheck.keys import NO_POLICY
 from linkmatrix.linkcheck.policy import Policy
@@ -48,10 +51,28 @@ def test_checks_in_many_threads_parse_each_file_once(shop, monkeypatch):
         return check([str(folder)], NO_POLICY, root, scratch=folder, policy_folder=folder).passed
 
     monkeypatch.setattr(dynamic, "Dynamic", counted)
-    parsed._place.cache_clear()
+    monkeypatch.setattr(parsed, "_memory", parsed._Memory())
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(job, range(8)))
     assert len(inodes) == len(set(inodes)) == 4  # with libc and the loader
+
+
+def test_what_is_remembered_stays_within_its_room(shop, monkeypatch):
+    def read(name):
+        return weakref.ref(read_binary(name, name, lambda _: None).symbols)
+
+    def library(count):
+        names = "".join(f"int {'long' * 250}{n};" for n in range(count))
+        return shop.library("liba.so", names).read_bytes()
+
+    large, huge = library(300), library(1100)
+    files = [shop.write(f"lib{n}.so", it).name for n, it in enumerate([large] * 5 + [huge])]
+    settle(*files)
+    monkeypatch.setattr(parsed, "ROOM", 1 << 20)
+    monkeypatch.setattr(parsed, "_memory", parsed._Memory())
+    tables = [read(name) for name in files]
+    gc.collect()
+    assert [bool(table()) for table in tables] == [False, False, True, True, True, False]
 
 
 def test_a_rewrite_that_keeps_the_size_and_the_mtime_is_seen(shop, twins):
@@ -111,3 +132,8 @@ def test_with_no_policy_nothing_slow_is_imported(shop, command):
     modules = subprocess.check_output([sys.executable, "-c", script, command, "liba.so"], text=True)
     slow = {"pydantic", "yaml", "rich", "docker", "junitparser", "subprocess", "zipfile"}
     assert slow.isdisjoint(modules.split())
+
+
+def test_a_policy_is_read_without_the_models_of_a_matrix():
+    script = "import sys, linkmatrix.spec.yamlfile; print('linkmatrix.spec.model' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"

@@ -63,6 +63,10 @@ class Binary:
     def is_linked(self) -> bool:
         return self.kind in ("program", "library")
 
+    @property
+    def symbol_bytes(self) -> int:
+        return sum(part.symbols.size for part in self.parts if part.symbols)
+
     @cached_property
     def exports(self) -> tuple[Symbol, ...]:
         return tuple(it for part in self.parts if part.symbols for it in part.symbols.exports)

@@ -2,19 +2,61 @@
 
 import os
 import time
+from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from functools import lru_cache
 from threading import Lock
 from typing import Any, TypeVar
 
+from linkmatrix.linkcheck.facts import Binary
 from linkmatrix.linkcheck.window import Window
 
-KEPT_FILES = 512
+# Counted in bytes of symbol tables, which take about ten times that once they are decoded.
+ROOM, LEAST_SIZE = 32 << 20, 64 << 10
 SECOND = 10**9
 # A file system's clock moves in ticks, and a second write within one leaves the same times.
 FINE_TICK, COARSE_TICK = SECOND // 20, 2 * SECOND
 
 Facts = TypeVar("Facts")
+
+
+class _Place:
+    def __init__(self) -> None:
+        self.reading = Lock()
+        self.facts: list[Any] = []  # empty until the file is read
+        self.size = 0
+
+
+class _Memory:
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._places: OrderedDict[Hashable, _Place] = OrderedDict()  # the last used comes last
+        self._used = 0
+
+    def place(self, key: Hashable) -> _Place:
+        with self._lock:
+            if key not in self._places:
+                self._places[key] = _Place()
+                self._grow(key, LEAST_SIZE)
+            self._places.move_to_end(key)
+            return self._places[key]
+
+    def fill(self, key: Hashable, place: _Place, facts: object) -> None:
+        place.facts.append(facts)
+        size = facts.symbol_bytes if isinstance(facts, Binary) else 0
+        with self._lock:
+            if self._places.get(key) is place and size > place.size:
+                self._grow(key, size)
+
+    def _grow(self, key: Hashable, size: int) -> None:
+        place = self._places[key]
+        self._used, place.size = self._used + size - place.size, size
+        if size > ROOM:  # it goes first, or it would drive out all the others
+            self._places.move_to_end(key, last=False)
+        while self._used > ROOM:
+            self._used -= self._places.popitem(last=False)[1].size
+
+
+_memory = _Memory()
 
 
 def once(read: Callable[..., Facts], file: Window, *arguments: Hashable) -> Facts:
@@ -25,14 +67,9 @@ def once(read: Callable[..., Facts], file: Window, *arguments: Hashable) -> Fact
         return read(file, *arguments)
     # No program can set the ctime back, as `cp -p` and `touch` do the mtime.
     stamp = (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    lock, kept = _place(read, stamp, arguments)
-    with lock:
-        if not kept:
-            kept.append(read(file, *arguments))
-    facts: Facts = kept[0]
+    place = _memory.place(key := (read, stamp, arguments))
+    with place.reading:
+        if not place.facts:
+            _memory.fill(key, place, read(file, *arguments))
+    facts: Facts = place.facts[0]
     return facts
-
-
-@lru_cache(maxsize=KEPT_FILES)
-def _place(*key: Hashable) -> tuple[Lock, list[Any]]:
-    return Lock(), []

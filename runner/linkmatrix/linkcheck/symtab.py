@@ -44,6 +44,7 @@ class SymbolTable:
         self._order, self._is_wide = elf.order, elf.bits == 64
         self._table = table.read(0, table.size - table.size % symbol_size(elf))
         self._names, self._linkage = names, linkage
+        self.size = table.size + len(names)
         offsets = array("I", self._table)[:: symbol_size(elf) // 4]
         if elf.order != ("<" if sys.byteorder == "little" else ">"):
             offsets.byteswap()

@@ -16,7 +16,7 @@ from linkmatrix.spec.yamlfile import Node, read
 _JOB_SECTIONS: dict[str, type[Entry]] = {"builds": Build, "checks": Check, "tests": Test}
 
 
-def load(path: Path) -> Matrix:
+def read_matrix(path: Path) -> Matrix:
     root = read(path)
     if not isinstance(root.data, dict):
         raise root.error("a matrix is a mapping with the keys version and axes")
