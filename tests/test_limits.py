@@ -15,7 +15,7 @@ from linkmatrix.plan import cover, expansion, planning, shards
 from linkmatrix.results import excerpt, junit, matching, metrics, xmltree
 from linkmatrix.results.log import LONGEST_LINE
 from linkmatrix.results.model import Status
-from linkmatrix.spec import conditions, variables, yamlfile
+from linkmatrix.spec import conditions, yamlfile
 
 ONE_CELL = "version: 1\naxes: {a: [x]}\n"
 
@@ -29,7 +29,7 @@ def test_the_page_gives_the_numbers_of_the_code():
     ]
     assert stated == [
         *(yamlfile.MAX_BYTES, yamlfile.MAX_EXPANDED, yamlfile.MAX_DEPTH),
-        *(variables.MAX_VARIABLES, expansion.MAX_CELLS, planning.MAX_JOBS),
+        *(expansion.MAX_CELLS, expansion.MAX_VALUES, planning.MAX_JOBS),
         *(cover.MAX_COMBINATIONS, shards.MAX_SHARDS, conditions.MAX_LENGTH, conditions.MAX_DEPTH),
         *(xmltree.MAX_BYTES, xmltree.MAX_ELEMENTS, xmltree.MAX_DEPTH),
         *(log.HEAD_BYTES, log.TAIL_BYTES),
@@ -76,10 +76,6 @@ MATRICES = {
         yamlfile.MAX_DEPTH,
         lambda depth: f"{ONE_CELL}x-a: &a [[x]]\nx-b: {'[' * (depth - 3)}*a{']' * (depth - 3)}",
     ),
-    "limit of 200 variables": (
-        variables.MAX_VARIABLES,
-        lambda count: "version: 1\naxes:\n" + "".join(f"  a{n}: [x]\n" for n in range(count)),
-    ),
     "limit of 10,000 characters": (
         conditions.MAX_LENGTH,
         lambda length: where("defined(a)".ljust(length)),
@@ -102,14 +98,24 @@ def test_cells(held_to, monkeypatch):
     held_to(12, cells, "limit of 12 cells")
 
 
-def test_cells_of_several_matrices_and_of_include_count_together(held_to, monkeypatch):
+def test_cells_of_several_matrices_count_together_and_include_comes_on_top(held_to, monkeypatch):
     def text(count):
-        added = [{"b": f"new{n}"} for n in range(count - 8)]
         first = "{axes: {a: [1, 2, 3], b: [1, 2]}, exclude: {a: 1}}"
-        return f"version: 1\nmatrices: {{m: {first}, n: {{axes: {{b: [1, 2]}}, include: {added}}}}}"
+        second = {"axes": {"b": list(range(count - 6))}, "include": [{"b": "new"}]}
+        return f"version: 1\nmatrices: {{m: {first}, n: {second}}}"
 
     monkeypatch.setattr(expansion, "MAX_CELLS", 12)
     held_to(12, text, "limit of 12 cells")
+
+
+@pytest.mark.parametrize("included", [0, 1])
+def test_a_few_cells_may_have_many_variables(held_to, monkeypatch, included):
+    def text(count):
+        pins = {f"pin{n}": "1.0" for n in range(499)}
+        return cells(count - included) + f"include: {[pins, *[{'a': 'new'}] * included]}"
+
+    monkeypatch.setattr(expansion, "MAX_VALUES", 1500)
+    held_to(3, text, "4 cells of 500 variables are more than the limit of 1,500 values")
 
 
 def test_jobs(held_to, monkeypatch):

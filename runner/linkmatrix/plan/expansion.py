@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from linkmatrix.errors import InputError
 from linkmatrix.plan.ids import cell_id
 from linkmatrix.plan.model import Cell
 from linkmatrix.results.model import Exclusion
@@ -12,6 +11,7 @@ from linkmatrix.spec.grids import MATRIX, Grid, Include
 from linkmatrix.spec.yamlfile import Node
 
 MAX_CELLS = 100_000
+MAX_VALUES = 20_000_000  # cells times variables
 
 Values = dict[str, str]
 
@@ -23,15 +23,14 @@ class Expansion:
     warnings: list[str] = field(default_factory=list)
 
 
-def expand(grids: Iterable[Grid]) -> Expansion:
+def expand(grids: Iterable[Grid], variables: int) -> Expansion:
     whole = Expansion()
     for grid in grids:
-        room = MAX_CELLS - len(whole.cells) - len(whole.excluded)
-        product = _product(grid, room, whole.warnings)
+        earlier = len(whole.cells) + len(whole.excluded)
+        product = _product(grid, earlier, variables, whole.warnings)
         kept, excluded = _exclude(grid, product, whole.warnings)
-        added = _include(grid, kept, whole.warnings)
-        if len(product) + len(added) > room:
-            raise _too_many(added[-1].node)
+        if added := _include(grid, kept, whole.warnings):
+            _check_values(earlier + len(product) + len(added), variables, added[-1].node)
         restored = {cell_id(_base(grid) | dict(entry.axis_values)) for entry in added}
         whole.excluded.extend(
             left for left in excluded if not restored or cell_id(left.values) not in restored
@@ -40,26 +39,37 @@ def expand(grids: Iterable[Grid]) -> Expansion:
     return whole
 
 
-def _too_many(node: Node) -> InputError:
-    limit = f"the limit of {MAX_CELLS:,} cells, counted before exclude"
-    return node.error(f"the matrix has more than {limit}")
+def _check_cells(cells: int, node: Node) -> None:
+    if cells > MAX_CELLS:
+        limit = f"the limit of {MAX_CELLS:,} cells, counted before exclude"
+        raise node.error(f"the matrix has more than {limit}")
+
+
+def _check_values(cells: int, variables: int, node: Node) -> None:
+    if cells * variables > MAX_VALUES:
+        limit = f"the limit of {MAX_VALUES:,} values"
+        raise node.error(f"{cells:,} cells of {variables:,} variables are more than {limit}")
 
 
 def _base(grid: Grid) -> Values:
     return {} if grid.name is None else {MATRIX: grid.name}
 
 
-def _product(grid: Grid, room: int, warnings: list[str]) -> list[Values]:
+def _product(grid: Grid, earlier: int, variables: int, warnings: list[str]) -> list[Values]:
     cells = [_base(grid)]
     for axis in grid.axes:
         applies = [axis.when is None or axis.when.holds(cell) for cell in cells]
-        if len(cells) + sum(applies) * (len(axis.values) - 1) > room:
-            raise _too_many(axis.node)
+        count = earlier + len(cells) + sum(applies) * (len(axis.values) - 1)
+        _check_cells(count, axis.node)
+        _check_values(count, variables, axis.node)
         if not any(applies):
             warnings.append(axis.node.say(f"no cell has the axis {axis.name}"))
         grown = []
         for cell, multiplied in zip(cells, applies, strict=True):
-            grown += [{**cell, axis.name: value} for value in axis.values] if multiplied else [cell]
+            if multiplied:  # the last is no copy, so an axis of one value costs next to nothing
+                grown += [{**cell, axis.name: value} for value in axis.values[:-1]]
+                cell[axis.name] = axis.values[-1]
+            grown.append(cell)
         cells = grown
     return cells
 

@@ -29,7 +29,7 @@ def make_plan(
 ) -> Plan:
     profile_name, settings = choose_profile(matrix, profile)
     filters = profile_filters(matrix, profile_name, settings) + where_filters(matrix, where)
-    whole = expand(matrix.grids)
+    whole = expand(matrix.grids, len(matrix.variables.values))
     chosen, left_out = select(whole.cells, filters)
 
     wiring = Wiring(matrix)

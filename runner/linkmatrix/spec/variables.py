@@ -9,8 +9,6 @@ from linkmatrix.spec.names import environment_name, is_reserved
 from linkmatrix.spec.validation import suggestion, unknown
 from linkmatrix.spec.yamlfile import Node
 
-MAX_VARIABLES = 200
-
 _TAKEN_WORDS = {"defined", "reason", "when", *keyword.kwlist}
 
 
@@ -33,8 +31,6 @@ class Variables:
         self.values[name][value] = None
 
     def _check_name(self, name: str, node: Node) -> None:
-        if len(self.values) == MAX_VARIABLES:
-            raise node.error(f"the matrix has more than the limit of {MAX_VARIABLES} variables")
         if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
             raise node.error(f"{name!r} cannot name a variable; use letters, digits and _")
         if name in _TAKEN_WORDS:
