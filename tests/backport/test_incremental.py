@@ -55,6 +55,11 @@ class Scene:
     def change(self, old, new):
         self.matrix.write_text(self.matrix.read_text().replace(old, new))
 
+    def start_from(self, files):
+        """Puts the files on main, and the branch on that."""
+        self.project.commit(files)
+        self.project.git("branch", "--force", "main")
+
     def run(self, *words):
         """The answer, and the build of the last run with its log."""
         answer = self._cli(*words, f"--engine={self.engine}", "--json")
@@ -118,6 +123,34 @@ def test_any_other_change_builds_clean(scene, edit, why):
     assert why in log
 
 
+@pytest.mark.parametrize(
+    ("globs", "incremental"),
+    [
+        ('["*.c", "!/lib/config"]', False),
+        ('["*.c", "!config/"]', False),
+        ('["/lib", "!probe.c"]', False),
+        ('["/lib/**", "!/lib/config/**"]', False),
+        ('["/lib", "!/lib/other"]', True),
+        ('["!/lib/config", "probe.c"]', True),
+    ],
+)
+def test_the_last_glob_that_names_a_file_or_its_folder_decides(scene, globs, incremental):
+    scene.change('["*.c", "*.h"]', globs)
+    scene.start_from({"lib/config/probe.c": ""})
+    scene.project.commit({"lib/config/probe.c": "int probe;"})
+    assert scene.backport()[1].incremental == incremental
+
+
+def test_an_edit_reaches_a_step_that_ninja_judges_by_the_times_in_its_log(scene):
+    # CMake and Meson write `restat` for every step that generates a file.
+    rules = "rule embed\n  command = cp $in $out\n  restat = 1\nbuild prog: embed kernel.c\n"
+    scene.change("make install TRACK=-MMD", 'ninja && install prog "$OUT"')
+    scene.start_from({"build.ninja": rules, "kernel.c": "#!/bin/sh\nexit 0\n"})
+    scene.project.commit({"kernel.c": "#!/bin/sh\nexit 1\n"})
+    answer, build, _ = scene.backport()
+    assert (build.incremental, answer.names("regressions")) == (True, ["right"])
+
+
 def test_a_changed_mode_builds_clean(scene):
     (scene.project.path / "sum.c").chmod(0o755)
     scene.project.commit(SOURCE)
@@ -172,16 +205,15 @@ def test_a_failed_incremental_build_is_marked_and_spoils_no_later_one(scene):
     scene.project.commit({"sum.c": "not C"})
     _, build, _ = scene.backport()
     assert (build.status, build.incremental) == ("failed", True)
+    assert "built incrementally" in Path("reports/latest/backport.md").read_text()
     scene.project.commit({"sum.c": FILES["sum.c"] + "int more;\n"})
     answer, build, _ = scene.backport()
     assert (answer["verdict"], build.incremental) == ("safe", True)
 
 
 def test_the_manuals_example_configures_once(scene):
-    scene.project.git("switch", "main")
     (scene.project.path / "configure").touch(0o755)
-    scene.project.commit({"configure": "#!/bin/sh\necho configuring\n", "config/probe.c": ""})
-    scene.project.git("switch", "-C", "pr")
+    scene.start_from({"configure": "#!/bin/sh\necho configuring\n", "config/probe.c": ""})
     scene.matrix.write_text(blocks("incremental.md", "yaml")[0])
     scene.project.commit(SOURCE)
     _, build, log = scene.backport()
@@ -213,6 +245,22 @@ def test_bisect_is_not_misled_by_a_makefile_that_misses_headers(scene):
     answer = scene.bisect()
     assert answer["first_bad"] == commits[1]
     assert "starts again with clean ones" in answer.err
+
+
+def test_bisect_confirms_the_commit_that_vouched_for_a_parent_which_never_ran(scene):
+    scene.change("TRACK=-MMD", "")
+    project = scene.project
+    culprit = project.commit(HEADER)
+    project.git("switch", "-c", "side")
+    *_, witness = (project.commit(idle(number)) for number in (1, 2, 3))
+    project.git("switch", "pr")
+    project.commit({"sum.c": FILES["sum.c"] + "int more;\n"})
+    project.git("merge", "--no-edit", "side")
+    project.commit(idle(4))
+    project.commit(idle(5))
+    answer = scene.bisect()
+    assert answer["first_bad"] == culprit
+    assert f"confirming {witness[:12]}" in answer.err
 
 
 def test_bisect_never_calls_a_commit_not_bad_on_an_incremental_build(scene):

@@ -1,14 +1,15 @@
 """Finds the commit that brought one failure, by running as little as shows it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from linkmatrix.backport import history
-from linkmatrix.backport.changes import Change, fails_as_a_whole
+from linkmatrix.backport.changes import Change
 from linkmatrix.backport.comparison import compare
 from linkmatrix.backport.cost import cells_by_cost, cost, is_failure, only_for
 from linkmatrix.backport.git_bisect import Judgement, first_bad_candidates
+from linkmatrix.backport.judgement import judgement
 from linkmatrix.backport.sides import Project, plan_at
 from linkmatrix.errors import InfrastructureError, InputError
 from linkmatrix.execute.runner import Runner
@@ -74,12 +75,12 @@ class _Search:
         cell, failure, good_run = self._cheapest_failure(self._run(bad)[0])
         self.say(f"looking for {failure.name} in {cell.id}")
         self.project = replace(self.project, plan=only_for(self.project.plan, cell.id, failure.job))
-        steps = []
+        steps: list[Step] = []
 
         def judge(commit: str) -> Judgement:
             try:
                 run, folder = self._run(commit)
-                result, reason = _judgement(failure, good_run, run)
+                result, reason = judgement(failure, good_run, run)
                 steps.append(Step(commit, result, reason, str(folder), _is_incremental(run)))
             except InputError as error:  # of this commit alone, such as a patch that does not apply
                 steps.append(Step(commit, "skip", str(error), None))
@@ -87,16 +88,25 @@ class _Search:
             return steps[-1].result
 
         found = first_bad_candidates(repository, self.good, bad, judge)
-        judged = {bad: "bad"} | {step.sha: step.result for step in steps}
-        parents = git.line(repository, "rev-parse", *(f"{sha}^@" for sha in found)).split()
+        candidates = tuple(history.commit(repository, sha) for sha in found)
+        judged: dict[str, Judgement] = {self.good: "good", bad: "bad"}
+        judged |= {step.sha: step.result for step in steps}
         self.runner = replace(self.runner, incremental=False)
-        for commit in dict.fromkeys([*found, *parents]):
+        for commit in dict.fromkeys([*found, *self._witnesses(candidates, judged)]):
             if commit in self.incremental:
                 self.say(f"confirming {commit[:12]} with a clean build")
                 if judge(commit) != judged[commit]:
                     return None
-        candidates = tuple(history.commit(repository, sha) for sha in found)
         return Bisection(candidates, cell, failure, tuple(steps))
+
+    def _witnesses(
+        self, candidates: tuple[history.Commit, ...], judged: Mapping[str, Judgement]
+    ) -> Iterator[str]:
+        """The candidates' parents. For one that never ran, git took a good descendant's word."""
+        good = [sha for sha, result in judged.items() if result == "good"]
+        for parent in (parent for commit in candidates for parent in commit.parents):
+            later = (s for s in good if history.is_ancestor(self.project.repository, parent, s))
+            yield parent if parent in judged else next(later, parent)
 
     def _cheapest_failure(self, bad: Run) -> tuple[CellResult, Change, Run]:
         jobs, good = {job.id: job for job in bad.jobs}, self.good[:12]
@@ -129,27 +139,3 @@ class _Search:
 
 def _is_incremental(run: Run) -> bool:
     return any(job.incremental for job in run.jobs)
-
-
-def _judgement(failure: Change, good: Run, run: Run) -> tuple[Judgement, str]:
-    found = compare(good, run)
-    if any(_same_failure(failure, each) for each in found.regressions):
-        return "bad", "it fails as the bad commit does"
-    job = next(job for job in run.jobs if job.name == failure.job and job.kind != "image")
-    if job.status not in (Status.PASSED, Status.FAILED, Status.KNOWN) or job.log is None:
-        return "skip", f"{job.name} did not run: {job.reason}"
-    if failure.case is not None:
-        # A case that the bad commit has and this one lacks has yet to be written.
-        shown = job.status == Status.PASSED or bool(job.cases)
-        shown = shown and not any(each.name == failure.name for each in found.missing)
-    else:
-        others = [each for each in found.regressions if each.job == job.name and each.kind != "abi"]
-        shown = job.status == Status.PASSED or not (others or fails_as_a_whole(job))
-    if shown:
-        return "good", f"{failure.name} does not fail so"
-    return "skip", f"{job.name} fails in another way: {job.reason or 'the case did not run'}"
-
-
-def _same_failure(one: Change, other: Change) -> bool:
-    alike = (one.name, one.kind) == (other.name, other.kind)
-    return alike and not set(one.symptoms).isdisjoint(other.symptoms)

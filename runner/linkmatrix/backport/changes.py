@@ -31,6 +31,7 @@ class Change:
     details: tuple[str, ...] = ()
     excerpt: tuple[str, ...] = ()
     symptoms: tuple[str, ...] = ()  # two failures that share one are the same failure
+    incremental: bool = False  # whether head's job is a build that started from base's work tree
 
 
 def job_changes(pair: Pair) -> Iterator[tuple[Category, Change]]:
@@ -151,7 +152,8 @@ def of_job(
     job = pair.job
     base, head = (side.status.value if side else "missing" for side in (pair.base, pair.head))
     place = (job.name, job.values, job.kind, job.name, None, pair.cells)
-    return Change(*place, base, head, tuple(filter(None, details)), excerpt, symptoms)
+    details = tuple(filter(None, details))
+    return Change(*place, base, head, details, excerpt, symptoms, job.incremental)
 
 
 def _of_case(pair: Pair, key: _CaseKey, before: Case | None, after: Case | None) -> Change:

@@ -118,6 +118,7 @@ def _change(change: Change) -> str:
     where = f" in {_codes(change.cells)}" if change.cells else ""
     how = f"{change.base} on base, {change.head} on head"
     how = "breaks programs linked against base" if change.kind == "abi" else how
+    how += ", built incrementally: `--no-incremental` tries it clean" if change.incremental else ""
     log = [markdown.block(shorten("\n".join(change.excerpt), 1_200))] if change.excerpt else []
     return _nested(f"{_code(change.name)}{where}: {how}", list(map(_text, change.details)), log)
 

@@ -1,7 +1,8 @@
 """Shares the cores of a host among the builds that run on it at once.
 
 A script reads $JOBS once, so a share cannot grow later. Idle cores cost more than crowded ones: a
-rival therefore counts only for the part of this build's time for which it is expected to last.
+rival that is shorter than this build therefore counts only for that part of its time. How long it
+has already run plays no part, since a like build is apt to take its place.
 """
 
 import math

@@ -2,15 +2,13 @@
 
 import mmap
 import os
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from linkmatrix.sources.ignore import Ignore
 from linkmatrix.store import Store, tree
-
-# Later than all else on any file system, and earlier than whatever make writes.
-EDITED_AT = tree.SOURCE_DATE_EPOCH + 2
 
 
 class BuildsClean(Exception):
@@ -24,25 +22,31 @@ class HeadStart:
     edited: tuple[str, ...]
 
     def apply_edits(self, copy: Path) -> None:
-        """To a copy of the work tree."""
+        """To a copy of the work tree. Ninja's log holds real times, so no fixed time will do."""
+        now = time.time()
         for name in self.edited:
             (copy / name).write_bytes((self.source / name).read_bytes())
-            os.utime(copy / name, (EDITED_AT, EDITED_AT))
+            os.utime(copy / name, (now, now))
 
 
 def edits(store: Store, base: Path, head: Path, globs: Sequence[str]) -> list[tree.Entry]:
     """Base's entry for each file that differs. make sees edits, but no file come or go."""
     old, new = ({entry.path: entry for entry in store.listing(side)} for side in (base, head))
     changed = sorted(name for name in old | new if old.get(name) != new.get(name))
-    matching = Ignore(globs)
     for name in changed:
         if name not in old or name not in new:
             raise BuildsClean(f"{name} was {'removed' if name in old else 'added'}")
         if old[name].kind != new[name].kind or old[name].kind == "link":
             raise BuildsClean(f"{name} is a link, or changed its mode")
-        if not matching.covers(name):
+        if not _is_promised(name, globs):
             raise BuildsClean(f"{name} matches no `incremental` glob")
     return [old[name] for name in changed]
+
+
+def _is_promised(name: str, globs: Sequence[str]) -> bool:
+    """One glob at a time, since in a list git's rules let no `!` reach into a folder."""
+    naming = (glob for glob in reversed(globs) if Ignore([glob.removeprefix("!")]).covers(name))
+    return not next(naming, "!").startswith("!")
 
 
 def head_start(store: Store, work_tree: Path, head: Path, edited: list[tree.Entry]) -> HeadStart:
