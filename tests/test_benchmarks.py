@@ -13,6 +13,8 @@ from benchmarks.bench import require_jobs
 from benchmarks.goals import Line, table
 from benchmarks.race import Contender, NotDone, Sample, Timing, Trial, race, require
 from benchmarks.recipes import Recipe, files_in, require_output
+from benchmarks.rows.links import PLUGIN, POLICY, require_checked
+from linkmatrix.cli import main
 
 EVERYTHING, ONE_ROW = (shlex.split(line) for line in blocks("performance.md", "sh")[0].splitlines())
 
@@ -89,6 +91,22 @@ def test_a_cold_run_must_have_built_every_job(change):
     require_jobs({"jobs": [job]}, ["app"], cached=False)
     with pytest.raises(NotDone):
         require_jobs({"jobs": [job | change]}, ["app"], cached=False)
+
+
+def test_a_link_check_must_have_judged_what_it_lists(tmp_path, capfd):
+    driver, plugin, policy = (tmp_path / name for name in ("libcuda.so.1", PLUGIN, "policy.yaml"))
+    cc = ["cc", "-shared", "-x", "c", "/dev/null", "-x", "none", "-Wl,--no-as-needed", "-nostdlib"]
+    subprocess.run([*cc, "-Wl,-soname,libcuda.so.1", "-o", driver], check=True)
+    subprocess.run([*cc, driver, "-o", plugin], check=True)
+    policy.write_text(POLICY)
+    for options in ([], [f"--policy={policy}"]):
+        main(["check", f"--root={tmp_path}", str(plugin), *options, "--json"])
+        output = capfd.readouterr().out
+        require_checked([plugin], output, driver_provided=bool(options))
+        with pytest.raises(NotDone, match="the driver"):
+            require_checked([plugin], output, driver_provided=not options)
+        with pytest.raises(NotDone, match="not checked"):
+            require_checked([plugin, driver], output, driver_provided=bool(options))
 
 
 def run_benchmarks(command, reports, *words):

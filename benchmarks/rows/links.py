@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from benchmarks.readers import binaries_under, read_all
 from benchmarks.recipes import Recipe
 
 POLICY = "provided: [libcuda.so.1, libnvidia-ml.so.1]\nforbid_needed: [libcublas.so*]\n"
+PLUGIN = "mca_accelerator_cuda.so"  # needs the driver, which the image lacks
 
 
 def measure(bench: Bench) -> Iterator[Line]:
@@ -25,19 +26,12 @@ def measure(bench: Bench) -> Iterator[Line]:
     policy = bench.scratch / "policy.yaml"
     policy.write_text(POLICY)
 
-    def verify(output: str) -> None:
-        checked = json.loads(output)
-        unread = set(files) - {Path(file).resolve() for file in checked["files"]}
-        require(files and not unread, f"not checked: {sorted(map(str, unread))[:10]}")
-        for finding in checked["findings"]:
-            require(finding["rule"] not in ("unreadable", "no-match"), finding["message"])
-
     def check(options: list[str | Path], folder: Path) -> Trial:
         return Trial(
             [LINKMATRIX, "check", "--root", root, *installs, *options, "--json"],
-            verify,
+            partial(require_checked, files, driver_provided=bool(options)),
             env={"LINKMATRIX_STORE": str(folder / "store")},
-            statuses=(0, 1),  # findings are work done: the image has no driver, for one
+            statuses=(0, 1),  # findings are work done
         )
 
     peers = partial(read_all, root, files, bench.cores)
@@ -52,6 +46,22 @@ def measure(bench: Bench) -> Iterator[Line]:
     yield Line(work, ours, per_file, "speed", 10)
     yield Line(work, ours, batched, "speed")
     yield Line(f"{work}, with a policy", with_policy, per_file, "speed")
+
+
+def require_checked(files: Sequence[Path], output: str, *, driver_provided: bool) -> None:
+    """Every file was read and, as a fault that is known to be there shows, judged."""
+    checked = json.loads(output)
+    unread = set(files) - {Path(file).resolve() for file in checked["files"]}
+    require(files and not unread, f"not checked: {sorted(map(str, unread))[:10]}")
+    for finding in checked["findings"]:
+        require(finding["rule"] not in ("unreadable", "no-match"), finding["message"])
+    found = any(
+        finding["file"].endswith(PLUGIN) and "libcuda.so.1 is not found" in finding["message"]
+        for finding in checked["findings"]
+    )
+    require(
+        found != driver_provided, f"{PLUGIN} was said to {'lack' if found else 'have'} the driver"
+    )
 
 
 def _unpack(recipe: Recipe, root: Path) -> None:
