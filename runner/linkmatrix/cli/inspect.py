@@ -12,6 +12,7 @@ from linkmatrix.linkcheck.keys import NO_POLICY
 from linkmatrix.linkcheck.local import local_scope
 from linkmatrix.linkcheck.process import Loaded, Need, Process
 from linkmatrix.linkcheck.survey import Survey
+from linkmatrix.results.log import visible
 
 SHOWN = {
     "soname": "soname",
@@ -53,9 +54,7 @@ def execute(args: argparse.Namespace) -> int:
 
 def print_plain(line: str) -> None:
     """Names come from the checked files, which must not be able to steer the terminal."""
-    if not line.isprintable():
-        line = "".join(it if it.isprintable() else ascii(it)[1:-1] for it in line)
-    print(line)
+    print(visible(line))
 
 
 def _facts(process: Process) -> Iterator[str]:

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 from linkmatrix.linkcheck.facts import Binary
 from linkmatrix.linkcheck.window import Window
 
-# Counted in bytes of symbol tables, which take about ten times that once they are decoded.
-ROOM, LEAST_SIZE = 32 << 20, 64 << 10
+# Counted in bytes of symbol tables, which take 10 to 20 times that once they are decoded.
+ROOM, LEAST_SIZE = 16 << 20, 32 << 10
 SECOND = 10**9
 # A file system's clock moves in ticks, and a second write within one leaves the same times.
 FINE_TICK, COARSE_TICK = SECOND // 20, 2 * SECOND

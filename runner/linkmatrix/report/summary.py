@@ -11,7 +11,7 @@ from linkmatrix.report.suspects import suspect_sentences
 from linkmatrix.results.log import shorten
 from linkmatrix.results.model import CellResult, JobResult, Run, Status
 
-# The characters that each section may take. Together they stay under markdown.COMMENT_LENGTH.
+# The characters that each section may take. Together they come to markdown.COMMENT_LENGTH.
 _LIST_ROOM, _FAILURES_ROOM, _TABLE_ROOM = 2_500, 20_000, 10_000
 _EXCERPT_LENGTH = 3_000
 _ITEMS_PER_JOB = 5

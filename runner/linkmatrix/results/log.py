@@ -22,6 +22,13 @@ def plain(text: str) -> str:
     return _TERMINAL_CODES.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
 
 
+def visible(text: str) -> str:
+    """The text with an escape for each character that a terminal or a page would swallow."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
 def lines(log: Path, start: int = 0) -> Iterator[str]:
     """Every line from the byte `start` on, cut at LONGEST_LINE characters."""
     with log.open("rb") as file:

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
 
-from linkmatrix.results.log import shorten
+from linkmatrix.results.log import shorten, visible
 from linkmatrix.spec.validation import unknown
 
 MAX_LENGTH = 10_000
@@ -41,11 +41,8 @@ class Condition:
 
 
 def quote(value: str) -> str:
-    """The value as a condition spells it, with nothing that a terminal or a page would swallow."""
-    spelled = json.dumps(value, ensure_ascii=False)
-    if spelled.isprintable():
-        return spelled
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in spelled)
+    """The value as a condition spells it."""
+    return visible(json.dumps(value, ensure_ascii=False))
 
 
 def parse(text: str, variables: Iterable[str]) -> Condition:
