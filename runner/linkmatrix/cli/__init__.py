@@ -1,12 +1,13 @@
 """The command line. Expected faults become a message and an exit status here, and only here."""
 
 import argparse
+import atexit
 import importlib
 import io
 import os
 import sys
 from collections.abc import Container, Sequence
-from gc import set_threshold  # here, `gc` is the command's module
+from gc import freeze, set_threshold  # here, `gc` is the command's module
 from typing import NoReturn
 
 from linkmatrix.cli.output import print_json
@@ -50,6 +51,7 @@ class _Version(argparse.Action):
 
 def main(argv: Sequence[str] | None = None) -> int:
     set_threshold(100_000)  # start-up and planning make many objects and next to no garbage
+    atexit.register(freeze)  # or the exit searches all that was imported for garbage
     # Else pydantic reads the metadata of every installed package.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     words = list(sys.argv[1:] if argv is None else argv)
