@@ -71,7 +71,7 @@ def _find_or_build(work: Work, spec: Build, key: str) -> Done:
                     tree.move(out, scratch / "out")
                 failed.keep(work, spec, scratch)
                 return Done(work.result(Status.FAILED, failure))
-            output = _keep(work, out, scratch / "src" if keeps_tree(spec) else None)
+            output = _keep(work, out, scratch / "src" if keeps_tree(work, spec) else None)
         record = {
             "output": output.digest,
             "prefix": name,
@@ -91,7 +91,7 @@ def inputs_of(work: Work, spec: Build) -> dict[str, Any]:
     return {
         **command_inputs(work, spec),
         "caches": sorted(spec.caches),
-        "keep_tree": keeps_tree(spec),
+        "keep_tree": spec.keep_tree or bool(spec.incremental),
         "hardware": [str(gpu) for gpu in work.place.gpus],
         # They choose the host, on which an output may depend, as with -march=native.
         **({"requires": sorted(work.job.requires)} if work.job.requires else {}),

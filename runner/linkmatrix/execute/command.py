@@ -36,8 +36,9 @@ def command_inputs(work: Work, spec: Command) -> dict[str, Any]:
     }
 
 
-def keeps_tree(spec: Build) -> bool:
-    return spec.keep_tree or bool(spec.incremental)
+def keeps_tree(work: Work, spec: Build) -> bool:
+    """No build starts from the tree of an incremental one."""
+    return spec.keep_tree or (bool(spec.incremental) and not work.head_start)
 
 
 def run_command(work: Work, spec: Command, scratch: Path, own: Mapping[str, Folder]) -> str | None:
@@ -119,7 +120,7 @@ def _private_copies(work: Work, spec: Command, scratch: Path) -> dict[str, Folde
     if work.head_start:
         work.head_start.apply_edits(src.local)
         src = replace(src, digest=None)
-    if isinstance(spec, Build) and keeps_tree(spec):
+    if isinstance(spec, Build) and keeps_tree(work, spec):
         src = replace(src, access="write")
     return {"SRC": src} | {
         variable: src if in_place else _copy(kept, scratch / "trees" / name, f"/trees/{name}")
