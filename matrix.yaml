@@ -208,6 +208,7 @@ builds:
     source: {dir: workloads/pingpong, ignore: [build]}
     uses: [mode, app, cuarch]
     needs: [openmpi, openmpi-harness]
+    trees: false
     memory: 4g
     run: |
       source "$OUT_OPENMPI_HARNESS/environment"
@@ -219,6 +220,7 @@ builds:
     image: mpi4py
     uses: [mode]
     needs: [openmpi, openmpi-harness]
+    trees: false
     timeout: 30m
     memory: 4g
     run: |

@@ -80,3 +80,16 @@ def test_a_tests_files_are_kept_but_not_its_links(project):
     project.matrix("tests: {it: {run: 'cd $RESULTS; echo 1 > data; ln -s /etc/passwd link'}}")
     project.run()
     assert [path.name for path in project.folder.glob("reports/latest/files/*/*")] == ["data"]
+
+
+def test_a_job_without_trees_gets_none_and_is_not_rebuilt_for_one(in_docker):
+    for content in ("one", "two"):
+        in_docker.matrix(f"""
+            builds:
+              lib: {{image: base, keep_tree: true, run: echo {content} > object}}
+              with: {{image: base, needs: lib, run: 'test -f "$TREE_LIB/object"'}}
+              bare: {{image: base, needs: lib, trees: false, run: 'test -z "${{TREE_LIB-}}`ls`"'}}
+            """)
+        ran = in_docker.run()
+        assert ran.status == 0
+    assert ran.built == ["lib", "with"]

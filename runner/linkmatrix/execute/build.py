@@ -40,7 +40,7 @@ def _head_start(work: Work, spec: Build, inputs: dict[str, Any]) -> incremental.
         record = work.memo.recall(key, network=spec.network)
         if not record or not (kept := work.store.verified_tree(record["tree"])):
             raise incremental.BuildsClean("the base was not built with these same inputs")
-        if old_prefix := prefixes.in_place(work, record.get("prefix", key)):
+        if old_prefix := prefixes.in_place(work, record["prefix"]):
             incremental.require_movable(kept, [work.store.root / "scratch", old_prefix])
         start = incremental.head_start(work.store, kept, work.source.path, edited)
     except incremental.BuildsClean as reason:
@@ -125,10 +125,9 @@ def _keep(work: Work, out: Path, work_tree: Path | None) -> Output:
 
 def _intact_output(work: Work, key: str, record: dict[str, Any]) -> Output | None:
     digest = record["output"]
-    log = tree.digest_if_readable(_kept_log(work, key))
-    if not log or record.get("log", log) != log:
+    if tree.digest_if_readable(_kept_log(work, key)) != record["log"]:
         return None
-    if folder := prefixes.in_place(work, record.get("prefix", key)):
+    if folder := prefixes.in_place(work, record["prefix"]):
         if not work.store.holds(folder, digest):
             return None
     elif not (folder := work.store.verified_tree(digest)):

@@ -16,6 +16,7 @@ from linkmatrix.execute.memo import Memo
 from linkmatrix.plan.model import Job
 from linkmatrix.results.model import JobResult, Status
 from linkmatrix.sources import Snapshot
+from linkmatrix.spec.model import Command
 from linkmatrix.store import Store, key_of
 
 
@@ -76,6 +77,8 @@ class Work:
     @property
     def trees(self) -> dict[str, Path]:
         """The kept work trees of its direct needs, by name."""
+        if isinstance(self.job.spec, Command) and not self.job.spec.trees:
+            return {}
         direct = (self.outputs[need] for need in self.job.needs if need in self.outputs)
         return {output.name: output.tree for output in direct if output.tree}
 

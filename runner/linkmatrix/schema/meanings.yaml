@@ -61,6 +61,7 @@ Command: &command
   memory: A cap on its memory, such as 4g.
   requires: Capabilities such as gpu:sm_90. It is skipped where one is lacking.
   gpus: How many GPUs it takes.
+  trees: "false does without the kept work trees of its needs, which spares their copy."
   cost: Roughly how long it takes, such as 20m.
 Build:
   <<: *command

@@ -103,6 +103,7 @@ class Command(JobEntry):
     requires: Many[Requirement] = ()
     gpus: Count | None = None
     cost: Seconds | None = None
+    trees: bool = True
 
 
 class Build(Command):
