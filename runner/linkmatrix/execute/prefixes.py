@@ -1,30 +1,50 @@
 """With no container, an output can be seen only at the path where it really lies.
 
-So it is built in place, in the store's area `outputs`, and stays there.
+So it is built in place, in the store's area `outputs`, and stays there. Each command that uses it
+leaves a claim beside it.
 """
 
 from itertools import count
 from pathlib import Path
 
 from linkmatrix.execute.work import Work
-from linkmatrix.store import usage
+from linkmatrix.store import Store, usage
+
+AREA = "outputs"
+CLAIM = ".used-by."  # and the name of the command
 
 
 def in_place(work: Work, name: str) -> Path | None:
     """The prefix of that name, which no other run will empty while this one lasts."""
     if work.engine.has_images:
         return None
-    usage.claim(folder := work.store.area("outputs", name), work.store.root, work.store.user)
+    folder = work.store.area(AREA, name)
+    _forget_ended_claims(folder, work.store)
+    (folder / f"{CLAIM}{work.store.user}").touch()
     return folder / work.job.name
 
 
 def free_name(work: Work, key: str) -> str:
     """The key, unless another run is using the output that an earlier build left under it."""
-    root, names = work.store.root, (f"{key}-{number}" if number else key for number in count())
-    return next(
-        name
-        for name in names
-        if work.engine.has_images
-        or not (root / "areas/outputs" / name / work.job.name).exists()
-        or not usage.other_claims(root / "areas/outputs" / name, root, work.store.user)
-    )
+    if work.engine.has_images:
+        return key
+    names = (f"{key}-{number}" if number else key for number in count())
+    return next(name for name in names if not _is_taken(work, name))
+
+
+def _is_taken(work: Work, name: str) -> bool:
+    folder = work.store.root / "areas" / AREA / name
+    if not (folder / work.job.name).exists():
+        return False
+    _forget_ended_claims(folder, work.store)
+    return any(user != work.store.user for user in _claimants(folder))
+
+
+def _forget_ended_claims(folder: Path, store: Store) -> None:
+    for user in _claimants(folder):
+        if not user or not usage.is_running(store.root, user):
+            (folder / f"{CLAIM}{user}").unlink(missing_ok=True)
+
+
+def _claimants(folder: Path) -> list[str]:
+    return [claim.name.removeprefix(CLAIM) for claim in folder.glob(f"{CLAIM}*")]

@@ -48,22 +48,6 @@ def sweep(root: Path) -> None:
                 tree.remove(piece)
 
 
-def claim(folder: Path, root: Path, user: str) -> None:
-    other_claims(folder, root, user)
-    (folder / f".used-by.{user}").touch()
-
-
-def other_claims(folder: Path, root: Path, user: str) -> bool:
-    """Forgets those of commands that have ended."""
-    claimed = False
-    for mark in list(folder.glob(".used-by.*")):
-        if not (other := mark.suffix[1:]) or not is_running(root, other):
-            mark.unlink(missing_ok=True)
-        else:
-            claimed |= other != user
-    return claimed
-
-
 def is_in_use(root: Path, entry: Path) -> bool:
     """To be asked while `removing`."""
     starts = []
