@@ -9,8 +9,7 @@ from git_projects import Project, contents, write
 from linkmatrix.errors import InputError
 from linkmatrix.sources import folders
 from linkmatrix.sources.ignore import Ignore
-from linkmatrix.store import hashes
-from linkmatrix.store.tree import tree_digest
+from linkmatrix.store import hashes, tree
 
 PATCH = "--- a/{0}\n+++ b/{0}\n@@ -1 +1 @@\n-old\n+new\n"
 
@@ -25,7 +24,7 @@ def test_the_tree_is_what_was_hashed(take, source):
     (source / "empty").mkdir()
     os.mkfifo(source / "pipe")
     taken = take(dir="src")
-    assert tree_digest(taken.path) == taken.digest
+    assert tree.entries_digest(tree.entries(taken.path)) == taken.digest
     assert sorted(path.name for path in taken.path.iterdir()) == ["a.c", "docs", "empty", "link"]
 
 

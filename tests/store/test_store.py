@@ -31,9 +31,9 @@ def relink(folder):
     ],
 )
 def test_what_a_digest_covers(tmp_path, change, counts):
-    before = tree.tree_digest(make(tmp_path))
+    before = tree.entries_digest(tree.entries(make(tmp_path)))
     change(tmp_path)
-    assert (tree.tree_digest(tmp_path) != before) == counts
+    assert (tree.entries_digest(tree.entries(tmp_path)) != before) == counts
 
 
 def test_a_tree_enters_with_its_links_unfollowed_and_no_setuid_or_pipe(tmp_path):

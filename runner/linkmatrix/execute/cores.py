@@ -6,7 +6,6 @@ has already run plays no part, since a like build is apt to take its place.
 """
 
 import math
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,7 +19,7 @@ GATHER_SECONDS = 0.2
 class _Build:
     name: str
     seconds: float | None
-    started: float | None = None
+    runs: bool = False  # the store did not answer for it
 
 
 class Cores:
@@ -43,10 +42,10 @@ class Cores:
 
     def _rivals(self, build: _Build) -> float:
         with self._changed:
-            build.started = time.monotonic()
+            build.runs = True
             self._changed.notify_all()
-            self._changed.wait_for(lambda: all(b.started for b in self._builds), GATHER_SECONDS)
-            overlaps = [_overlap(build, b) for b in self._builds if b is not build and b.started]
+            self._changed.wait_for(lambda: all(b.runs for b in self._builds), GATHER_SECONDS)
+            overlaps = [_overlap(build, b) for b in self._builds if b is not build and b.runs]
         # Strangers may all be short, so together they take no more than half.
         return sum(filter(None, overlaps)) + (None in overlaps)
 

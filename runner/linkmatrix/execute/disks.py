@@ -1,7 +1,7 @@
 """Tells whether a full disk is why a script failed, when the disk has some room again.
 
 A compiler removes the output that it could not finish. Its words alone will not do, since a test
-may speak of a full disk on purpose.
+may speak of a full disk on purpose. Only of a quota are they the sole sign.
 """
 
 import errno

@@ -43,6 +43,7 @@ def _hash_anew(folder: Path, path: str, status: os.stat_result) -> str:
 
 
 def entries_digest(entries: Iterable[Entry]) -> str:
+    """Covers paths, bytes, executable bits and link targets; not times or owners."""
     digest = hashlib.sha256()
     for entry in sorted(entries):
         digest.update(os.fsencode("\0".join(entry)) + b"\0")
@@ -78,11 +79,6 @@ def entry(
     if stat.S_ISLNK(mode):
         return Entry(path, "link", os.readlink(folder / path))  # noqa: PTH115 - Path normalizes it
     return Entry(path, "folder", "") if stat.S_ISDIR(mode) else None
-
-
-def tree_digest(folder: Path) -> str:
-    """Covers paths, bytes, executable bits and link targets; not times or owners."""
-    return entries_digest(entries(folder))
 
 
 def normalize(folder: Path) -> None:
