@@ -75,7 +75,7 @@ def test_plan_gives_cells_exclusions_and_jobs_and_needs_no_engine(project, capfd
         (["--only", "tests"], "is not one of"),
         (["-j", "0"], "above 0"),
         (["--source", "lib"], "lacks"),
-        (["--source", "lib=."], "has a source to replace"),
+        (["--source", "lib=."], "has a source to replace; there is none"),
         (["--require", "gpu:hopper"], "gpu:hopper"),
         (["--store", "matrix.yaml"], "cannot keep a store"),
         (["--reports", "matrix.yaml"], "not a folder"),

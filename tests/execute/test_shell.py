@@ -48,7 +48,7 @@ def test_an_ambiguous_or_unknown_job_is_bad_input(project, capfd):
     assert [main(command(project, job)[3:]) for job in ("top", "tpo")] == [2, 2]
     said = capfd.readouterr().err
     assert "build:top[x=b]" in said
-    assert "did you mean 'top'" in said
+    assert "'tpo'; did you mean 'top'" in said
 
 
 def test_the_shell_has_what_a_failed_build_installed_and_no_pipe_stops_it(on_each_engine):

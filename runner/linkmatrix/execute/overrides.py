@@ -21,7 +21,7 @@ def with_source(plan: Plan, build: str | None, path: Path | None, ref: str | Non
     if not origins:
         names = sorted({job.name for job, _ in sourced})
         raise InputError(
-            f"no selected job named {build!r} has a source to replace{suggestion(build, names)}"
+            f"no selected job named {build!r} has a source to replace; {suggestion(build, names)}"
         )
     changed = {}
     for job, source in sourced:

@@ -26,7 +26,7 @@ def choose(plan: Plan, words: str) -> Job:
     found = found or [job for job in jobs if words in (job.name, f"{job.kind}:{job.name}")]
     if not found:
         names = [name for job in jobs for name in (job.name, job.id)]
-        raise InputError(f"no selected job is {words!r}{suggestion(words, names)}")
+        raise InputError(f"no selected job is {words!r}; {suggestion(words, names)}")
     if found[1:]:
         ids = "".join(f"\n  {job.id}" for job in found[:20])
         raise InputError(f"{len(found)} jobs are named {words}; give an id, or --where:{ids}")
