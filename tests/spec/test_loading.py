@@ -93,7 +93,19 @@ def test_a_mistake_in_an_entry_is_placed_and_named(tmp_path, entry, message):
 
 
 @pytest.mark.parametrize(
-    "name", ["PATH", "HOME", "OUT", "SRC", "JOBS", "OUT_LIB", "LD_PRELOAD", "BASH_ENV", "SECONDS"]
+    "name",
+    [
+        "PATH",
+        "HOME",
+        "OUT",
+        "SRC",
+        "JOBS",
+        "OUT_LIB",
+        "LD_PRELOAD",
+        "BASH_ENV",
+        "SECONDS",
+        "LINKMATRIX_INCREMENTAL",
+    ],
 )
 def test_nothing_may_shadow_what_a_job_relies_on(tmp_path, name):
     assert name in refusal(tmp_path, HEAD + f"include: [{{{name.lower()}: x}}]")

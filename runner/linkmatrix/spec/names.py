@@ -2,7 +2,10 @@
 
 import re
 
-_SET_BY_THE_RUNNER = {"HOME", "JOBS", "OUT", "PATH", "RESULTS", "SOURCE_DATE_EPOCH", "SRC"}
+_SET_BY_THE_RUNNER = {
+    *("HOME", "JOBS", "OUT", "PATH", "RESULTS", "SOURCE_DATE_EPOCH", "SRC"),
+    "LINKMATRIX_INCREMENTAL",
+}
 # bash acts on these before the script begins, or replaces their values with its own.
 _BASH = {
     *("_", "BASH", "BASHOPTS", "BASHPID", "CDPATH", "EUID", "GROUPS", "IFS", "LINENO", "OLDPWD"),
