@@ -4,14 +4,17 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from threading import Lock
+from typing import TYPE_CHECKING
 
 from linkmatrix.engines.task import Folder
 from linkmatrix.errors import InfrastructureError, InputError
-from linkmatrix.lock.terms import Terms
 from linkmatrix.plan.model import Job
 from linkmatrix.sources import Snapshot, snapshot
 from linkmatrix.spec.model import Command, Image, Source
 from linkmatrix.store import Store, tree
+
+if TYPE_CHECKING:
+    from linkmatrix.lock.terms import Terms
 
 
 def source_of(job: Job) -> Source | None:
@@ -24,7 +27,7 @@ class Sources:
     """Each source is read once, before any job, so that an edit mid-run reaches no cell."""
 
     def __init__(
-        self, jobs: Iterable[Job], folder: Path, store: Store, terms: Terms | None = None
+        self, jobs: Iterable[Job], folder: Path, store: Store, terms: "Terms | None" = None
     ) -> None:
         self.terms = terms
         self._taken: dict[Source, Snapshot | InfrastructureError] = {}

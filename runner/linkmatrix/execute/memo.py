@@ -5,10 +5,12 @@ import os
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from linkmatrix.lock.terms import Terms
 from linkmatrix.store import Store
+
+if TYPE_CHECKING:
+    from linkmatrix.lock.terms import Terms
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,7 @@ class Memo:
     keep_images: bool
     # What this command has made itself is new enough, as for the two sides of a backport.
     made: set[str] = field(default_factory=set)
-    terms: Terms | None = None  # of a locked run
+    terms: "Terms | None" = None  # of a locked run
     list_packages: bool = False
 
     def recall(self, key: str, *, network: bool = False) -> dict[str, Any] | None:

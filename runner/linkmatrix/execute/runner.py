@@ -18,7 +18,6 @@ from linkmatrix.execute.record import Record
 from linkmatrix.execute.scheduler import schedule
 from linkmatrix.execute.signals import Interruption
 from linkmatrix.execute.work import Done
-from linkmatrix.lock.terms import terms_of
 from linkmatrix.plan.model import Job, Plan
 from linkmatrix.results.model import JobResult, Run
 from linkmatrix.sources import Snapshot
@@ -130,9 +129,11 @@ class Runner:
             jobs.durations.learn(done.result for done in jobs.done.values())
 
     def _sources(self, record: Record) -> Sources:
-        plan = record.plan
-        terms = terms_of(plan) if self.locked or plan.profile.locked else None
-        if terms:
+        plan, terms = record.plan, None
+        if self.locked or plan.profile.locked:
+            from linkmatrix.lock.terms import terms_of
+
+            terms = terms_of(plan)
             record.context["lock"] = str(terms.path)
             record.notes += terms.notes
         return Sources(plan.jobs, plan.folder, self.store, terms)

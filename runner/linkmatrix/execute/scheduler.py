@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from threading import Event, Thread
+from threading import Event, Thread, current_thread
 
 from linkmatrix.plan.balance import USUAL_SECONDS
 from linkmatrix.plan.model import Job
@@ -47,36 +47,45 @@ def schedule(
         alone = one_machine and isinstance(job.spec, Test) and bool(job.spec.metrics)
         return alone, -ahead[job.id], place[job.id]
 
-    def work(job: Job) -> None:
-        try:
-            perform(job)
-        finally:
-            ended.put(job.id)
+    def work() -> None:
+        while job := started.get():
+            try:
+                perform(job)
+            except BaseException:
+                workers.remove(current_thread())
+                raise
+            finally:
+                ended.put(job.id)
 
     ready = sorted(rank(job) for job in jobs if not waiting[job.id])
-    running: dict[str, Thread] = {}
+    workers: list[Thread] = []  # each keeps its client of the engine from job to job
+    started: SimpleQueue[Job | None] = SimpleQueue()
     ended: SimpleQueue[str] = SimpleQueue()
+    running = 0
     try:
         while ready or running:
-            while ready and len(running) < slots and not (ready[0][0] and running):
+            while ready and running < slots and not (ready[0][0] and running):
                 alone, _, number = heapq.heappop(ready)
-                job = jobs[number]
-                running[job.id] = Thread(target=work, args=(job,), daemon=True)
-                running[job.id].start()
+                if (running := running + 1) > len(workers):
+                    workers.append(worker := Thread(target=work, daemon=True))
+                    worker.start()
+                started.put(jobs[number])
                 if alone:
                     break
-            finished = _next(ended)
-            del running[finished]
+            finished, running = _next(ended), running - 1
             for job in dependents[finished]:
                 waiting[job.id].remove(finished)
                 if not waiting[job.id]:
                     heapq.heappush(ready, rank(job))
     except KeyboardInterrupt:
         stop.set()
-        deadline = time.monotonic() + WIND_DOWN_SECONDS
-        for thread in filter(Thread.is_alive, running.values()):
-            thread.join(max(deadline - time.monotonic(), 0))
         raise
+    finally:
+        for _ in list(workers):
+            started.put(None)
+        deadline = time.monotonic() + WIND_DOWN_SECONDS
+        for worker in filter(Thread.is_alive, list(workers)):
+            worker.join(max(deadline - time.monotonic(), 0))
 
 
 def _next(ended: SimpleQueue[str]) -> str:

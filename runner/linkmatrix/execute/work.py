@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -71,8 +71,7 @@ class Work:
         return self.place.host.engine
 
     def result(self, status: Status, reason: str = "", **fields: Any) -> JobResult:
-        result = bare_result(self.job, status, reason)
-        return replace(result, incremental=self.head_start is not None, **fields)
+        return bare_result(self.job, status, reason, incremental=bool(self.head_start), **fields)
 
     @property
     def trees(self) -> dict[str, Path]:
@@ -116,7 +115,7 @@ def gravest(results: Iterable[JobResult]) -> JobResult:
     return min(results, key=lambda result: list(Status).index(result.status))
 
 
-def bare_result(job: Job, status: Status, reason: str) -> JobResult:
+def bare_result(job: Job, status: Status, reason: str, **fields: Any) -> JobResult:
     return JobResult(
         job.id,
         job.kind,
@@ -126,4 +125,5 @@ def bare_result(job: Job, status: Status, reason: str) -> JobResult:
         reason,
         requires=job.requires,
         needs=job.needs,
+        **fields,
     )

@@ -71,7 +71,7 @@ class Store:
     def lock(
         self, name: str, *, shared: bool = False, stop: Event | None = None
     ) -> AbstractContextManager[None]:
-        return locks.hold(self.root / "locks" / key_of(name), shared=shared, stop=stop)
+        return locks.hold(self.root / f"locks/{key_of(name)}", shared=shared, stop=stop)
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
@@ -86,7 +86,7 @@ class Store:
                 usage.sweep(self.root)  # by now, no container of a killed run writes there
 
     def is_locked(self, name: str) -> bool:
-        return locks.is_held(self.root / "locks" / key_of(name))
+        return locks.is_held(self.root / f"locks/{key_of(name)}")
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
@@ -103,7 +103,7 @@ class Store:
 
     def area(self, area: str, name: str) -> Path:
         """A lasting folder, which `gc` may remove between runs."""
-        folder = self.root / "areas" / area / name
+        folder = self.root / f"areas/{area}/{name}"
         with usage.touching(self.root):
             tree.make_folder(folder)
             os.utime(folder)
@@ -188,13 +188,16 @@ class Store:
             draft.unlink(missing_ok=True)
 
     def remember(self, key: str, record: dict[str, Any]) -> None:
-        self.write(self.root / "records" / f"{key}.json", _sealed(key, json.dumps(record).encode()))
+        self.write(self._record(key), _sealed(key, json.dumps(record).encode()))
 
     def forget(self, key: str) -> None:
-        tree.remove(self.root / "records" / f"{key}.json")
+        tree.remove(self._record(key))
+
+    def _record(self, key: str) -> Path:
+        return self.root / f"records/{key}.json"
 
     def recall(self, key: str) -> dict[str, Any] | None:
-        path = self.root / "records" / f"{key}.json"
+        path = self._record(key)
         try:
             with usage.touching(self.root):
                 sealed = path.read_bytes()

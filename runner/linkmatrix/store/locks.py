@@ -4,6 +4,7 @@ They are flock(2) itself, since runs and jobs need shared locks as well as exclu
 """
 
 import fcntl
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,12 +17,15 @@ from linkmatrix.errors import Stopped
 def hold(path: Path, *, shared: bool = False, stop: Event | None = None) -> Iterator[None]:
     """Wait for the lock, or until `stop` is set."""
     pause = 0.001  # most locks are held for less than this
-    with path.open("ab+", buffering=0) as file:
-        while not _take(file.fileno(), fcntl.LOCK_SH if shared else fcntl.LOCK_EX):
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+    try:
+        while not _take(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX):
             if (stop or Event()).wait(pause):
                 raise Stopped
             pause = min(pause * 1.5, 0.05)
         yield
+    finally:
+        os.close(descriptor)
 
 
 def is_held(path: Path) -> bool:
