@@ -89,7 +89,13 @@ builds:
     uses: [layer, cuda_link, cuarch]
     memory: 4g
     timeout: 10m
-    run: make -j"$JOBS" install "HAVE_${LAYER^^}=1" PREFIX="$OUT/bin"
+    caches: [ccache]  # the cells differ in few files
+    run: |
+      if [[ -d /usr/lib/ccache ]]; then  # the host engine's machine may have none
+        export PATH=/usr/lib/ccache:$PATH CCACHE_DIR=$CACHE_CCACHE
+        export CC=gcc NVCC="ccache ${CUDA_HOME:-/usr/local/cuda}/bin/nvcc"
+      fi
+      make -j"$JOBS" install "HAVE_${LAYER^^}=1" PREFIX="$OUT/bin"
 
   jni-classes:
     when: matrix == "jni"
