@@ -7,8 +7,11 @@ from linkmatrix.backport.page import page
 from linkmatrix.backport.verdict import Evidence, exit_status, judge
 from linkmatrix.report import write_reports
 from linkmatrix.report.markdown import COMMENT_LENGTH
+from linkmatrix.results.causes import of_cases, of_exit_status
 from linkmatrix.results.model import (
     Case,
+    Cause,
+    CauseKind,
     CellResult,
     Finding,
     JobResult,
@@ -95,21 +98,35 @@ def test_a_crash_does_not_hide_behind_a_case_that_already_failed():
     assert found == ("unsafe", {"regressions": ["test"], "missing": ["test::a", "test::b"]})
 
 
+TIMEOUT = Cause(CauseKind.TIMEOUT, "", "timed out after 5 s")
+NO_JUNIT = Cause(CauseKind.JUNIT_MISSING, "b.xml", "no JUnit file b.xml in $RESULTS")
+OVER_MAX = Cause(CauseKind.METRIC_BOUND, "latency, max", "latency is 9, above its max of 5")
+
+
+@pytest.mark.parametrize("status", ["failed", "known"])
 @pytest.mark.parametrize(
     ("base", "head", "verdict"),
     [
-        ("exit status 1", "exit status 2", "safe"),
-        ("exit status 139", "exit status 139", "safe"),
-        ("exit status 1", "exit status 139", "unsafe"),
-        ("exit status 1", "timed out after 5 s", "unsafe"),
-        ("", "exit status 1", "unsafe"),
-        ("", "no JUnit file b.xml in $RESULTS", "unsafe"),
+        (of_exit_status(1), of_exit_status(2), "safe"),
+        (of_exit_status(139), of_exit_status(139), "safe"),
+        (of_exit_status(139), of_exit_status(1), "safe"),
+        (of_exit_status(1), of_exit_status(139), "unsafe"),
+        (of_exit_status(1), TIMEOUT, "unsafe"),
+        (None, of_exit_status(1), "unsafe"),
+        (None, NO_JUNIT, "unsafe"),
+        (None, OVER_MAX, "unsafe"),
     ],
 )
-def test_a_new_ending_does_not_hide_behind_the_same_red_cases(base, head, verdict):
-    reasons = (f"1 of 1 test cases failed; {ending}" for ending in (base, head))
-    sides = (run([replace(suite(a="failed"), reason=reason)]) for reason in reasons)
-    assert outcome(*sides)[0] == verdict
+def test_a_new_ending_does_not_hide_behind_the_same_red_cases(base, head, verdict, status):
+    red = suite(status, a="failed")
+    causes = ((*of_cases(red.cases), *filter(None, [ending])) for ending in (base, head))
+    assert outcome(*(run([replace(red, causes=each)]) for each in causes))[0] == verdict
+
+
+def test_a_known_failure_that_turns_into_a_crash_is_a_regression():
+    base, head = (run([job("known", causes=(of_exit_status(status),))]) for status in (1, 139))
+    (change,) = compare(base, head).regressions
+    assert change.details == ("exit status 139",)
 
 
 def test_a_case_that_loses_its_excuse_is_a_regression():

@@ -37,7 +37,7 @@ def test_what_a_passed_repetition_said_excuses_no_later_one(project):
         (["no transport", "no transport either"], "", "known"),
         (["no transport", "wrong sum"], "", "failed"),
         (["no transport", "wrong sum"], ", {job: it, match: wrong sum, reason: too}", "known"),
-        (["aborted", "not reached"], "", "known"),  # the log alone names the cause of both
+        (["aborted", "not reached"], "", "failed"),  # a line of the log excuses no case
     ],
 )
 def test_a_known_case_does_not_excuse_a_new_one(project, messages, more, status):
@@ -49,7 +49,8 @@ def test_a_known_case_does_not_excuse_a_new_one(project, messages, more, status)
     project.matrix(f"tests: {{it: {{junit: a.xml, run: {json.dumps(script)}}}}}\n{KNOWN % more}")
     it = project.run().job("it")
     assert it["status"] == status
-    assert ("t1: wrong sum" in it["reason"]) == (status == "failed")
+    new = [cause["subject"] for cause in it["causes"] if not cause["known"]]
+    assert new == [f"t{n}" for n, text in enumerate(messages) if "no t" not in text and not more]
 
 
 @pytest.mark.parametrize(
@@ -62,3 +63,106 @@ def test_a_known_finding_does_not_excuse_a_new_one(project, required, status):
         known_failures: [{{job: it, match: libold.so, reason: tracked}}]
         """)
     assert project.run().job("it")["status"] == status
+
+
+OLD_CASE = (
+    """<testsuite><testcase name="old"><failure message="no transport"/></testcase></testsuite>"""
+)
+HEALTHY = {
+    "junit": "echo '<testsuite><testcase name=\"ok\"/></testsuite>' > $RESULTS/b.xml",
+    "metric": "echo latency 1",
+    "ending": "exit 1",
+}
+FAULTS = [
+    ({"ending": "kill -SEGV $$"}, "crash", "exit status 139"),
+    ({"ending": "timeout 0.01 sleep 9"}, "crash", "exit status 124"),
+    ({"ending": "no-such-program"}, "crash", "exit status 127"),
+    ({"junit": "true"}, "junit-missing", "no JUnit file b.xml"),
+    ({"junit": "echo '<testsuite/>' > $RESULTS/b.xml"}, "junit-missing", "no test case"),
+    ({"junit": "echo '<testsuite><test' > $RESULTS/b.xml"}, "junit-unreadable", "b.xml"),
+    ({"metric": "echo latency 5000"}, "metric-bound", "above its max"),
+    ({"metric": "echo latency nan"}, "metric-unreadable", "not a finite number"),
+    ({"metric": "true", "ending": "true"}, "metric-missing", "the metric latency"),
+]
+
+
+def beside_a_known_case(project, steps, match=None, case=OLD_CASE, **keys):
+    script = "; ".join([f"echo '{case}' | tee $RESULTS/a.xml", *(HEALTHY | steps).values()])
+    metrics = {"latency": {"pattern": r"^latency (?P<value>\S+)", "max": 50}}
+    test = {"image": "base", "run": script, "junit": ["a.xml", "b.xml"], "metrics": metrics}
+    more = f", {{job: it, match: '{match}', reason: too}}" if match else ""
+    project.matrix(f"tests: {{it: {json.dumps(test | keys)}}}\n{KNOWN % more}")
+    return project.run()
+
+
+def unexcused(ran):
+    return [cause["kind"] for cause in ran.job("it")["causes"] if not cause["known"]]
+
+
+def test_a_known_case_excuses_the_exit_status_of_its_suite(project):
+    ran = beside_a_known_case(project, {})
+    assert (ran.status, ran.job("it")["status"], ran.job("it")["reason"]) == (0, "known", "tracked")
+
+
+@pytest.mark.parametrize(("steps", "kind", "words"), FAULTS)
+def test_each_fault_beside_a_known_case_needs_its_own_entry(project, steps, kind, words):
+    ran = beside_a_known_case(project, steps)
+    assert (ran.status, unexcused(ran)) == (1, [kind])
+    assert words in (project.folder / "reports/latest/junit.xml").read_text()
+    ran = beside_a_known_case(project, steps, words)
+    assert (ran.status, ran.job("it")["reason"]) == (0, "tracked; too")
+
+
+def test_a_time_out_beside_a_known_case_that_speaks_of_one_is_not_known(project):
+    case = OLD_CASE.replace("no transport", "no transport: the connection timed out")
+    ran = beside_a_known_case(project, {"ending": "sleep 60"}, "timed out", case, timeout=1)
+    assert (ran.status, "timeout" in unexcused(ran)) == (1, True)
+
+
+def test_a_kill_for_memory_beside_a_known_case_is_not_known(in_docker):
+    ran = beside_a_known_case(in_docker, {"ending": "tail /dev/zero || sleep 1"}, memory="32m")
+    assert (ran.status, unexcused(ran)) == (1, ["out-of-memory"])
+
+
+@pytest.mark.parametrize(
+    ("ending", "match", "status"),
+    [
+        ("exit 1", "no transport", "known"),
+        ("kill -ABRT $$", "no transport", "known"),
+        ("sleep 60", "no transport", "failed"),
+        ("sleep 60", "timed out", "known"),
+        ("exit 1", "exit status 1", "known"),
+        ("kill -SEGV $$", "exit status 1", "failed"),
+    ],
+)
+def test_what_explains_a_script_that_ended_before_its_results(project, ending, match, status):
+    project.matrix(f"""
+        tests:
+          it:
+            run: echo no transport; {ending}
+            timeout: {1 if "sleep" in ending else 60}
+            junit: a.xml
+            metrics: {{latency: {{pattern: 'latency (?P<value>.*)'}}}}
+        known_failures: [{{job: it, match: {match}, reason: tracked}}]
+        """)
+    assert project.run().job("it")["status"] == status
+
+
+def test_a_known_case_ends_neither_the_measuring_nor_the_search_for_faults(project):
+    ran = beside_a_known_case(project, {}, repeat=3)
+    assert ran.job("it")["metrics"][0]["points"][0]["samples"] == [1, 1, 1]
+    later = f"mkdir {project.folder}/tried || kill -SEGV $$"
+    assert unexcused(beside_a_known_case(project, {"ending": later}, repeat=3)) == ["crash"]
+
+
+def test_a_case_that_fails_in_one_repetition_only_is_reported(project):
+    red = "<failure/>"
+    script = (
+        f"if mkdir {project.folder}/tried; then A='{red}' B=; else A= B='{red}'; fi; echo t 1\n"
+        """echo "<testsuite><testcase name='a'>$A</testcase><testcase name='b'>$B</testcase>"""
+        """</testsuite>" > $RESULTS/a.xml"""
+    )
+    metrics = {"t": {"pattern": "^t (?P<value>.*)"}}
+    test = {"run": script, "junit": "a.xml", "repeat": 2, "metrics": metrics}
+    project.matrix(f"tests: {{it: {json.dumps(test)}}}")
+    assert [case["outcome"] for case in project.run().job("it")["cases"]] == ["failed"] * 2

@@ -57,6 +57,19 @@ def test_what_was_not_built_is_not_reproducible(project, capfd, text, status):
     assert (ended, any(build["reproducible"] for build in builds.values())) == (status, False)
 
 
+@pytest.mark.parametrize(
+    "other",
+    [
+        "{requires: omnipath, run: 'true'}}",
+        "{run: 'echo no; false'}}\nknown_failures: [{job: other, match: no, reason: old}]",
+    ],
+)
+def test_one_build_that_was_never_compared_is_no_pass(project, capfd, other):
+    project.matrix(f"builds: {{it: {{run: 'true'}}, other: {other}")
+    status, builds = reproduce(project, capfd)
+    assert (status, builds["it"]["reproducible"]) == (3, True)
+
+
 def test_nvccs_temporary_names_are_recognised(images, tmp_path):
     (tmp_path / "k.cu").write_text("__global__ void k() {}")
     images.run("cuda", "for d in a b; do mkdir $d; nvcc -c k.cu -o $d/k.o; done", tmp_path)

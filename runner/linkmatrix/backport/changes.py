@@ -7,15 +7,12 @@ from typing import Literal
 
 from linkmatrix.backport import symptoms
 from linkmatrix.backport.matching import Pair
-from linkmatrix.linkcheck.checker import CLASSNAME
-from linkmatrix.report.cases import is_red
-from linkmatrix.results.model import Case, JobResult, Kind, Status
+from linkmatrix.results.causes import ABNORMAL_ENDINGS, cases_by_name, cut_short
+from linkmatrix.results.model import RULE_CLASSNAME, Case, CauseKind, JobResult, Kind, Status
 
 Category = Literal["regressions", "fixes", "still_failing", "missing"]
 RED = (Status.FAILED, Status.KNOWN)
 RAN = (Status.PASSED, *RED)
-
-_CaseKey = tuple[str, str, int]  # the number tells apart cases of one name
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,33 +43,51 @@ def job_changes(pair: Pair) -> Iterator[tuple[Category, Change]]:
     old, new = _cases(base), _cases(head)
     parts = [*_finding_changes(pair), *_case_changes(pair, old, new)]
     yield from parts
-    had_red_case = any(map(is_red, old.values()))
-    if head.status == Status.PASSED:
-        if before in RED and not had_red_case:
-            yield "fixes", of_job(pair)
+    if not cut_short(head.causes):
         yield from _lost_measurements(pair)
+    if head.status == Status.PASSED:
+        if before in RED and not _has_red_case(base):
+            yield "fixes", of_job(pair)
         return
-    whole = of_job(pair, (head.reason,), (symptoms.of_job(head),), head.excerpt)
-    if fails_as_a_whole(head):
+    new_causes = _new_causes(base, head) if base else []
+    details = tuple(dict.fromkeys((head.reason, *new_causes)))
+    whole = of_job(pair, details, (symptoms.of_job(head),), head.excerpt)
+    if new_causes:
+        yield "regressions", whole
+    elif fails_as_a_whole(head):
         # A failure that the matrix does not excuse is new beside one that it does.
-        as_before = before in (head.status, Status.FAILED) and not had_red_case
+        as_before = before in (head.status, Status.FAILED) and not _has_red_case(base)
         yield "still_failing" if as_before or before == Status.BLOCKED else "regressions", whole
-    elif base and "regressions" not in dict(parts) and _ends_worse(base, head):
+    elif base and "regressions" not in dict(parts) and _lost_its_excuse(base, head):
         yield "regressions", whole
 
 
 def fails_as_a_whole(job: JobResult) -> bool:
     """Whether the job failed with no case or finding that says where."""
-    return job.status in RED and not _findings(job) and not any(map(is_red, _cases(job).values()))
+    return job.status in RED and not _findings(job) and not _has_red_case(job)
 
 
-def _ends_worse(base: JobResult, head: JobResult) -> bool:
-    """Whether head has a new fault, though its red cases and findings are those of base."""
-    if head.status != Status.FAILED or base.status not in RED or fails_as_a_whole(base):
-        return False
-    if base.status == Status.KNOWN:
-        return True
-    return head.kind == "test" and not symptoms.beside_cases(head) <= symptoms.beside_cases(base)
+def _has_red_case(job: JobResult | None) -> bool:
+    return any(case.is_red for case in _cases(job).values())
+
+
+def _lost_its_excuse(base: JobResult, head: JobResult) -> bool:
+    was_known = base.status == Status.KNOWN and not fails_as_a_whole(base)
+    return was_known and head.status == Status.FAILED
+
+
+def _new_causes(base: JobResult, head: JobResult) -> list[str]:
+    """What a test that failed already now fails for too, besides its cases. Known or not."""
+    if head.kind != "test" or base.status not in RED:
+        return []
+    old = {(cause.kind, cause.subject) for cause in base.causes}
+    new = [cause for cause in head.causes if (cause.kind, cause.subject) not in old]
+    if any(kind in ABNORMAL_ENDINGS for kind, _ in old):
+        new = [cause for cause in new if cause.kind != CauseKind.EXIT_STATUS]
+    if fails_as_a_whole(base) and cut_short(base.causes):
+        # Base did not get far enough to show anything but a worse ending.
+        new = [cause for cause in new if cause.kind in ABNORMAL_ENDINGS]
+    return [cause.message for cause in new if cause.kind != CauseKind.CASE]
 
 
 def _lost_measurements(pair: Pair) -> Iterator[tuple[Category, Change]]:
@@ -104,21 +119,21 @@ def _findings(job: JobResult | None) -> dict[str, str]:
     return {
         symptoms.of_finding(finding): f"{finding.rule}: {finding.message}"
         for finding in job.findings
-        if finding.severity == "error" and not finding.ignored
+        if finding.fails
     }
 
 
 def _case_changes(
-    pair: Pair, old: Mapping[_CaseKey, Case], new: Mapping[_CaseKey, Case]
+    pair: Pair, old: Mapping[str, Case], new: Mapping[str, Case]
 ) -> Iterator[tuple[Category, Change]]:
     # A base that broke before it reported any case cannot tell which of them are new failures.
     broken = pair.base is not None and pair.base.status in (*RED, Status.BLOCKED)
     broken = broken and not old and not _findings(pair.base)
-    for key in {**old, **new}:
-        before, after = old.get(key), new.get(key)
-        was_red = is_red(before) if before else broken
+    for name in {**old, **new}:
+        before, after = old.get(name), new.get(name)
+        was_red = before.is_red if before else broken
         category: Category
-        if after and is_red(after):
+        if after and after.is_red:
             category = "still_failing" if was_red else "regressions"
         elif before is None or before.outcome == "skipped":
             continue
@@ -128,19 +143,16 @@ def _case_changes(
             category = "fixes"
         else:
             continue
-        yield category, _of_case(pair, key, before, after)
+        yield category, _of_case(pair, name, before, after)
 
 
-def _cases(job: JobResult | None) -> dict[_CaseKey, Case]:
+def _cases(job: JobResult | None) -> dict[str, Case]:
     """The job's cases, but for a check's rules, whose findings tell more."""
-    seen = Counter[tuple[str, str]]()
-    cases = {}
-    for case in job.cases if job else ():
-        if job and job.kind == "check" and case.classname == CLASSNAME:
-            continue
-        seen[case.classname, case.name] += 1
-        cases[case.classname, case.name, seen[case.classname, case.name]] = case
-    return cases
+    if job is None:
+        return {}
+    if job.kind == "check":
+        return cases_by_name(case for case in job.cases if case.classname != RULE_CLASSNAME)
+    return cases_by_name(job.cases)
 
 
 def of_job(
@@ -156,9 +168,8 @@ def of_job(
     return Change(*place, base, head, details, excerpt, symptoms, job.incremental)
 
 
-def _of_case(pair: Pair, key: _CaseKey, before: Case | None, after: Case | None) -> Change:
+def _of_case(pair: Pair, name: str, before: Case | None, after: Case | None) -> Change:
     job = pair.job
-    name = ".".join(filter(None, key[:2])) + (f" ({key[2]})" if key[2] > 1 else "")
     base, head = (side.outcome if side else "missing" for side in (before, after))
     place = (f"{job.name}::{name}", job.values, job.kind, job.name, name, pair.cells)
     details = (after.message,) if after and after.message else ()

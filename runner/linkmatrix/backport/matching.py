@@ -3,12 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from linkmatrix.results.model import JobResult, Run, Status, worst
+from linkmatrix.results.model import CauseKind, JobResult, Run, Status, worst
 
 Jobs = dict[tuple[str, str], JobResult]  # one cell's, by kind and name
 _Values = frozenset[tuple[str, str]]
-
-_STALE_ENTRY = "passed, but known_failures"
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,8 +71,8 @@ def _as_it_ended(job: JobResult, known: set[str]) -> JobResult:
     """`known_failures` makes a job that never ran `known`, and one that was mended `failed`."""
     if job.status == Status.KNOWN and not known.isdisjoint(job.needs):
         return replace(job, status=Status.BLOCKED)
-    if job.status == Status.FAILED and job.reason.startswith(_STALE_ENTRY):
-        return replace(job, status=Status.PASSED)
+    if any(cause.kind == CauseKind.UNEXPECTED_PASS for cause in job.causes):
+        return replace(job, status=Status.PASSED, causes=())
     return job
 
 
@@ -88,7 +86,8 @@ def _junit_files(base: Sequence[JobResult], head: Sequence[JobResult]) -> tuple[
 def _pooled(jobs: Sequence[JobResult]) -> Jobs:
     cases = tuple(case for job in jobs for case in job.cases)
     status = worst(job.status for job in jobs if job.status != Status.SKIPPED)
-    return _named([JobResult("junit", "test", "junit", {}, status, cases=cases)])
+    causes = tuple(cause for job in jobs for cause in job.causes)
+    return _named([JobResult("junit", "test", "junit", {}, status, cases=cases, causes=causes)])
 
 
 def _named(jobs: Sequence[JobResult]) -> Jobs:

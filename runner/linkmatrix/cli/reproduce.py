@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from linkmatrix.cli.options import add_matrix_options, add_run_options, plan_from, runner_from
 from linkmatrix.cli.output import print_json, say
+from linkmatrix.errors import InfrastructureError
 from linkmatrix.report.document import as_data
 from linkmatrix.reproduce.rebuild import Rebuilt, reproduce
 from linkmatrix.results.log import plain
@@ -29,7 +30,7 @@ def execute(args: argparse.Namespace) -> int:
     statuses = {build.status for build in builds}
     if Status.FAILED in statuses or any(build.differences for build in builds):
         return 1
-    return 3 if statuses & {Status.ERROR, Status.BLOCKED} or Status.PASSED not in statuses else 0
+    return 0 if statuses == {Status.PASSED} else InfrastructureError.exit_status
 
 
 def _lines(builds: Sequence[Rebuilt]) -> Iterator[str]:

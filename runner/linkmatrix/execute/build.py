@@ -61,16 +61,16 @@ def _find_or_build(work: Work, spec: Build, key: str) -> Done:
             tree.remove(out := in_place or scratch / "out")
             out.mkdir()
             try:
-                failure = run_command(work, spec, scratch, own_folders(work, spec, out))
+                causes = run_command(work, spec, scratch, own_folders(work, spec, out))
             except Exception:
                 tree.remove(out)  # it may be what fills the disk
                 raise
-            if failure:
+            if causes:
                 work.store.forget(key)  # an older pass must not answer for this failure
                 if in_place:
                     tree.move(out, scratch / "out")
                 failed.keep(work, spec, scratch)
-                return Done(work.result(Status.FAILED, failure))
+                return Done(work.failure(causes))
             output = _keep(work, out, scratch / "src" if keeps_tree(work, spec) else None)
         record = {
             "output": output.digest,

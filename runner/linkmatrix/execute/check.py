@@ -10,6 +10,7 @@ from linkmatrix.engines.task import FileReader
 from linkmatrix.execute.command import turn_on_host
 from linkmatrix.execute.memo import code_digest
 from linkmatrix.execute.work import Done, Work
+from linkmatrix.results.causes import of_check
 from linkmatrix.results.model import Case, Finding, JobResult, Status
 from linkmatrix.spec.model import Check
 from linkmatrix.store import room, tree
@@ -84,8 +85,8 @@ def _judge(work: Work, verdict: Verdict) -> JobResult:
         severity = "ignored" if finding.ignored else finding.severity
         line = f"{severity}: {finding.rule}: {finding.message}\n"
         work.log.write(line.encode(errors="backslashreplace"))
-    errors = [f"{f.rule}: {f.message}" for f in findings if f.severity == "error" and not f.ignored]
-    failed = [f"{c.name}: {c.message}" for c in cases if c.outcome in ("failed", "error")]
+    errors = [f"{f.rule}: {f.message}" for f in findings if f.fails]
+    failed = [f"{c.name}: {c.message}" for c in cases if c.is_red]
     if faults := errors or failed:
         more = f" (and {len(faults) - 1} more)" if faults[1:] else ""
         return work.result(
@@ -94,6 +95,7 @@ def _judge(work: Work, verdict: Verdict) -> JobResult:
             excerpt=tuple(faults[1:10]),
             findings=findings,
             cases=cases,
+            causes=tuple(of_check(findings, cases)),
         )
     return work.result(Status.PASSED, findings=findings, cases=cases)
 

@@ -12,6 +12,8 @@ from linkmatrix.engines.task import Ended, Folder, Task
 from linkmatrix.errors import InfrastructureError, Stopped
 from linkmatrix.execute import disks
 from linkmatrix.execute.work import Work
+from linkmatrix.results.causes import of_exit_status
+from linkmatrix.results.model import Cause, CauseKind
 from linkmatrix.spec.model import Build, Command, Test
 from linkmatrix.spec.names import environment_name
 from linkmatrix.store import room, tree
@@ -41,7 +43,7 @@ def keeps_tree(work: Work, spec: Build) -> bool:
     return spec.keep_tree or (bool(spec.incremental) and not work.head_start)
 
 
-def run_command(work: Work, spec: Command, scratch: Path, own: Mapping[str, Folder]) -> str | None:
+def run_command(work: Work, spec: Command, scratch: Path, own: Mapping[str, Folder]) -> list[Cause]:
     """Gives why the script failed, if it did."""
     if work.stop.is_set():  # a quick script would end before the engine looks
         raise Stopped
@@ -51,9 +53,9 @@ def run_command(work: Work, spec: Command, scratch: Path, own: Mapping[str, Fold
         with open_log(work.log_path) as log:
             ended = work.engine.run(task, log, work.stop)
         replaced = _replaced({"SRC": task.workdir, **own})
-        if failure := _failure(ended, spec):
+        if ending := _ending(ended, spec):
             disks.refuse_if_full(work, seen, log_start)
-    return failure or replaced
+    return [*ending, *replaced]
 
 
 def make_task(work: Work, spec: Command, scratch: Path, own: Mapping[str, Folder]) -> Task:
@@ -136,23 +138,28 @@ def _copy(stored: Path | None, target: Path, inside: str) -> Folder:
     return Folder(target, inside, "private", stored.name if stored else None)
 
 
-def _replaced(folders: Mapping[str, Folder]) -> str | None:
+def _replaced(folders: Mapping[str, Folder]) -> list[Cause]:
     """With no container, a script can put a link in a folder's place. It is never followed."""
-    fault = None
+    causes = []
     for variable, folder in folders.items():
         if folder.access == "write" and not folder.lasting and not tree.is_folder(folder.local):
             if os.path.lexists(folder.local):
                 folder.local.unlink()
-                fault = f"${variable} is no longer a folder"
+                message = f"${variable} is no longer a folder"
+                causes.append(Cause(CauseKind.FOLDER_REPLACED, variable, message))
             folder.local.mkdir()
-    return fault
+    return causes
 
 
-def _failure(ended: Ended, spec: Command) -> str | None:
-    if ended.timed_out:
-        return f"timed out after {spec.timeout:g} s"
-    if ended.out_of_memory and spec.memory:
-        return f"killed for using more than its {spec.memory / 2**20:g} MiB of memory"
-    if ended.out_of_memory:
+def _ending(ended: Ended, spec: Command) -> list[Cause]:
+    if ended.out_of_memory and not spec.memory and not ended.timed_out:
         raise InfrastructureError("killed because the machine has too little memory")
-    return f"exit status {ended.status}" if ended.status else None
+    causes = []
+    if ended.timed_out:
+        causes.append(Cause(CauseKind.TIMEOUT, "", f"timed out after {spec.timeout:g} s"))
+    if ended.out_of_memory and spec.memory:
+        message = f"killed for using more than its {spec.memory / 2**20:g} MiB of memory"
+        causes.append(Cause(CauseKind.OUT_OF_MEMORY, "", message))
+    if ended.status and not causes:
+        causes.append(of_exit_status(ended.status))
+    return causes

@@ -1,14 +1,19 @@
-"""Applies `known_failures` to a job's result."""
+"""Applies `known_failures` to a job's result. A job is known only if each of its causes is."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from linkmatrix.results.causes import cases_by_name, cut_short
 from linkmatrix.results.log import lines, shorten
-from linkmatrix.results.model import JobResult, Status
+from linkmatrix.results.model import Cause, CauseKind, JobResult, Status
 from linkmatrix.spec.model import KnownFailure
 
 ByCell = Sequence[Sequence[KnownFailure]]  # the entries of each cell that shares a job
+
+# Only the log can say why a script ended so. Any log may end in a hang, or run out of memory.
+_EXPLAINED_BY_THE_LOG = (CauseKind.EXIT_STATUS, CauseKind.CRASH)
 
 
 def refuse_pass(result: JobResult, by_cell: ByCell) -> JobResult:
@@ -16,42 +21,63 @@ def refuse_pass(result: JobResult, by_cell: ByCell) -> JobResult:
     if result.status != Status.PASSED or not strict:
         return result
     reason = f"passed, but known_failures expects it to fail ({strict[0].reason})"
-    return replace(result, status=Status.FAILED, reason=f"{reason}; remove that entry")
+    cause = Cause(CauseKind.UNEXPECTED_PASS, "", f"{reason}; remove that entry")
+    return replace(result, status=Status.FAILED, reason=cause.message, causes=(cause,))
 
 
 def excuse(result: JobResult, by_cell: ByCell, log: Path, start: int = 0) -> JobResult:
-    """Each cell must have an entry for the failure, whose part of the log begins at `start`."""
+    """Each cell must have an entry for each cause. The job's part of the log begins at `start`."""
     entries = list(dict.fromkeys(entry for cell in by_cell for entry in cell))
     if result.status != Status.FAILED or not entries:
         return result
-    faults = _faults(result)
-    matching = [entry for entry in entries if any(entry.match in fault for fault in faults)]
-    if matching:  # the entries name single findings or cases, so each of those needs one
-        new = [f for f in faults for cell in by_cell if not any(e.match in f for e in cell)]
-        if new and all(by_cell):
-            first = shorten(new[0].splitlines()[0], 200)
-            return replace(result, reason=f"{result.reason}; no known failure covers {first}")
-    elif result.kind != "check":  # a check's log also names the rules that passed
-        matching = [entry for entry in entries if _said(entry.match, result, log, start)]
-    if all(any(entry in matching for entry in cell) for cell in by_cell):
-        return replace(result, status=Status.KNOWN, reason=matching[0].reason)
-    why = (
-        "known_failures covers only some of the cells that share this job"
-        if matching
-        else f"not the known failure, whose log holds {entries[0].match!r}"
-    )
-    return replace(result, reason=f"{result.reason}; {why}")
+    matching = _matching_entries(result, entries, log, start)
+    causes = []
+    for cause in result.causes:
+        if all(any(entry in matching[cause] for entry in cell) for cell in by_cell):
+            cause = replace(cause, known=matching[cause][0].reason)
+        causes.append(cause)
+    new = [cause for cause in causes if cause.known is None]
+    if causes and not new:
+        reason = "; ".join(dict.fromkeys(cause.known for cause in causes if cause.known))
+        return replace(result, status=Status.KNOWN, reason=reason, causes=tuple(causes))
+    if all(matching[cause] for cause in new):
+        why = "known_failures covers only some of the cells that share this job"
+    else:
+        uncovered = next(cause for cause in new if not matching[cause])
+        why = f"no known failure covers {shorten(uncovered.message.splitlines()[0], 200)}"
+    return replace(result, reason=f"{result.reason}; {why}", causes=tuple(causes))
 
 
-def _faults(result: JobResult) -> list[str]:
-    errors = [f for f in result.findings if f.severity == "error" and not f.ignored]
-    rules = {finding.rule for finding in errors}  # each is a case too
-    return [f"{f.rule}: {f.file}: {f.message}" for f in errors] + [
-        f"{case.name}: {case.message}\n{case.detail}"
-        for case in result.cases
-        if case.outcome in ("failed", "error") and case.name not in rules
-    ]
+def _matching_entries(
+    result: JobResult, entries: Sequence[KnownFailure], log: Path, start: int
+) -> dict[Cause, list[KnownFailure]]:
+    cases = cases_by_name(result.cases)
+    matching = {}
+    for cause in result.causes:
+        if cause.kind == CauseKind.CASE:
+            case = cases[cause.subject]
+            text = f"{case.name}: {case.message}\n{case.detail}"
+            matching[cause] = [entry for entry in entries if entry.match in text]
+        elif cause.kind == CauseKind.FINDING:
+            matching[cause] = [entry for entry in entries if entry.match in cause.message]
+
+    # An entry that is about a case explains nothing else, though the log repeats what cases say.
+    spent = [entry for entry in entries if any(entry in found for found in matching.values())]
+    unspent = [entry for entry in entries if entry not in spent]
+    for cause in result.causes:
+        if cause in matching:
+            continue
+        if cause.kind == CauseKind.EXIT_STATUS and not cut_short(result.causes):
+            matching[cause] = spent  # a suite with a failed case exits so
+            continue
+        matching[cause] = [entry for entry in unspent if _describes(entry, cause, log, start)]
+    return matching
 
 
-def _said(text: str, result: JobResult, log: Path, start: int) -> bool:
-    return text in result.reason or any(text.strip() in line for line in lines(log, start))
+def _describes(entry: KnownFailure, cause: Cause, log: Path, start: int) -> bool:
+    # "exit status 1" does not describe exit status 139.
+    if re.search(re.escape(entry.match) + r"(?!(?<=\d)\d)", cause.message):
+        return True
+    if cause.kind not in _EXPLAINED_BY_THE_LOG:
+        return False
+    return any(entry.match.strip() in line for line in lines(log, start))

@@ -11,10 +11,11 @@ from linkmatrix.errors import InputError
 from linkmatrix.execute import failed
 from linkmatrix.execute.command import run_command
 from linkmatrix.execute.work import Work
+from linkmatrix.results.causes import ABNORMAL_ENDINGS, ENDINGS, cut_short, of_cases, of_exit_status
 from linkmatrix.results.excerpt import telling_lines
 from linkmatrix.results.junit import read_cases
 from linkmatrix.results.metrics import read_metric
-from linkmatrix.results.model import Case, JobResult, Metric, Status
+from linkmatrix.results.model import Case, Cause, CauseKind, JobResult, Metric, Status
 from linkmatrix.spec.model import Test
 from linkmatrix.store import tree
 
@@ -24,11 +25,11 @@ def run_once(work: Work, spec: Test) -> JobResult:
     with work.store.scratch() as scratch:
         results = Folder(scratch / "results", "/results", "write")
         results.local.mkdir()
-        failure = run_command(work, spec, scratch, {"RESULTS": results})
+        ending = run_command(work, spec, scratch, {"RESULTS": results})
         with work.log_path.open("rb") as log, (scratch / "output").open("wb") as output:
             log.seek(begins_at)
             shutil.copyfileobj(log, output)
-        result = _judge(work, spec, failure, results.local, scratch / "output")
+        result = _judge(work, spec, ending, results.local, scratch / "output")
         if result.status != Status.FAILED:
             failed.forget(work, spec)
             return result
@@ -36,24 +37,49 @@ def run_once(work: Work, spec: Test) -> JobResult:
         return replace(result, excerpt=result.excerpt or telling_lines(scratch / "output"))
 
 
-def _judge(work: Work, spec: Test, failure: str | None, results: Path, output: Path) -> JobResult:
+def _judge(work: Work, spec: Test, ending: list[Cause], results: Path, output: Path) -> JobResult:
     links = _keep_files(results, work.files_path)
-    cases, junit_faults = _read_junit(spec, work.files_path, links)
-    metrics, metric_faults = _read_metrics(spec, output)
-    bad = [case for case in cases if case.outcome in ("failed", "error")]
-    for case in bad:
+    cases, junit_causes = _read_junit(spec, work.files_path, links)
+    metrics, metric_causes = _read_metrics(spec, output)
+    red = [case for case in cases if case.is_red]
+    for case in red:
         work.log.say(f"{case.outcome}: {case.name}: {case.message}\n{case.detail}".strip())
     all_skipped = bool(cases) and all(case.outcome == "skipped" for case in cases)
-    faults = [f"{len(bad)} of {len(cases)} test cases failed"] if bad else []
-    faults += [failure] if failure else [*junit_faults, *([] if all_skipped else metric_faults)]
-    if faults:
-        status, reason = Status.FAILED, "; ".join(faults)
-    elif all_skipped:
-        status, reason = Status.SKIPPED, f"all its cases were skipped: {cases[0].message}"
-    else:
-        status, reason = Status.PASSED, ""
-    excerpt = tuple(f"{case.name}: {case.message}" for case in bad[:10] if case.message)
-    return work.result(status, reason.rstrip(": "), cases=cases, metrics=metrics, excerpt=excerpt)
+    causes = [*of_cases(cases), *_counting_cases(ending, len(red))]
+    consequences = _consequences(causes)
+    if all_skipped:
+        metric_causes = []
+    causes += [cause for cause in (*junit_causes, *metric_causes) if cause.kind not in consequences]
+    if causes:
+        excerpt = tuple(f"{case.name}: {case.message}" for case in red[:10] if case.message)
+        return work.failure(causes, cases=cases, metrics=metrics, excerpt=excerpt)
+    if all_skipped:
+        reason = f"all its cases were skipped: {cases[0].message}".rstrip(": ")
+        return work.result(Status.SKIPPED, reason, cases=cases, metrics=metrics)
+    return work.result(Status.PASSED, cases=cases, metrics=metrics)
+
+
+def _counting_cases(ending: list[Cause], red: int) -> list[Cause]:
+    """Many suites exit with the number of their failures, however high."""
+    return [
+        replace(cause, kind=CauseKind.EXIT_STATUS, subject="")
+        if cause == of_exit_status(red)
+        else cause
+        for cause in ending
+    ]
+
+
+def _consequences(causes: list[Cause]) -> set[CauseKind]:
+    """The kinds of fault that only follow from how the script ended."""
+    kinds = {cause.kind for cause in causes}
+    follow = set()
+    if not kinds.isdisjoint(ENDINGS):
+        follow.add(CauseKind.METRIC_MISSING)
+    if cut_short(causes):
+        follow.add(CauseKind.JUNIT_MISSING)
+    if not kinds.isdisjoint(ABNORMAL_ENDINGS):
+        follow.update((CauseKind.JUNIT_UNREADABLE, CauseKind.METRIC_UNREADABLE))
+    return follow
 
 
 def _keep_files(results: Path, kept: Path) -> list[str]:
@@ -73,25 +99,31 @@ def _keep_files(results: Path, kept: Path) -> list[str]:
     return left_out
 
 
-def _read_junit(spec: Test, folder: Path, links: list[str]) -> tuple[tuple[Case, ...], list[str]]:
+def _read_junit(spec: Test, folder: Path, links: list[str]) -> tuple[tuple[Case, ...], list[Cause]]:
     files: dict[Path, None] = {}
-    faults = []
+    causes = []
     for glob in spec.junit:
         found = sorted(path for path in folder.glob(glob) if path.is_file())
         files.update(dict.fromkeys(found))
         if linked := [link for link in links if _in_the_way(link, glob)]:
-            faults.append(f"$RESULTS/{linked[0]} is not a plain file")
+            message = f"$RESULTS/{linked[0]} is not a plain file"
+            causes.append(Cause(CauseKind.JUNIT_UNREADABLE, linked[0], message))
         elif not found:
-            faults.append(f"no JUnit file {glob} in $RESULTS")
+            causes.append(Cause(CauseKind.JUNIT_MISSING, glob, f"no JUnit file {glob} in $RESULTS"))
     cases: list[Case] = []
     for file in files:
+        name = file.relative_to(folder).as_posix()
         try:
-            cases += read_cases(file)
+            own = read_cases(file)
         except InputError as error:
-            faults.append(str(error).replace(str(folder), "$RESULTS"))
-    if spec.junit and not cases and not faults:
-        faults.append("its JUnit holds no test case")
-    return tuple(cases), faults
+            message = str(error).replace(str(folder), "$RESULTS")
+            causes.append(Cause(CauseKind.JUNIT_UNREADABLE, name, message))
+            continue
+        if not own:
+            message = f"its JUnit holds no test case in $RESULTS/{name}"
+            causes.append(Cause(CauseKind.JUNIT_MISSING, name, message))
+        cases += own
+    return tuple(cases), causes
 
 
 def _in_the_way(link: str, glob: str) -> bool:
@@ -102,18 +134,20 @@ def _in_the_way(link: str, glob: str) -> bool:
     return leads or Path(link).match(glob.removeprefix("**/"))
 
 
-def _read_metrics(spec: Test, log: Path) -> tuple[tuple[Metric, ...], list[str]]:
+def _read_metrics(spec: Test, log: Path) -> tuple[tuple[Metric, ...], list[Cause]]:
     if spec.metrics and is_abridged(log):
-        return (), ["it printed more than a log keeps, so measurements may be lost"]
-    metrics, faults = [], []
+        message = "it printed more than a log keeps, so measurements may be lost"
+        return (), [Cause(CauseKind.METRIC_UNREADABLE, "", message)]
+    metrics, causes = [], []
     for name, wanted in spec.metrics.items():
         try:
             metric = read_metric(name, wanted.pattern, wanted.unit, wanted.better, log)
         except InputError as error:
-            faults.append(str(error))
+            causes.append(Cause(CauseKind.METRIC_UNREADABLE, name, str(error)))
             continue
         if metric.points:
             metrics.append(replace(metric, threshold=wanted.threshold))
         else:
-            faults.append(f"no line of its output gives the metric {name}")
-    return tuple(metrics), faults
+            message = f"no line of its output gives the metric {name}"
+            causes.append(Cause(CauseKind.METRIC_MISSING, name, message))
+    return tuple(metrics), causes

@@ -1,6 +1,6 @@
 """What a job is given to work with, and what it gives back."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +14,8 @@ from linkmatrix.execute.incremental import HeadStart
 from linkmatrix.execute.known import ByCell
 from linkmatrix.execute.memo import Memo
 from linkmatrix.plan.model import Job
-from linkmatrix.results.model import JobResult, Status
+from linkmatrix.results.causes import as_reason
+from linkmatrix.results.model import Cause, JobResult, Status
 from linkmatrix.sources import Snapshot
 from linkmatrix.spec.model import Command
 from linkmatrix.store import Store, key_of
@@ -72,6 +73,10 @@ class Work:
 
     def result(self, status: Status, reason: str = "", **fields: Any) -> JobResult:
         return bare_result(self.job, status, reason, incremental=bool(self.head_start), **fields)
+
+    def failure(self, causes: Sequence[Cause], **fields: Any) -> JobResult:
+        reason = as_reason(causes, fields.get("cases", ()))
+        return self.result(Status.FAILED, reason, causes=tuple(causes), **fields)
 
     @property
     def trees(self) -> dict[str, Path]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import chain
 
 from linkmatrix.report.verdict import exit_status, headline
-from linkmatrix.results.model import Case, JobResult, Outcome, Run, Status
+from linkmatrix.results.model import Case, CauseKind, JobResult, Outcome, Run, Status
 
 _OUTCOMES: dict[Status, Outcome] = {
     Status.FAILED: "failed",
@@ -16,10 +16,11 @@ _OUTCOMES: dict[Status, Outcome] = {
     Status.SKIPPED: "skipped",
     Status.PASSED: "passed",
 }
+_SHOWN_BY_CASES = (CauseKind.CASE, CauseKind.FINDING, CauseKind.EXIT_STATUS)
 
 
 def is_red(case: Case) -> bool:
-    return case.outcome in ("failed", "error")
+    return case.is_red
 
 
 def job_cases(job: JobResult) -> tuple[Case, ...]:
@@ -57,6 +58,8 @@ def _cases_show_status(job: JobResult) -> bool:
         case Status.PASSED:
             return bool(outcomes) and not job.flaky
         case Status.FAILED | Status.KNOWN:
+            if any(cause.kind not in _SHOWN_BY_CASES for cause in job.causes):
+                return False
             return not outcomes.isdisjoint({"failed", "error"})
         case Status.ERROR:
             return "error" in outcomes

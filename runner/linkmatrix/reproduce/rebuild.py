@@ -13,12 +13,16 @@ from linkmatrix.plan import narrow
 from linkmatrix.plan.model import Job, Plan
 from linkmatrix.report.verdict import run_status
 from linkmatrix.reproduce.causes import Difference, differences
-from linkmatrix.results.model import Run, Status
+from linkmatrix.results.model import Cause, CauseKind, Run, Status
 from linkmatrix.store import tree
 
 # Zip files count time in steps of two seconds.
 CLOCK_STEP_SECONDS = 2
-DIFFERS = "its output differs from the first build's; `linkmatrix reproduce` names the files"
+DIFFERS = Cause(
+    CauseKind.NOT_REPRODUCIBLE,
+    "",
+    "its output differs from the first build's; `linkmatrix reproduce` names the files",
+)
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,7 @@ def _with_profile(plan: Plan, **keys: object) -> Plan:
 def _failing_what_differs(first: Mapping[str, Done], run: Run) -> Run:
     """The second build's report is the latest one, and must not say that all is well."""
     differing = {
-        job.id: replace(job, status=Status.FAILED, reason=DIFFERS)
+        job.id: replace(job, status=Status.FAILED, reason=DIFFERS.message, causes=(DIFFERS,))
         for job in run.jobs
         if job.kind == "build" and job.status == first[job.id].result.status == Status.PASSED
         if job.output != first[job.id].result.output

@@ -9,6 +9,8 @@ Kind = Literal["image", "build", "check", "test"]
 Outcome = Literal["passed", "failed", "error", "skipped"]
 Severity = Literal["error", "warning"]
 
+RULE_CLASSNAME = "linkcheck"  # of the case that stands for each rule of a link check
+
 
 class Status(StrEnum):
     """How a job, a cell or a run ended, worst first."""
@@ -40,6 +42,10 @@ class Case:
     detail: str = ""
     seconds: float = 0.0
 
+    @property
+    def is_red(self) -> bool:
+        return self.outcome in ("failed", "error")
+
 
 @dataclass(frozen=True, slots=True)
 class Finding:
@@ -50,6 +56,37 @@ class Finding:
     file: str
     message: str
     ignored: str | None = None  # the reason of the policy's `ignore` entry that excuses it
+
+    @property
+    def fails(self) -> bool:
+        return self.severity == "error" and not self.ignored
+
+
+class CauseKind(StrEnum):
+    EXIT_STATUS = "exit-status"  # the script's own verdict
+    CRASH = "crash"  # a signal, or a program that could not be started
+    TIMEOUT = "timeout"
+    OUT_OF_MEMORY = "out-of-memory"
+    FOLDER_REPLACED = "folder-replaced"
+    CASE = "case"
+    FINDING = "finding"
+    JUNIT_MISSING = "junit-missing"
+    JUNIT_UNREADABLE = "junit-unreadable"
+    METRIC_MISSING = "metric-missing"
+    METRIC_UNREADABLE = "metric-unreadable"
+    METRIC_BOUND = "metric-bound"
+    UNEXPECTED_PASS = "unexpected-pass"  # of a strict known failure
+    NOT_REPRODUCIBLE = "not-reproducible"
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    """One reason for which a job failed."""
+
+    kind: CauseKind
+    subject: str  # which one of its kind, such as a case's name; the same in every run
+    message: str
+    known: str | None = None  # the reason of the `known_failures` entry that excuses it
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,6 +181,7 @@ class JobResult:
     provenance: str | None = None  # of a build: its in-toto statement, relative to the run's folder
     history: JobHistory | None = None
     incremental: bool = False  # a build that started from the work tree of another commit
+    causes: tuple[Cause, ...] = ()  # of a job that ran, and failed or is known
 
 
 def cell_status(jobs: Iterable[JobResult]) -> Status:
