@@ -127,9 +127,17 @@ def test_a_polling_rank_notices_that_the_other_died(run, layer):
         }
     """
     command = f"{PSM2} first --layer {layer} --milliseconds 600000"
-    [(status, _, problems)] = run(command, before=killed_soon)
-    assert status == 1
-    assert "the other rank has gone" in problems["run"]
+    commands = [command, f"{command} --min-size 4M", f"UCX_TLS=tcp {command}"]
+    for status, output, problems in run(*commands, before=killed_soon):
+        assert status == 1, output
+        assert "the other rank has gone" in problems["run"]
+
+
+def test_a_death_that_the_transport_notices_first_is_still_named(run):
+    erred, aborted = run(*(f"OWNER_DIES={sign} {LAUNCHES['cuda']}" for sign in ("error", "abort")))
+    assert (erred[0], aborted[0]) == (1, 1)
+    assert erred[2]["run"].startswith("the other rank has gone (cudaIpcOpenMemHandle")
+    assert aborted[2]["run"] == "the other rank has gone (the transport aborted)"
 
 
 def test_ranks_with_different_layers_refuse_each_other(run):

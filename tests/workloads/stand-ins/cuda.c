@@ -1,5 +1,6 @@
 /* One GPU made of files in /dev/shm, with host functions in place of the kernels. */
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,6 +34,14 @@ cudaError_t cudaFree(void *data) {
     return unlink(handle.reserved) ? cudaErrorInvalidValue : 0;
 }
 cudaError_t cudaIpcOpenMemHandle(void **data, cudaIpcMemHandle_t handle, unsigned flags) {
+    const char *sign = getenv("OWNER_DIES");
+    if (sign) { /* rank 0 learns of it here, and only later from the connection */
+        int owner = atoi(handle.reserved + strlen("/dev/shm/gpu-"));
+        if (owner == getppid()) pause();
+        if (fork() == 0) { usleep(100000); kill(owner, SIGKILL); _exit(0); }
+        if (strcmp(sign, "abort") == 0) abort();
+        return cudaErrorInvalidValue;
+    }
     return map(data, handle.reserved, 0);
 }
 cudaError_t cudaMemcpy(void *to, const void *from, size_t bytes, enum cudaMemcpyKind kind) {

@@ -2,6 +2,8 @@
 #ifndef FAILURE_H
 #define FAILURE_H
 
+#define GONE "the other rank has gone"
+
 /* Says why on standard error and in the JUnit file, and exits with status 1. */
 void fail(const char *format, ...) __attribute__((noreturn, format(printf, 1, 2)));
 

@@ -31,7 +31,7 @@ static struct introduction other;
 static void check(int error, const char *call)
 {
     if (error)
-        fail("%s: %s", call, strerror(error));
+        peer_fail("%s: %s", call, strerror(error));
 }
 
 static void *created(void *object, const char *call)
@@ -124,11 +124,11 @@ static size_t take(struct ibv_cq *queue, size_t most, const char *what)
         if (back_off(&polls))
             peer_require_alive();
     if (count < 0)
-        fail("ibv_poll_cq failed");
+        peer_fail("ibv_poll_cq failed");
     for (int index = 0; index < count; index++)
         if (done[index].status != IBV_WC_SUCCESS)
-            fail("%s: %s (vendor error %#x)", what, ibv_wc_status_str(done[index].status),
-                 done[index].vendor_err);
+            peer_fail("%s: %s (vendor error %#x)", what, ibv_wc_status_str(done[index].status),
+                      done[index].vendor_err);
     return (size_t)count;
 }
 

@@ -31,7 +31,7 @@ static psm2_error_t keep_explanation(psm2_ep_t where, const psm2_error_t error, 
 static void check(psm2_error_t error, const char *call)
 {
     if (error != PSM2_OK)
-        fail("%s: %s%s", call, psm2_error_get_string(error), explanation);
+        peer_fail("%s: %s%s", call, psm2_error_get_string(error), explanation);
 }
 
 static void start_library(void)

@@ -21,7 +21,7 @@ static ucs_status_ptr_t requests[MAX_WINDOW];
 static void check(ucs_status_t status, const char *call)
 {
     if (status != UCS_OK)
-        fail("%s: %s", call, ucs_status_string(status));
+        peer_fail("%s: %s", call, ucs_status_string(status));
 }
 
 static void progress(void)

@@ -61,7 +61,7 @@ static void set_up(void)
         .gid_index = options.gid_index,
         .tell = peer_tell,
         .hear = peer_hear,
-        .fail = fail,
+        .fail = peer_fail,
     };
     agree();
     peer_in_turn(open_memory);

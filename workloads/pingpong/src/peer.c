@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,10 +20,40 @@
 /* Set for a rank that the other one started: the descriptor of their connection. */
 #define INHERITED "PINGPONG_CONNECTION"
 
+/* A dying process loses its memory and its sockets one by one, so a transport may notice before
+ * the ranks' own connection closes. This is how long that may lag. */
+enum { DEATH_LAG_MS = 2000 };
+
 static int rank;
 static int connection = -1;
 static pid_t child;
 static void (*poll_layer)(void);
+static bool in_local_step;
+
+static bool leaves_within(int milliseconds)
+{
+#if HAVE_TCP
+    return connection >= 0 && socket_closes_within(connection, milliseconds);
+#else
+    (void)milliseconds;
+    return false;
+#endif
+}
+
+static bool died_first(void)
+{
+    /* Rank 1 waits longer, so that rank 0 does not take a fault that both met for a death. */
+    return !in_local_step && leaves_within(DEATH_LAG_MS * (1 + rank));
+}
+
+/* UCX and PSM2 abort when they cannot read the other rank's memory. Any other abort goes on. */
+static void explain_abort(int signal_number)
+{
+    signal(signal_number, SIG_DFL);
+    if (died_first())
+        fail(GONE " (the transport aborted)");
+    raise(signal_number);
+}
 
 static const char *launcher_rank(void)
 {
@@ -132,11 +163,14 @@ int peer_meet(const struct options *options)
         fail("this build has no MPI: start it without a launcher, or with --listen and --connect");
 #endif
 #endif
+    signal(SIGABRT, explain_abort);
     return rank;
 }
 
 void peer_part(void)
 {
+    /* From here on the other rank is free to leave. */
+    signal(SIGABRT, SIG_DFL);
 #if HAVE_MPI
     mpi_stop();
 #endif
@@ -182,13 +216,20 @@ void peer_barrier(void)
         peer_tell(&token, 1);
 }
 
+static void take_local_step(void (*step)(void))
+{
+    in_local_step = true;
+    step();
+    in_local_step = false;
+}
+
 void peer_in_turn(void (*step)(void))
 {
     if (rank == 0)
-        step();
+        take_local_step(step);
     peer_barrier();
     if (rank == 1)
-        step();
+        take_local_step(step);
 }
 
 void peer_poll_with(void (*progress)(void))
@@ -198,7 +239,18 @@ void peer_poll_with(void (*progress)(void))
 
 void peer_require_alive(void)
 {
-#if HAVE_TCP
-    socket_require_open(connection);
-#endif
+    if (leaves_within(0))
+        fail(GONE);
+}
+
+void peer_fail(const char *format, ...)
+{
+    char reason[768];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(reason, sizeof reason, format, arguments);
+    va_end(arguments);
+    if (died_first())
+        fail(GONE " (%s)", reason);
+    fail("%s", reason);
 }

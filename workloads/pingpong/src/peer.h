@@ -17,11 +17,14 @@ void peer_part(void);
 void peer_tell(const void *data, size_t bytes);
 void peer_hear(void *data, size_t bytes);
 void peer_barrier(void);
-/* Rank 0 takes the step first, so that it is the one to report a fault that both would meet. */
+/* Rank 0 takes the step first, so that it is the one to report a fault that both would meet.
+ * The step must not depend on the other rank's process. */
 void peer_in_turn(void (*step)(void));
 
 /* Has peer_hear call `progress` while it waits; NULL lets it sleep. */
 void peer_poll_with(void (*progress)(void));
 void peer_require_alive(void);
+/* As `fail`, for an error of a transport, which may be the first sign that the other rank died. */
+void peer_fail(const char *format, ...) __attribute__((noreturn, format(printf, 1, 2)));
 
 #endif

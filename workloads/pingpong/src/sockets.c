@@ -12,8 +12,6 @@
 
 #include "failure.h"
 
-#define GONE "the other rank has gone"
-
 static const int on = 1;
 
 static struct addrinfo *resolve(const char *address)
@@ -125,18 +123,18 @@ void socket_read(int connection, void *data, size_t bytes)
     }
 }
 
-static bool has_event(int connection, short event)
+static bool has_event(int connection, short event, int milliseconds)
 {
-    return poll(&(struct pollfd){.fd = connection, .events = event}, 1, 0) > 0;
+    struct pollfd wanted = {.fd = connection, .events = event};
+    return TEMP_FAILURE_RETRY(poll(&wanted, 1, milliseconds)) > 0;
 }
 
 bool socket_readable(int connection)
 {
-    return has_event(connection, POLLIN);
+    return has_event(connection, POLLIN, 0);
 }
 
-void socket_require_open(int connection)
+bool socket_closes_within(int connection, int milliseconds)
 {
-    if (has_event(connection, POLLRDHUP))
-        fail(GONE);
+    return has_event(connection, POLLRDHUP, milliseconds);
 }

@@ -16,6 +16,6 @@ int socket_connect(const char *address);
 void socket_write(int connection, const void *data, size_t bytes);
 void socket_read(int connection, void *data, size_t bytes);
 bool socket_readable(int connection);
-void socket_require_open(int connection);
+bool socket_closes_within(int connection, int milliseconds);
 
 #endif
