@@ -62,12 +62,24 @@ def _cases_under(parent: Element, suite: str) -> list[Case]:
         if child.tag == "testcase":
             cases.append(_case(child, suite))
         if len(child) or child.tag in _SUITES:
-            cases += _cases_under(child, suite)
+            cases += _cases_under(child, suite) or _lost_cases(child, suite)
     if is_suite and len(cases) == 1 and cases[0].outcome != "passed" and not cases[0].detail:
         cases[0] = replace(cases[0], detail=_texts([], parent)[1])  # where Bazel puts the output
     if is_suite and (fault := _suite_fault(parent, suite, cases)):
         cases.append(fault)
     return cases
+
+
+def _lost_cases(element: Element, suite: str) -> list[Case]:
+    """A suite may be empty, as for a Go package with no tests, unless it says that tests ran."""
+    if element.tag not in _SUITES:
+        return []
+    declared = _number(element.get("tests", ""))
+    not_run = sum(_number(element.get(name, "")) for name in ("skipped", "skips", "disabled"))
+    if declared <= not_run:
+        return []
+    message = f'the suite says tests="{declared:g}", but holds no case'
+    return [Case(element.get("name") or suite, "(suite)", "error", message, _texts([], element)[1])]
 
 
 def _suite_fault(element: Element, suite: str, cases: list[Case]) -> Case | None:
