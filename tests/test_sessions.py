@@ -51,6 +51,24 @@ def test_a_broken_matrix_fails_its_session_with_the_message(nox, project):
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.parametrize(
+    ("matrix", "words", "kept"),
+    [
+        ("bulids: {}", ("-s", "matrix"), False),
+        ("bulids: {}", ("-s", "nightly"), False),
+        ("bulids: {}", ("-t", "12.9"), False),
+        (None, ("-s", "cell(cuda=typo)"), False),
+        ("bulids: {}", ("-l", "-s", "matrix"), True),
+    ],
+)
+def test_a_refused_session_withdraws_the_older_run(nox, project, matrix, words, kept):
+    assert project.run("--profile", "nightly").status == 0
+    if matrix:
+        project.matrix(matrix)
+    assert (nox(*words).returncode == 0) == kept
+    assert (project.folder / "reports/latest/report.json").exists() == kept
+
+
 def test_a_session_prints_no_debug_lines_of_the_docker_library(nox, in_docker):
     in_docker.matrix("tests: {it: {image: base, run: 'true'}}")
     done = nox("-s", "matrix")

@@ -3,12 +3,13 @@
 import logging
 import os
 import sys
+from itertools import takewhile
 from pathlib import Path
 
 import nox
 
 from linkmatrix import spec
-from linkmatrix.cli import main
+from linkmatrix.cli import claim_for, main
 from linkmatrix.errors import InputError
 from linkmatrix.plan import cell_condition, make_plan
 from linkmatrix.plan.model import Plan
@@ -42,15 +43,35 @@ def register(file: str | os.PathLike[str] = "matrix.yaml") -> None:
         _linkmatrix(session, "run", *matrix_option, "--profile", "nightly")
 
     profiles: list[str] = []
+    plan = None
     try:
         loaded = spec.load(Path(file))
         profiles += loaded.profiles
-        _register_cells(make_plan(loaded), matrix_option)
+        plan = make_plan(loaded)
+        _register_cells(plan, matrix_option)
     except InputError as error:
         # The noxfile's other sessions must go on working. `matrix` fails with this when it is run.
         print(plain(f"linkmatrix: {error}"), file=sys.stderr)
     if "nightly" in profiles:
         nox.session(venv_backend="none", default=False)(nightly)
+    options = list(takewhile(lambda word: word != "--", sys.argv[1:]))
+    if _asks_for_a_missing_session(options, plan):
+        # nox itself refuses this run, so no command will withdraw the older reports.
+        with claim_for(["run", *sys.argv[len(options) + 2 :]]):
+            pass
+
+
+def _asks_for_a_missing_session(options: list[str], plan: Plan | None) -> bool:
+    """A cell that the matrix lacks; or, with no plan, any session that would have come from it."""
+    if {"-l", "--list", "--list-sessions"}.intersection(options):
+        return False
+    names = [word.removeprefix("--session=").removeprefix("--sessions=") for word in options]
+    names.append(os.environ.get("NOXSESSION", ""))
+    cells = {name for name in names if name.startswith("cell(")}
+    if plan is not None:
+        return not cells.issubset(f"cell({cell.id})" for cell in plan.cells)
+    choices = {"cell", "nightly", "-t", "--tags", "-k", "--keywords"}
+    return bool(cells) or any(name.partition("=")[0] in choices for name in names)
 
 
 def _register_cells(plan: Plan, matrix_option: list[str]) -> None:

@@ -78,6 +78,13 @@ def test_shards_are_found_however_they_were_downloaded(run_shards):
         assert (status, report["context"]["shards"]) == (0, "2 of 2")
 
 
+def test_a_shard_behind_a_link_is_merged(run_shards):
+    run_shards(2)
+    Path("shards/2").rename("mounted")
+    Path("shards/2").symlink_to("../mounted")
+    assert merged("shards")[0] == 0
+
+
 def test_a_merge_inside_a_shards_folder_does_not_copy_itself(run_shards, monkeypatch):
     run_shards(1)
     monkeypatch.chdir("shards/1/latest")
@@ -116,6 +123,7 @@ def killed(project):
         (lambda p: p.run("--reports=shards/whole"), "is no shard"),
         (lambda p: edit(2, lambda r: r["context"].update(lock="x")), "1/2 ran without --locked"),
         (killed, "left no readable report"),
+        (lambda p: Path("shards/3").symlink_to("gone"), "shards/3 is a link to gone"),
     ],
 )
 def test_a_merge_that_is_not_whole_says_so_first(project, run_shards, mishap, error):
@@ -213,9 +221,10 @@ def test_require_is_judged_by_the_merge_alone(run_shards):
     assert merged("shards")[0] == 0
 
 
-def test_junit_files_beside_shards_are_refused_and_not_dropped(project, run_shards, capfd):
+@pytest.mark.parametrize("place", ["shards", "shards/1/latest"])
+def test_junit_files_beside_shards_are_refused_and_not_dropped(project, run_shards, capfd, place):
     run_shards(2)
-    project.write("shards/unit.xml", "<testsuite><testcase><failure/></testcase></testsuite>")
+    project.write(f"{place}/unit.xml", "<testsuite><testcase><failure/></testcase></testsuite>")
     assert main(["report", "shards"]) == 2
     assert "unit.xml: belongs to no shard" in capfd.readouterr().err
 

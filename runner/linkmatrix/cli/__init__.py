@@ -7,11 +7,15 @@ import io
 import os
 import sys
 from collections.abc import Container, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from gc import freeze, set_threshold  # here, `gc` is the command's module
+from pathlib import Path
 from typing import NoReturn
 
+from linkmatrix.cli.claim import reports_to_claim
 from linkmatrix.cli.output import print_json
 from linkmatrix.errors import InfrastructureError, InputError, LinkmatrixError
+from linkmatrix.latest import Claim, claim_latest
 from linkmatrix.results.log import plain
 
 # Each is a module here, imported only when it is the one chosen.
@@ -58,8 +62,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        args = make_parser(words[:1]).parse_args(words)
-        status: int = args.execute(args)
+        with claim_for(words) as claim:
+            args = make_parser(words[:1]).parse_args(words)
+            args.claim = claim
+            status: int = args.execute(args)
     except LinkmatrixError as error:
         return _fail(str(error), error.exit_status, words)
     except KeyboardInterrupt:
@@ -70,6 +76,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         return _fail(str(error), InfrastructureError.exit_status, words)
     return status
+
+
+def claim_for(words: Sequence[str]) -> AbstractContextManager[Claim | None]:
+    """Keeps an older run from answering for a command that is refused or killed."""
+    reports = reports_to_claim(words, COMMANDS)
+    if reports is None:
+        return nullcontext()
+    return claim_latest(Path(_expand_home(reports)))
 
 
 def make_parser(chosen: Container[str]) -> argparse.ArgumentParser:
@@ -85,9 +99,23 @@ def make_parser(chosen: Container[str]) -> argparse.ArgumentParser:
         if name in chosen:
             module = importlib.import_module(f"linkmatrix.cli.{name}")
             module.configure(command)
+            _expand_home_in_paths(command)
             command.add_argument("--json", action="store_true", help="print one JSON document")
             command.set_defaults(execute=module.execute)
     return parser
+
+
+def _expand_home_in_paths(command: argparse.ArgumentParser) -> None:
+    """A shell leaves `~` alone in quotes and after `--option=`."""
+    command.register("type", Path, lambda text: Path(_expand_home(text)))
+    for action in command._actions:
+        if action.type is None and action.metavar in ("PATH", "FILE", "DIR"):
+            action.type = _expand_home
+
+
+def _expand_home(text: str) -> str:
+    # As in a shell, `~name` stays as it is if there is no such user; pathlib would raise.
+    return os.path.expanduser(text)  # noqa: PTH111
 
 
 def _fail(message: str, status: int, words: Sequence[str]) -> int:

@@ -5,16 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from linkmatrix import history
+from linkmatrix.cli.claim import DEFAULT_REPORTS
 from linkmatrix.cli.closing import closing_lines
 from linkmatrix.errors import InfrastructureError, InputError
-from linkmatrix.report import exit_status, new_run_folder, not_run, point_latest, write_reports
+from linkmatrix.report import exit_status, new_run_folder, not_run, write_reports
 from linkmatrix.report.aggregate import aggregate
 from linkmatrix.report.cases import totals
-from linkmatrix.report.downloads import Found, find_runs
+from linkmatrix.report.downloads import Found, find_results
 from linkmatrix.report.merge import merge
-from linkmatrix.report.verdict import headline
+from linkmatrix.report.verdict import failures, headline
 from linkmatrix.results.log import plain
-from linkmatrix.results.model import Run, Status
+from linkmatrix.results.model import Run
 from linkmatrix.store import mark_as_output
 
 
@@ -29,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--reports",
         type=Path,
-        default=Path("reports"),
+        default=DEFAULT_REPORTS,
         metavar="DIR",
         help="where the run's folder goes (default: reports)",
     )
@@ -38,10 +39,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    found = find_runs(args.paths, args.reports)
+    found = find_results(args.paths, args.reports, args.claim.as_before)
     run, folder = (_merged if found.sharded else _aggregated)(found, args)
     write_reports(run, folder)
-    point_latest(folder)
+    args.claim.finish(folder)
     if args.json:
         print((folder / "report.json").read_text(encoding="utf-8"), end="")
     elif found.sharded:
@@ -52,9 +53,9 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _merged(found: Found, args: argparse.Namespace) -> tuple[Run, Path]:
-    if found.junit:
-        why = "belongs to no shard" if found.junit[0].exists() else "no such file or folder"
-        raise InputError(f"{found.junit[0]}: {why}; shards are merged with nothing else")
+    for name, place in found.junit.items():
+        why = "belongs to no shard" if place.exists() else "no such file or folder"
+        raise InputError(f"{name}: {why}; shards are merged with nothing else")
     folder = new_run_folder(args.reports)
     mark_as_output(folder)
     path = args.history or args.reports / history.FILE_NAME
@@ -62,19 +63,20 @@ def _merged(found: Found, args: argparse.Namespace) -> tuple[Run, Path]:
 
 
 def _aggregated(found: Found, args: argparse.Namespace) -> tuple[Run, Path]:
-    if found.unfinished:
-        # The JUnit files of the tests that did end would pass for the whole of it.
-        raise InfrastructureError(f"{found.unfinished[0]} holds a run that left no readable report")
+    if found.gaps:
+        # The JUnit files that did arrive would pass for the whole.
+        raise InfrastructureError("; ".join(found.gaps))
+    if found.empty:
+        raise InputError(f"{found.empty[0]}: holds no .xml file")
     if args.history:
         raise InputError("--history records merged shards, and these paths hold none")
-    run = aggregate(args.paths, args.reports)
+    run = aggregate(found.junit_of_runs | found.junit)
     folder = new_run_folder(args.reports)
     return replace(run, id=folder.name), folder
 
 
 def _summary(run: Run, folder: Path) -> str:
     lines = [f"not run: {job.id}: {why}" for why, jobs in not_run(run).items() for job in jobs]
-    lines += run.notes
-    lines += [f"failed: {job.id}: {job.reason}" for job in run.jobs if job.status == Status.FAILED]
+    lines += [f"{job.status}: {job.id}: {job.reason}" for job, _ in failures(run)]
     counts = ", ".join(f"{count} {outcome}" for outcome, count in totals(run).items())
     return "\n".join([*lines, f"{headline(run)}: {counts}", f"Report: {folder / 'index.html'}"])

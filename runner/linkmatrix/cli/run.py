@@ -28,6 +28,7 @@ def execute(args: argparse.Namespace) -> int:
     record = partial(history.record, path=args.history or args.reports / history.FILE_NAME)
     with runner_from(args) as runner:
         run, folder = replace(runner, amend=record).run(plan)
+    args.claim.finish(folder)  # before printing, which fails under `| head`
     print("\n".join(closing_lines(run, folder)), file=sys.stderr if args.json else sys.stdout)
     if args.json:
         print((folder / "report.json").read_text(encoding="utf-8"), end="")

@@ -8,10 +8,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from threading import Lock
 
-from linkmatrix.errors import InfrastructureError, InputError
+from linkmatrix.errors import InputError
 from linkmatrix.execute.inputs import source_of
 from linkmatrix.execute.jobs import INTERRUPTED
 from linkmatrix.execute.work import Done, bare_result
+from linkmatrix.latest import current_claim
 from linkmatrix.plan import cell_condition
 from linkmatrix.plan.model import Cell, Plan
 from linkmatrix.report import new_run_folder, point_latest, write_reports
@@ -37,6 +38,7 @@ class Record:
         self._started, self._clock = datetime.now(UTC), time.monotonic()
         self._folder: Path | None = None
         self._lock = Lock()
+        self._claim = current_claim(self.reports)
         self.context["matrix"] = str(self.plan.file)
         if self.plan.profile_name:
             self.context["profile"] = self.plan.profile_name
@@ -50,18 +52,12 @@ class Record:
             if self._folder is None:
                 self._folder = new_run_folder(self.reports)
                 mark_as_output(self._folder)
+                if self._claim:
+                    self._claim.make_placeholder()
                 _keep_out_of_sources(self.reports)
             return self._folder
 
     def publish(self, interrupted: bool, amend: Callable[[Run], Run]) -> tuple[Run, Path]:
-        try:
-            return self._publish(interrupted, amend)
-        except (InfrastructureError, OSError):
-            if (latest := self.reports / "latest").is_symlink():  # an older run must not answer
-                latest.unlink(missing_ok=True)
-            raise
-
-    def _publish(self, interrupted: bool, amend: Callable[[Run], Run]) -> tuple[Run, Path]:
         plan, folder, results = self.plan, self.folder(), self._results()
         # One shard cannot tell: the merge of all of them does.
         unmet = [] if plan.shard else unmet_requirements(self.required, results.values())
@@ -88,7 +84,12 @@ class Record:
         )
         run = amend(replace(run, status=run_status(run)))
         write_reports(run, folder)
-        point_latest(folder)
+        if self._claim is None:
+            point_latest(folder)
+        elif run.interrupted or run.errors:  # it says itself that it is no result
+            self._claim.finish(folder)
+        else:  # more may follow, as head follows base
+            self._claim.result = folder
         return run, folder
 
     def _results(self) -> dict[str, JobResult]:
@@ -103,7 +104,7 @@ class Record:
 
 def _keep_out_of_sources(reports: Path) -> None:
     """Or each run would change a source such as `dir: .`. A folder with other things stays in."""
-    ours = ("README", "latest", "history.sqlite", ".")
+    ours = ("README", "latest", "unfinished-", "history.sqlite", ".")
     if reports.is_dir() and all(
         entry.name.startswith(ours) or (entry / "logs").is_dir() for entry in reports.iterdir()
     ):

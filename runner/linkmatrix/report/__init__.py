@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+from linkmatrix.latest import point_latest
 from linkmatrix.report.document import load_run, report_json
-from linkmatrix.report.folders import new_run_folder, point_latest, write_whole
+from linkmatrix.report.folders import new_run_folder, write_whole
 from linkmatrix.report.verdict import exit_status, not_run
 from linkmatrix.results.model import Run
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from linkmatrix.errors import InputError
+from linkmatrix.latest import UNFINISHED, is_placeholder
 from linkmatrix.report.cases import totals
 from linkmatrix.report.messages import shared_messages
 from linkmatrix.report.suspects import suspects
@@ -27,6 +28,8 @@ def load_run(folder: Path) -> Run:
     """The run whose reports are in the folder."""
     from pydantic import TypeAdapter, ValidationError
 
+    if is_placeholder(folder.parent if folder.name == "report.json" else folder):
+        raise InputError(f"{folder}: holds no result: {UNFINISHED}")
     path = folder if folder.is_file() else folder / "report.json"
     try:
         document = json.loads(path.read_bytes())

@@ -45,7 +45,7 @@ def merge(found: Found, folder: Path) -> Run:
         *strangers,
         *_other_sources(parts),
         *_unlocked(parts),
-        *(f"{path} holds a run that left no readable report" for path in found.unfinished),
+        *found.gaps,
         *(f"{part.name}: {error}" for part in parts for error in part.run.errors),
         *unmet_requirements(required, [job for run in runs for job in run.jobs]),
     ]
