@@ -4,6 +4,7 @@ A command that is killed cannot say so. So it points `latest` at a red placehold
 anything else, and at its own reports only when it has finished.
 """
 
+import fcntl
 import os
 import re
 from collections.abc import Iterator
@@ -13,7 +14,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from linkmatrix.errors import InfrastructureError
-from linkmatrix.store import locks, mark_as_output
 
 UNFINISHED = "the last run was refused or did not finish"
 
@@ -23,6 +23,7 @@ PLACEHOLDER_NAME = re.compile(rf"unfinished-(?P<id>{RUN_ID.pattern})-[0-9a-f]{{8
 _MARKER = "linkmatrix-unfinished.txt"  # its command holds a lock on it for as long as it lives
 _PLACEHOLDER_FILES = {
     _MARKER: f"Error: {UNFINISHED}.\n",
+    "CACHEDIR.TAG": "Signature: 8a477f597d28d172789f06886806bc55\n",  # keeps it out of sources
     "summary.md": f"## Error: {UNFINISHED}\n",
     "index.html": f"<!DOCTYPE html>\n<title>Error</title>\n<h1>Error: {UNFINISHED}</h1>\n",
     "junit.xml": (
@@ -67,8 +68,8 @@ class Claim:
         # It may be there already. On a full disk, a link to nothing will do.
         with suppress(OSError):
             self._placeholder.mkdir()
-            self._held.enter_context(locks.hold(self._placeholder / _MARKER))
-            mark_as_output(self._placeholder)
+            marker = self._held.enter_context((self._placeholder / _MARKER).open("wb"))
+            fcntl.flock(marker, fcntl.LOCK_EX)
             for name, text in _PLACEHOLDER_FILES.items():
                 (self._placeholder / name).write_text(text, encoding="utf-8")
 
@@ -158,9 +159,11 @@ def _placeholders(reports: Path) -> list[Path]:
 
 def _is_in_use(placeholder: Path) -> bool:
     try:
-        return locks.is_held(placeholder / _MARKER)
-    except OSError:
-        return placeholder.exists()  # another user's, whose lock cannot be tried
+        with (placeholder / _MARKER).open("rb") as marker:
+            fcntl.flock(marker, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 def _remove_abandoned(reports: Path) -> None:
@@ -177,7 +180,7 @@ def _remove(placeholder: Path) -> None:
     if placeholder.is_symlink():
         return
     with suppress(OSError):
-        for name in (*_PLACEHOLDER_FILES, "CACHEDIR.TAG"):
+        for name in _PLACEHOLDER_FILES:
             (placeholder / name).unlink(missing_ok=True)
         placeholder.rmdir()
 
