@@ -36,6 +36,7 @@ BUILD = """
     $build HAVE_CUDA=1 CUARCH=sm_90 HAVE_MPI=0 SYSTEM=lopsided CFLAGS=-O0 PREFIX=lopsided
     cp no-gpu/pingpong-cuda.so lopsided
     cc -shared -fPIC -o hfi1.so stand-ins/hfi1.c
+    cc -shared -fPIC -o stuck.so stand-ins/{hfi1,stuck_psm2}.c
 """
 
 
@@ -127,7 +128,8 @@ def test_a_polling_rank_notices_that_the_other_died(run, layer):
         }
     """
     command = f"{PSM2} first --layer {layer} --milliseconds 600000"
-    commands = [command, f"{command} --min-size 4M", f"UCX_TLS=tcp {command}"]
+    variant = {"ucp": f"UCX_TLS=tcp {command}", "psm2": command.replace("hfi1.so", "stuck.so")}
+    commands = [command, f"{command} --min-size 4M", variant[layer]]
     for status, output, problems in run(*commands, before=killed_soon):
         assert status == 1, output
         assert "the other rank has gone" in problems["run"]

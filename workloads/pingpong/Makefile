@@ -38,7 +38,7 @@ ifeq ($(HAVE_IBVERBS),1)
 endif
 ifeq ($(HAVE_PSM2),1)
   units += layer_psm2
-  libs  += -lpsm2
+  libs  += -lpsm2 -lpthread
 endif
 
 cuda_units := layer_cuda cuda_memory cuda_kernels

@@ -1,7 +1,11 @@
 /* Tagged messages through PSM2's matched queue, over the devices that PSM2_DEVICES allows. */
 #include <psm2.h>
 #include <psm2_mq.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "backoff.h"
 #include "failure.h"
@@ -18,6 +22,7 @@ static psm2_epaddr_t other;
 static psm2_mq_t queue;
 static psm2_mq_req_t requests[MAX_WINDOW];
 static char explanation[PSM2_ERRSTRING_MAXLEN];
+static atomic_bool closed;
 
 /* PSM2's own handler would abort, and the error code alone says little. */
 static psm2_error_t keep_explanation(psm2_ep_t where, const psm2_error_t error, const char *text,
@@ -68,6 +73,16 @@ static void open_endpoint(void)
     check(psm2_mq_init(own, PSM2_MQ_ORDERMASK_ALL, NULL, 0, &queue), "psm2_mq_init");
 }
 
+/* PSM2 waits for the other rank inside its calls, as for room in a queue, and waits for ever. */
+static void *watch_other_rank(void *unused)
+{
+    peer_await_leaving();
+    sleep(1); /* unless it is stuck, the main thread reports */
+    if (!closed)
+        fail(GONE " (PSM2 kept waiting for it)");
+    return unused;
+}
+
 static void open_layer(const struct endpoint *endpoint)
 {
     self = endpoint;
@@ -79,6 +94,10 @@ static void open_layer(const struct endpoint *endpoint)
         self->hear(job, sizeof job);
     }
     peer_in_turn(open_endpoint);
+    pthread_t watcher;
+    int error = pthread_create(&watcher, NULL, watch_other_rank, NULL);
+    if (error)
+        fail("pthread_create: %s", strerror(error));
 
     psm2_epid_t other_id;
     psm2_error_t outcome;
@@ -142,6 +161,7 @@ static void close_layer(void)
     check(psm2_mq_finalize(queue), "psm2_mq_finalize");
     check(psm2_ep_close(own, PSM2_EP_CLOSE_GRACEFUL, NO_TIMEOUT), "psm2_ep_close");
     check(psm2_finalize(), "psm2_finalize");
+    closed = true;
 }
 
 const struct layer psm2_layer = {

@@ -243,6 +243,12 @@ void peer_require_alive(void)
         fail(GONE);
 }
 
+void peer_await_leaving(void)
+{
+    while (!leaves_within(DEATH_LAG_MS))
+        continue;
+}
+
 void peer_fail(const char *format, ...)
 {
     char reason[768];

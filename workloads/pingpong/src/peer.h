@@ -24,6 +24,7 @@ void peer_in_turn(void (*step)(void));
 /* Has peer_hear call `progress` while it waits; NULL lets it sleep. */
 void peer_poll_with(void (*progress)(void));
 void peer_require_alive(void);
+void peer_await_leaving(void);
 /* As `fail`, for an error of a transport, which may be the first sign that the other rank died. */
 void peer_fail(const char *format, ...) __attribute__((noreturn, format(printf, 1, 2)));
 
