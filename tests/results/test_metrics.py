@@ -88,3 +88,68 @@ def test_an_endless_line_takes_little_memory_and_its_end_is_no_new_line(read):
     tracemalloc.stop()
     assert points == (Point(1, 2),)
     assert peak < 2 << 20
+
+
+@pytest.mark.parametrize(
+    ("pattern", "line"),
+    [
+        (r"t (?P<value>[\d.]+)", "t 1.2e+03"),
+        (r"t (?P<value>[\d.]+)", "t 1.2D+03"),
+        (r"(?P<value>[\d.]+) us", "t 1.2e+03 us"),
+        (r"(?P<value>[-+\d.]+) us", "t 1.2e-03 us"),
+        (r"t (?P<value>[\d.]+)", "t 1,234.5"),
+        (r"t (?P<value>[\d.]+).*", "t 12,5"),
+        (r"(?P<value>[\d.]+) us", "t 1,234.5 us"),
+        (r"(?P<value>[\d.]+) us", "t 1'234.5 us"),
+        (r"(?P<value>\d+) us", "t=-5 us"),
+        (r"t\D+(?P<value>\d+)", "t \u22125"),
+        (r"t (?P<value>\d+)", "t 12.5"),
+        (r"t (?P<value>\d+)\.", "t 12.5."),
+        (r"(?P<value>\d+) us", "t 12.5 us"),
+        (r"(?P<value>\d+) us", "t .5 us"),
+        (r"t.*(?P<value>\d+\.\d+)", "t 12.5"),
+        (r"t (?P<value>[\d.]+)", "t 1:23.45"),
+        (r"t (?P<value>\d+)", "t 0x1f"),
+        (r"t (?P<value>[\d.]+)", "t 1.5k"),
+        (r"^(?P<x>\d+)\S* (?P<value>\S+)", "4M 7"),
+        (r"(?P<x>\d+) +(?P<value>\S+)$", "1,024 7"),
+        (r"^(?P<x>\d+)\S* (?P<value>\S+)", "1e6 7"),
+    ],
+)
+def test_a_part_of_a_number_is_refused(read, pattern, line):
+    with pytest.raises(InputError, match=r"line 2 of the log, its pattern reads '.*' out of"):
+        read(f"first\n{line}\n".encode(), pattern)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "line", "point"),
+    [
+        (r"^(?P<x>\d+),(?P<value>\d+)", "12,13", (12, 13)),
+        (r"^(?P<x>\d+),(?P<value>[\d.]+)", "8,100,200.5", (8, 100)),
+        (r"^(?P<value>[^,]+)", "12,13", (None, 12)),
+        (r"^t,(?P<value>\d+)", "t,12,13", (None, 12)),
+        (r"^(?P<value>[\d.]+)", "1.5,2.5", (None, 1.5)),
+        (r"^(?P<x>\d+):(?P<value>\d+)", "8:12", (8, 12)),
+        (r"t (?P<value>\d+)", "t 5ms", (None, 5)),
+        (r"t (?P<value>\d+)M", "t 5M", (None, 5)),
+        (r"t (?P<value>\d+)", "t 5events", (None, 5)),
+        (r"t (?P<value>\d+)", "t 5. Done, 6", (None, 5)),
+        (r"t (?P<value>[\d.]+)", "t 12.5.", (None, 12.5)),
+        (r"t (?P<value>\S+)", "t 12.5, or so", (None, 12.5)),
+        (r"t (?P<value>\S+)", "t 1,234.5", (None, 1234.5)),
+        (r"t(?P<value>.*)", "t  -1.2e+03 ", (None, -1200)),
+        (r"(?P<x>\d+) (?P<value>\d+)", "size-8 3", (8, 3)),
+        (r"(?P<value>\d+)$", "t.....3", (None, 3)),
+        (r"(?P<value>\d+)$", "t 9 +/-3", (None, 3)),
+    ],
+)
+def test_a_whole_number_is_read_whatever_stands_beside_it(read, pattern, line, point):
+    assert read(line.encode(), pattern).points == (Point(*point),)
+
+
+@pytest.mark.parametrize("value", ["1.2e+06", "1,234.5"])
+def test_a_point_is_not_lost_for_its_notation(read, value):
+    pattern = r"^(?P<x>\d+) (?P<value>[\d.]+)$"
+    with pytest.raises(InputError, match="misses line 2 of the log"):
+        read(f"1 2.5\n2 {value}\n".encode(), pattern)
+    assert read(f"1 2.5\ntotal {value}\n".encode(), pattern).points == (Point(1, 2.5),)

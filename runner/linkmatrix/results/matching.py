@@ -8,11 +8,11 @@ import json
 import signal
 import subprocess
 import sys
-from pathlib import Path
+from collections.abc import Iterable
+from dataclasses import dataclass
 from tempfile import TemporaryFile
 
 from linkmatrix.errors import InfrastructureError
-from linkmatrix.results.log import lines
 
 MAX_SECONDS = 30  # of processor time, so that a busy machine does not change the result
 
@@ -22,16 +22,26 @@ pattern, most, seconds = json.loads(sys.argv[1])
 signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
 search = re.compile(pattern).search
 log = enumerate(open(0, encoding="utf-8"), 1)
-found = ((n, match.groupdict()) for n, line in log if (match := search(line[:-1])))
-print(json.dumps(list(itertools.islice(found, most))))
+matches = ((n, match) for n, line in log if (match := search(line[:-1])))
+for n, match in itertools.islice(matches, most):
+    spans = {name: match.span(name) for name, text in match.groupdict().items() if text is not None}
+    print(json.dumps([n, match.string, match.end(), spans]))
 """
 
 
-def first_matches(pattern: str, log: Path, most: int) -> list[tuple[int, dict[str, str | None]]]:
-    """The number and the named groups of each line that matches. TimeoutError past the limit."""
+@dataclass(frozen=True, slots=True)
+class Match:
+    number: int  # of the line, from 1
+    line: str
+    end: int
+    spans: dict[str, tuple[int, int]]  # of the named groups that took part
+
+
+def first_matches(pattern: str, lines: Iterable[str], most: int) -> list[Match]:
+    """The first match in each line that has one. TimeoutError past the limit."""
     command = [sys.executable, "-I", "-S", "-c", _SEARCH, json.dumps([pattern, most, MAX_SECONDS])]
     with TemporaryFile("w+", encoding="utf-8") as text:
-        text.writelines(f"{line}\n" for line in lines(log))
+        text.writelines(f"{line}\n" for line in lines)
         text.seek(0)
         # In its own session, since Ctrl-C is for the run to handle.
         done = subprocess.run(command, stdin=text, capture_output=True, start_new_session=True)
@@ -39,4 +49,9 @@ def first_matches(pattern: str, log: Path, most: int) -> list[tuple[int, dict[st
         raise TimeoutError
     if done.returncode:
         raise InfrastructureError(f"the search of the log ended with status {done.returncode}")
-    return [(number, groups) for number, groups in json.loads(done.stdout)]
+    matches = []
+    for row in done.stdout.splitlines():
+        number, line, end, spans = json.loads(row)
+        groups = {name: (first, last) for name, (first, last) in spans.items()}
+        matches.append(Match(number, line, end, groups))
+    return matches

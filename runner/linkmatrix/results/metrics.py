@@ -1,14 +1,15 @@
 """Reads the measurements that a test printed."""
 
-import math
 from collections import Counter
 from pathlib import Path
 from statistics import median
 from typing import Literal
 
 from linkmatrix.errors import InputError
-from linkmatrix.results import matching
-from linkmatrix.results.log import shorten
+from linkmatrix.results import matching, numbers
+from linkmatrix.results.log import lines, shorten
+from linkmatrix.results.matching import Match
+from linkmatrix.results.misreads import misreads
 from linkmatrix.results.model import Metric, Point
 
 MAX_POINTS = 100_000
@@ -25,19 +26,12 @@ def read_metric(
 ) -> Metric:
     """A point for each line that matches. A metric with no points is missing."""
     try:
-        found = matching.first_matches(pattern, log, MAX_POINTS + 1)
+        points = _read_points(name, pattern, unit, log)
     except TimeoutError:
         raise InputError(
             f"metric {name}: its pattern took more than the limit of {matching.MAX_SECONDS} s on "
             "the log; begin it with ^ or with fixed text, and nest no repetitions"
         ) from None
-    if len(found) > MAX_POINTS:
-        raise InputError(f"metric {name}: more than {MAX_POINTS:,} lines match its pattern")
-    points = []
-    for number, groups in found:
-        where, x = f"metric {name}: line {number} of the log", groups.get("x")
-        value = _number(groups["value"] or "", where)
-        points.append(Point(None if x is None else _number(x, where), value))
     return Metric(name, unit, better, tuple(points))
 
 
@@ -59,11 +53,27 @@ def by_place(metric: Metric) -> dict[Place, Point]:
     return points
 
 
-def _number(text: str, where: str) -> float:
-    try:
-        number = float(text)
-    except ValueError:
-        number = math.nan
-    if not math.isfinite(number):
-        raise InputError(f"{where} gives {shorten(text, 60)!r}, which is not a finite number")
+def _read_points(name: str, pattern: str, unit: str, log: Path) -> list[Point]:
+    found = matching.first_matches(pattern, lines(log), MAX_POINTS + 1)
+    if len(found) > MAX_POINTS:
+        raise InputError(f"metric {name}: more than {MAX_POINTS:,} lines match its pattern")
+    points = []
+    for match in found:
+        value = _number(name, match, "value")
+        x = _number(name, match, "x") if "x" in match.spans else None
+        points.append(Point(x, value))
+    if fault := next(misreads(pattern, unit, lines(log), found), None):
+        raise InputError(f"metric {name}: {fault}")
+    return points
+
+
+def _number(name: str, match: Match, group: str) -> float:
+    start, end = numbers.trimmed(match.line, match.spans.get(group, (0, 0)))
+    text = match.line[start:end]
+    number = numbers.value_of(text)
+    if number is None:
+        raise InputError(
+            f"metric {name}: line {match.number} of the log gives {shorten(text, 60)!r}, "
+            "which is not a finite number"
+        )
     return number
