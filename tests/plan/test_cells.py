@@ -121,11 +121,11 @@ def test_each_cell_has_its_own_id_and_a_condition_that_selects_it_alone(plan_of,
     [
         ("tests: {t: {run: x, when: \"layer in ['mpi', 'cdua']\"}}", "did you mean 'cuda'"),
         ("tests: {t: {run: x, requires: {name: g, when: layer == 'cdua'}}}", "'cdua'"),
-        ("tests: {t: {run: x, when: layer > 'z'}}", "no cell has tests.t"),
+        ("tests: {t: {run: x, when: not defined(layer)}}", "no cell has tests.t"),
         ("exclude: [{when: layer == 'cdua'}]", "did you mean 'cuda'"),
         ("exclude: [{layer: mpi, when: layer == 'cuda'}]", "exclude entry is unused"),
         ("include: [{layre: mpi, x: y}]", "did you mean 'layer'"),
-        ("profiles: {default: {where: layer > 'z'}}", "no cell is selected"),
+        ("profiles: {default: {where: not defined(layer)}}", "no cell is selected"),
         (
             "tests: {t: {run: x, when: layer == 'mpi'}}\n"
             "known_failures: [{job: t, when: layer == 'cuda', match: m, reason: r}]",

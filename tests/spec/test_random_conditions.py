@@ -1,11 +1,11 @@
 """Random conditions, each written down together with what the manual says that it means."""
 
 import random
-from itertools import groupby, product
+from itertools import product
 
 import pytest
 
-from linkmatrix.spec.conditions import ConditionError, parse, quote
+from linkmatrix.spec.conditions import ConditionError, Unordered, parse, quote
 
 NAMES = ("a", "b", "c")
 NUMBERS = ("9", "12.9", "12.10", "13", "13.0", "80_90", "1e3")
@@ -27,20 +27,42 @@ TEXTS = (
 ORDERS = {"<": (-1,), "<=": (-1, 0), ">": (1,), ">=": (0, 1)}
 
 
-def rank(text):
-    """Runs of digits count as numbers, and a final .0 does not count."""
-    while text.endswith(".0"):
-        text = text[:-2]
-    runs = [(digits, "".join(run)) for digits, run in groupby(text, str.isdigit)]
-    return [("", int(run)) if digits else (run, 0) for digits, run in runs]
+# Each list ascends, and the texts of one item rank together. All others have no order.
+SCALES = (
+    [["9"], ["12.9"], ["12.10"], ["13", "13.0"], ["13.0.1"], ["80_90"]],
+    [["sm_90"], ["sm_90a"], ["sm_100"]],
+)
+
+
+def rank(left, right):
+    for scale in SCALES:
+        places = {text: place for place, texts in enumerate(scale) for text in texts}
+        if left in places and right in places:
+            return (places[left] > places[right]) - (places[left] < places[right])
+    return 0 if left == right else None
 
 
 def compare(left, sign, right):
+    """None stands for a result that cannot be had."""
     if left is None or right is None:
         return sign in ("!=", "not in")
     if sign in ORDERS:
-        return (rank(left) > rank(right)) - (rank(left) < rank(right)) in ORDERS[sign]
+        return None if rank(left, right) is None else rank(left, right) in ORDERS[sign]
     return (left == right if "=" in sign else left in right) != (sign in ("!=", "not in"))
+
+
+def joined(decisive, results):
+    results = set(results)
+    if decisive in results:
+        return decisive
+    return None if None in results else not decisive
+
+
+def outcome(condition, cell):
+    try:
+        return condition.holds(cell)
+    except Unordered:
+        return None
 
 
 class Writer(random.Random):
@@ -77,8 +99,9 @@ class Writer(random.Random):
                 ),
                 (
                     f"{text} {sign} {name} {then} {last}",
-                    lambda c: (
-                        compare(other(c), sign, value(c)) and compare(value(c), then, third(c))
+                    lambda c: joined(
+                        False,
+                        [compare(other(c), sign, value(c)), compare(value(c), then, third(c))],
                     ),
                 ),
             ]
@@ -89,7 +112,7 @@ class Writer(random.Random):
             return self.comparison()
         if self.random() < 0.5:
             text, holds = self.factor(depth - 1)
-            return f"not {text}", lambda cell: not holds(cell)
+            return f"not {text}", lambda cell: {True: False, False: True}.get(holds(cell))
         text, holds = self.condition(depth - 1)
         return f"({text})", holds
 
@@ -100,7 +123,9 @@ class Writer(random.Random):
             for _ in range(self.randint(1, 2))
         ]
         text = " or ".join(" and ".join(text for text, _ in term) for term in terms)
-        return text, lambda cell: any(all(holds(cell) for _, holds in term) for term in terms)
+        return text, lambda cell: joined(
+            True, [joined(False, [holds(cell) for _, holds in term]) for term in terms]
+        )
 
     def cell(self):
         return {name: self.choice(TEXTS) for name in NAMES if self.random() < 0.8}
@@ -112,9 +137,9 @@ def test_a_random_condition_means_what_the_manual_says():
         text, expected = writer.condition(3)
         condition = parse(text, NAMES)
         for cell in (writer.cell() for _ in range(6)):
-            results.append(condition.holds(cell))
+            results.append(outcome(condition, cell))
             assert results[-1] is expected(cell), (text, cell)
-    assert 0.3 < sum(results) / len(results) < 0.7
+    assert all(results.count(each) > len(results) / 10 for each in (True, False, None))
 
 
 def test_a_damaged_condition_is_refused_or_decided():
@@ -126,7 +151,7 @@ def test_a_damaged_condition_is_refused_or_decided():
         start = writer.randrange(len(text))
         text = text[:start] + writer.choice(pieces) + text[start + writer.randrange(3) :]
         try:
-            assert parse(text, NAMES).holds(writer.cell()) in (True, False)
+            assert outcome(parse(text, NAMES), writer.cell()) in (True, False, None)
         except ConditionError as error:
             assert len(str(error)) < 600, text
             refused += 1

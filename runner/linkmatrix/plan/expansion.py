@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from linkmatrix.plan.ids import cell_id
 from linkmatrix.plan.model import Cell
 from linkmatrix.results.model import Exclusion
+from linkmatrix.spec.conditions import Condition, Unordered
 from linkmatrix.spec.grids import MATRIX, Grid, Include
 from linkmatrix.spec.yamlfile import Node
 
@@ -95,16 +96,33 @@ def _exclude(
 ) -> tuple[list[Values], list[Exclusion]]:
     index = _Index(cells)
     reasons: dict[int, str] = {}
+    undecided: dict[int, Unordered] = {}
     for entry in grid.exclude:
         hits = index.matching(entry.values)
         if entry.when:
-            hits = [position for position in hits if entry.when.holds(cells[position])]
+            hits = _meeting(entry.when, cells, hits, undecided)
         if not hits:
             warnings.append(entry.node.say("this exclude entry is unused: it matches no cell"))
         for position in hits:
             reasons.setdefault(position, entry.reason)
+    for position, error in undecided.items():
+        if position not in reasons:  # else another entry has settled it
+            raise error
     kept = [cell for position, cell in enumerate(cells) if position not in reasons]
     return kept, [Exclusion(cells[position], reasons[position]) for position in sorted(reasons)]
+
+
+def _meeting(
+    when: Condition, cells: list[Values], positions: list[int], undecided: dict[int, Unordered]
+) -> list[int]:
+    met = []
+    for position in positions:
+        try:
+            if when.holds(cells[position]):
+                met.append(position)
+        except Unordered as error:
+            undecided.setdefault(position, error)
+    return met
 
 
 def _include(grid: Grid, cells: list[Values], warnings: list[str]) -> list[Include]:

@@ -10,10 +10,11 @@ from linkmatrix.plan.selection import choose_profile, profile_filters, select, w
 from linkmatrix.plan.sharing import SharedJobs
 from linkmatrix.plan.wiring import Step, Wiring
 from linkmatrix.results.model import Exclusion
+from linkmatrix.spec.conditions import Unordered
 from linkmatrix.spec.grids import MATRIX
 from linkmatrix.spec.matrix import Matrix
 from linkmatrix.spec.model import KnownFailure
-from linkmatrix.spec.placeholders import fill_text
+from linkmatrix.spec.placeholders import fill_text, is_undecided
 from linkmatrix.spec.references import look_up
 from linkmatrix.spec.templates import Template
 
@@ -102,8 +103,14 @@ def _known_failures(
     matrix: Matrix, entries: Iterable[Template[KnownFailure]], cell: Cell, steps: Iterable[Step]
 ) -> Iterator[tuple[Template[KnownFailure], Step]]:
     for entry in entries:
-        if entry.holds(cell.values):
-            node = entry.node.at("job")
+        node = entry.node.at("job")
+        try:
+            holds = entry.holds(cell.values)
+        except Unordered:
+            if is_undecided(node.data) or any(step.template.name == node.data for step in steps):
+                raise
+            continue  # the cell lacks the job
+        if holds:
             job = look_up(matrix, "job", fill_text(node.data, node, cell.values), node)
             yield from ((entry, step) for step in steps if step.template is job)
 

@@ -30,7 +30,9 @@ def profile_filters(matrix: Matrix, name: str | None, profile: Profile) -> list[
         for axis, values in [*kept, *profile.axes.items()]
     ]
     if profile.where:
-        condition = parse(profile.where, matrix.variables)
+        condition = parse(
+            profile.where, matrix.variables, f"{matrix.file}: profiles.{name}.where: "
+        )
         filters.append((condition.holds, f"profile {name} keeps only {condition.text}"))
     return filters
 
@@ -63,7 +65,7 @@ def _among(axis: str, kept: tuple[str, ...]) -> Predicate:
 
 def _parse_where(matrix: Matrix, where: str) -> Condition:
     try:
-        condition = parse(where, matrix.variables)
+        condition = parse(where, matrix.variables, "--where: ")
     except ConditionError as error:
         raise InputError(f"--where: {error}") from None
     if strangers := matrix.variables.strangers(condition):

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from linkmatrix.plan.ids import suffix_of
+from linkmatrix.spec.conditions import Predicate, Unordered
 from linkmatrix.spec.matrix import Matrix
 from linkmatrix.spec.model import Build, Image
 from linkmatrix.spec.placeholders import fill_text, names_in
@@ -52,7 +53,8 @@ class Wiring:
 
     def steps(self, values: Mapping[str, str]) -> tuple[Step, ...]:
         """A cell's images and jobs, each after all that it depends on."""
-        key = (*[holds(values) for holds in self.conditions], *map(values.get, self.naming))
+        outcomes = [_outcome(holds, values) for holds in self.conditions]
+        key = (*outcomes, *map(values.get, self.naming))
         if key not in self.known:
             self.known[key] = _CellWiring(self.matrix, values).steps()
         return self.known[key]
@@ -76,11 +78,12 @@ class _CellWiring:
         return tuple(self.placed.values())
 
     def present_jobs(self) -> list[AnyTemplate]:
-        wanted = [job for job in self.matrix.jobs.values() if job.holds(self.values)]
+        jobs = self.matrix.jobs.values()
+        wanted = [job for job in jobs if _outcome(job.holds, self.values) is not False]
         graph = {job: self.targets(job, "build", "needs") for job in wanted}
         present: set[AnyTemplate] = set()
         for job in in_order(graph):
-            if job in graph and present.issuperset(graph[job]):
+            if job in graph and present.issuperset(graph[job]) and job.holds(self.values):
                 present.add(job)
         return [job for job in wanted if job in present]
 
@@ -148,6 +151,14 @@ class _CellWiring:
             uses.add(name := fill_text(item.data, item, self.values))
             self.matrix.variables.require(name, item)
         return uses
+
+
+def _outcome(holds: Predicate, values: Mapping[str, str]) -> bool | None:
+    """None where it cannot be decided. That is a mistake only if the cell could have the job."""
+    try:
+        return holds(values)
+    except Unordered:
+        return None
 
 
 def _named(template: AnyTemplate, *keys: str) -> list[str]:

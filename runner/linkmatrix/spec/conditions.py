@@ -10,10 +10,11 @@ import re
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
 from itertools import pairwise
 
+from linkmatrix.errors import InputError
 from linkmatrix.results.log import shorten, visible
+from linkmatrix.spec import order
 from linkmatrix.spec.validation import unknown
 
 MAX_LENGTH = 10_000
@@ -32,6 +33,10 @@ class ConditionError(ValueError):
     pass
 
 
+class Unordered(InputError):
+    """For this cell, a condition's result hangs on an order that its values do not have."""
+
+
 @dataclass(frozen=True, slots=True)
 class Condition:
     text: str
@@ -45,7 +50,8 @@ def quote(value: str) -> str:
     return visible(json.dumps(value, ensure_ascii=False))
 
 
-def parse(text: str, variables: Iterable[str]) -> Condition:
+def parse(text: str, variables: Iterable[str], place: str = "") -> Condition:
+    """`place` is where it was written. It begins the message if `holds` raises `Unordered`."""
     if len(text) > MAX_LENGTH:
         raise ConditionError(f"the condition is longer than the limit of {MAX_LENGTH:,} characters")
     source = re.sub(r"[\r\n]+\s*", " ", text.strip())
@@ -64,24 +70,14 @@ def parse(text: str, variables: Iterable[str]) -> Condition:
         ) from error
     if b"#" in source.encode()[tree.body.end_col_offset :]:  # it would hide all the lines after it
         raise ConditionError("a condition cannot hold a # comment; put it outside the YAML text")
-    compiler = _Compiler(source, tuple(variables))
+    compiler = _Compiler(source, tuple(variables), place)
     holds = compiler.predicate(tree.body, 0)
     return Condition(source, holds, frozenset(compiler.names), tuple(compiler.literals))
 
 
-@lru_cache(maxsize=4096)
-def _version_key(text: str) -> tuple[tuple[int, int, str], ...]:
-    parts = re.split(r"([0-9]+)", text)
-    while parts[-3:-2] == ["."] and not parts[-2].strip("0") and not parts[-1]:
-        parts[-3:] = [""]  # 13.0 is 13
-    return tuple(
-        (1, len(digits := part.lstrip("0")), digits) if index % 2 else (0, 0, part)
-        for index, part in enumerate(parts)
-    )
-
-
 class _Compiler:
-    def __init__(self, source: str, variables: tuple[str, ...]) -> None:
+    def __init__(self, source: str, variables: tuple[str, ...], place: str) -> None:
+        self.place = place
         self.source = source.encode()
         self.variables = variables
         self.names: set[str] = set()
@@ -118,9 +114,34 @@ class _Compiler:
             case ast.Is() | ast.IsNot(), _:
                 raise ConditionError("compare with == or !=, not with is")
             case _:
-                order = _ORDERS[type(op)]
-                test = self.both(left, right, lambda a, b: order(_version_key(a), _version_key(b)))
+                test = self.ordering(left, _ORDERS[type(op)], right)
         return _negated(test) if isinstance(op, ast.NotEq | ast.NotIn) else test
+
+    def ordering(
+        self, left: ast.expr, relation: Callable[[int, int], bool], right: ast.expr
+    ) -> Predicate:
+        def test(first: str, second: str) -> bool:
+            rank = order.compare(first, second)
+            if rank is not None:
+                return relation(rank, 0)
+            if isinstance(left, ast.Name):
+                raise self.unordered(left.id, first, second)
+            raise self.unordered(self.typed(right), second, first)
+
+        return self.both(left, right, test)
+
+    def unordered(self, name: str, value: str, other: str) -> Unordered:
+        value, other = shorten(value, _SHOWN), shorten(other, _SHOWN)
+        advice = (
+            f"name the values with `{name} in [...]`, or keep this one out with "
+            f"`{name} != {quote(value)} and ...`"
+        )
+        if meant := order.spelt_like(value, other):
+            advice = f"write {quote(meant)}, or {advice}"
+        return Unordered(
+            f"{self.place}{name} is {quote(value)} in a cell, which has no order in common with "
+            f"{quote(other)}; {advice}"
+        )
 
     def one_of(self, subject: ast.expr, choices: list[ast.expr]) -> Predicate:
         value_of = self.operand(subject)
@@ -179,9 +200,15 @@ def _joined(parts: list[Predicate], *, decisive: bool) -> Predicate:
     """`or`, where a true part decides, or `and`, where a false one does."""
 
     def holds(values: Values) -> bool:
+        undecided = None
         for part in parts:
-            if part(values) == decisive:
-                return decisive
+            try:
+                if part(values) == decisive:
+                    return decisive
+            except Unordered as error:  # a later part may yet decide
+                undecided = undecided or error
+        if undecided:
+            raise undecided
         return not decisive
 
     return holds

@@ -4,6 +4,7 @@ import keyword
 import re
 from collections.abc import Iterator
 
+from linkmatrix.spec import order
 from linkmatrix.spec.conditions import Condition, ConditionError, parse
 from linkmatrix.spec.names import environment_name, is_reserved
 from linkmatrix.spec.validation import suggestion, unknown
@@ -51,9 +52,25 @@ class Variables:
 
     def condition(self, node: Node, note: str = "") -> Condition:
         try:
-            return parse(node.data, self)
+            condition = parse(node.data, self, node.say(""))
         except ConditionError as error:
             raise node.error(f"{error}{note}") from None
+        for name, text in condition.literals:
+            meant = self._value_meant(name, text)
+            if meant is not None and (name, meant) not in condition.literals:
+                raise node.error(self._no_such_value(name, text))
+        return condition
+
+    def _value_meant(self, name: str, text: str) -> str | None:
+        """The value of which the text is another spelling: 13.0 for 13, or sm_90 for 90."""
+        if text in self.values[name]:
+            return None
+        for value in self.values[name]:
+            if value.lower() == text.strip().lower() or order.compare(value, text) == 0:
+                return value
+            if order.spelt_like(value, text) == value:
+                return value
+        return None
 
     def strangers(self, condition: Condition) -> list[str]:
         """A message for each value that the condition looks for and that no cell can have."""
@@ -64,4 +81,6 @@ class Variables:
         ]
 
     def _no_such_value(self, name: str, value: str) -> str:
+        if meant := self._value_meant(name, value):
+            return f"{name} has no value {value!r}; did you mean {meant!r}?"
         return f"{name} has no value {value!r}; {suggestion(value, self.values[name])}"
