@@ -118,14 +118,6 @@ def test_an_ignore_entry_that_excuses_nothing_is_pointed_out(shop):
     ]
 
 
-@pytest.mark.parametrize("glob", ["libcuda", "libcuda.so"])
-def test_a_forbidden_name_that_only_lacks_its_version_is_pointed_out(tree, glob):
-    verdict = tree.check("out", forbid_needed=glob, provided="libcuda.so.1")
-    assert (verdict.errors, verdict.warnings) == ([], ["forbid-needed"])
-    assert "write libcuda.so*." in verdict.text
-    assert tree.check("out", forbid_needed=["libcu", "libcuda.so.2"], provided="libcuda.so.1").clean
-
-
 def test_a_library_that_was_renamed_for_a_wheel_is_still_forbidden(shop):
     shop.library("libfabric-1a2b3c4d.so.1")
     shop.library("liba.so", "", "libfabric-1a2b3c4d.so.1", "-Wl,-rpath,$ORIGIN")

@@ -110,7 +110,7 @@ def test_max_versions_compares_numbers_and_names_the_symbol(shop):
     assert verdict.errors == ["max-versions"]
     assert "needs V_2.10, for f@V_2.10;" in verdict.text
     assert shop.check("app", max_versions={"glibc": "2.1"}).errors == ["max-versions"]
-    assert shop.check("app", max_versions={"GLIBX": "2.1"}).warnings == ["max-versions"]
+    assert shop.check("app", max_versions={"GLIBCXX": "2.1"}).warnings == ["max-versions"]
 
 
 def test_max_versions_covers_the_libraries_that_are_shipped_along(shop):

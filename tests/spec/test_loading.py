@@ -61,7 +61,7 @@ def test_a_mistake_in_the_axes_is_placed_and_named(tmp_path, text, message):
         ("builds: {b: {run: x, timout: '${layer}'}}", "did you mean 'timeout'"),
         ("builds: {b: {run: x, timeout: soon}}", "is not a time"),
         ("builds: {b: {run: x, timeout: 0}}", "greater than 0"),
-        ("builds: {b: {run: x, memory: 512}}", "give a unit"),
+        ("builds: {b: {run: x, memory: 512}}", "has no unit"),
         ("builds: {b: {run: x, cpus: nan}}", "cpus"),
         ("builds: {b: {run: x, network: maybe}}", "true or false"),
         ("builds: {b: {run: x, needs: {a: '${layer}'}}}", "expected text"),

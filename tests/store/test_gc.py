@@ -59,9 +59,10 @@ def let_the_clock_tick(store):
     [
         ("", "acd"),
         ("--older-than 2.5", "ad"),
+        ("--older-than 60h", "ad"),
         ("--all", ""),
         ("--max-size 4k", "abcd"),
-        ("--max-size 4095", "acd"),
+        ("--max-size 4095b", "acd"),
         ("--max-size 2KiB", "ad"),
         ("--max-size 0", ""),
         ("--max-size 1g --older-than 1.5", "d"),

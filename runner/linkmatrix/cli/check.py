@@ -29,10 +29,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     policy, folder = NO_POLICY, Path()
     if args.policy:
-        from linkmatrix.linkcheck.policy import Policy
-        from linkmatrix.spec.yamlfile import load_model
+        from linkmatrix.spec.policies import load_policy
 
-        policy, folder = load_model(args.policy, Policy), args.policy.parent
+        policy, folder = load_policy(args.policy), args.policy.parent
     scope = local_scope(args.paths, args.root, [folder, Path()], args.build_folder)
     with tempfile.TemporaryDirectory(prefix="linkmatrix-") as scratch:
         checked = check_scope(scope, policy, Path(scratch), {}, folder)

@@ -9,6 +9,7 @@ from pathlib import Path
 from linkmatrix.cli.options import add_store_option, store_from
 from linkmatrix.cli.output import print_json
 from linkmatrix.errors import InfrastructureError
+from linkmatrix.spec.amounts import DAY, parse_bytes, parse_seconds
 from linkmatrix.store import IN_USE
 from linkmatrix.store.gc import collect
 
@@ -31,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     store = store_from(args)
     days = 0 if args.all else args.older_than
-    unused_seconds = (DEFAULT_DAYS if days is None else days) * 86400
+    unused_seconds = (DEFAULT_DAYS if days is None else days) * DAY
     cleared = {}
     if args.hosts:
         from linkmatrix.execute.clearing import clear_hosts
@@ -62,14 +63,18 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _bytes(text: str) -> int:
-    found = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) ?(?:([kmgt])i?)?b?", text.strip().lower())
-    if not found:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a size; write 500m or 20g")
-    return int(float(found[1]) * 1024 ** " kmgt".index(found[2] or " "))
+    try:
+        return parse_bytes(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def _days(text: str) -> float:
-    number = text.removesuffix("d")
-    if not number.replace(".", "", 1).isdecimal():
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number of days")
-    return float(number)
+    if re.fullmatch(r"\s*[0-9.]+\s*m\s*", text, re.IGNORECASE):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} may mean minutes or months; write min, or a number of days"
+        )
+    try:
+        return parse_seconds(text, bare_unit=DAY) / DAY
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None

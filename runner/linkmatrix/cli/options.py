@@ -15,8 +15,11 @@ from linkmatrix import engines, spec
 from linkmatrix.errors import InputError
 from linkmatrix.plan import make_plan, narrow
 from linkmatrix.plan.model import Plan
+from linkmatrix.plan.requirements import check_requirements
 from linkmatrix.results.model import Kind
+from linkmatrix.spec.capabilities import capabilities_in
 from linkmatrix.spec.hosts import HostEntry, load_hosts
+from linkmatrix.spec.matrix import Matrix
 from linkmatrix.store import Store
 
 if TYPE_CHECKING:
@@ -39,7 +42,8 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     add_store_option(parser)
     add("--reports", metavar="DIR", type=Path, default=Path("reports"), help="default: reports")
     add("-j", "--jobs", metavar="N", type=_positive, help="jobs at once (default: the cores)")
-    add("--require", metavar="CAP", action="append", default=[], help="an error unless tested")
+    meaning = "an error unless tested"
+    add("--require", metavar="CAP", type=_capabilities, action="extend", default=[], help=meaning)
     add("--no-cache", action="store_true", help="build and check again, with empty caches")
     add("--refresh", action="store_true", help="rebuild images, and jobs that use the network")
     add("--locked", action="store_true", help="build from exactly what matrix.lock says, or fail")
@@ -70,20 +74,33 @@ def add_store_option(parser: argparse.ArgumentParser) -> None:
 
 
 def store_from(args: argparse.Namespace) -> Store:
-    named = args.store or os.environ.get("LINKMATRIX_STORE")
-    return Store(Path(named) if named else platformdirs.user_cache_path("linkmatrix"))
+    if args.store:
+        return Store(args.store)
+    if named := os.environ.get("LINKMATRIX_STORE"):
+        try:
+            return Store(Path(named).expanduser())
+        except RuntimeError:
+            raise InputError(f"LINKMATRIX_STORE: {named} is in nobody's home folder") from None
+    return Store(platformdirs.user_cache_path("linkmatrix"))
 
 
 def cells_from(args: argparse.Namespace) -> Plan:
     """The plan that the matrix options choose."""
+    return _cells_of(spec.load(args.file), args)
+
+
+def _cells_of(matrix: Matrix, args: argparse.Namespace) -> Plan:
     conditions = args.where or [None]
     where = " and ".join(f"({each})" for each in conditions) if conditions[1:] else conditions[0]
-    return make_plan(spec.load(args.file), profile=args.profile, where=where, cover=args.cover)
+    return make_plan(matrix, profile=args.profile, where=where, cover=args.cover)
 
 
 def plan_from(args: argparse.Namespace) -> Plan:
     """The plan that the matrix options choose and the run options change."""
-    plan = cells_from(args)
+    matrix = spec.load(args.file)
+    plan = _cells_of(matrix, args)
+    labels = {label for host in hosts_from(args).values() for label in host.labels}
+    check_requirements(matrix, plan, args.require, labels)
     if args.only:
         whole, plan = plan, narrow(plan, kinds=args.only)
         if left_out := len(whole.jobs) - len(plan.jobs):
@@ -146,6 +163,12 @@ def _positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
     return int(text)
+
+
+def _capabilities(text: str) -> list[str]:
+    if names := capabilities_in(text):
+        return names
+    raise argparse.ArgumentTypeError("name a capability, such as gpu")
 
 
 def _kinds(text: str) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from linkmatrix.linkcheck import globs
+from linkmatrix.linkcheck.ambiguity import refuse_ambiguous_entries
 from linkmatrix.linkcheck.facts import Binary
 from linkmatrix.linkcheck.idle import idle_entries, idle_rule
 from linkmatrix.linkcheck.keys import asks_for
@@ -53,6 +54,7 @@ def check_scope(
     scope: Scope, policy: Policy, scratch: Path, values: Mapping[str, str], policy_folder: Path
 ) -> Checked:
     survey = Survey(scope, policy, scratch)
+    refuse_ambiguous_entries(policy, survey.processes)
     found = [*survey.findings, *idle_entries(policy, survey)]
     applied = ["no-match", "unreadable"]
     for rule in RULES:
@@ -101,13 +103,19 @@ def _excuse(
         entries = [
             entry
             for entry in policy.ignore
-            if entry.rule == finding.rule and any(globs.matches(entry.file, it) for it in names)
+            if entry.rule == finding.rule and _covers(entry.file, names)
         ]
         unused = {entry: None for entry in unused if entry not in entries}
         yield replace(finding, ignored=entries[0].reason) if entries else finding
     for entry in unused:
         message = f"The `ignore` entry for {entry.rule} on {entry.file} excuses nothing."
         yield Finding("no-match", "warning", entry.file, message)
+
+
+def _covers(typed: str, names: Sequence[str]) -> bool:
+    """Commas part globs. Spaces do not, or `my app` would excuse `app`."""
+    listed = [glob.strip() for glob in typed.split(",") if glob.strip()]
+    return any(globs.matches(glob, name) for glob in (typed, *listed) for name in names)
 
 
 def _case(rule: str, findings: Sequence[Finding]) -> Case:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from linkmatrix.linkcheck.keys import ALWAYS_ON
-from linkmatrix.linkcheck.process import Need, Rule
+from linkmatrix.linkcheck.process import Rule
 from linkmatrix.linkcheck.rules.libraries import is_named
-from linkmatrix.linkcheck.rules.versions import numbered
+from linkmatrix.linkcheck.rules.versions import needed_families
 from linkmatrix.linkcheck.survey import Survey
-from linkmatrix.linkcheck.wording import listing
 from linkmatrix.results.model import Finding
 
 if TYPE_CHECKING:
@@ -40,27 +39,12 @@ def idle_entries(policy: Policy, survey: Survey) -> Iterator[Finding]:
         if not any(is_named(need, glob) for need in needs):
             message = f"No checked file needs {glob}, so `resolves_from` proves nothing of it."
             yield Finding("resolves-from", "error", glob, message)
-    yield from _near_misses(policy.forbid_needed, needs)
     if policy.loaded_by and not any(process.binary.kind == "library" for process in processes):
         message = "No checked file is a shared library, so `loaded_by` applies to nothing."
         yield Finding("loaded-by", "error", policy.loaded_by[0], message)
-    shipped = {loaded.binary for process in processes for loaded in process.shipped}
-    used = {it[0] for binary in shipped for need in binary.version_needs if (it := numbered(need))}
+    used = needed_families(processes)
     for family in policy.max_versions:
         if family.upper() not in used:
             seen = ", ".join(sorted(used)) or "none"
             message = f"No checked file needs a version of {family} (they need: {seen})."
             yield Finding("max-versions", "warning", family, message)
-
-
-def _near_misses(forbidden: Sequence[str], needs: Sequence[Need]) -> Iterator[Finding]:
-    """`libcuda.so` is how people name the library, but it is libcuda.so.1 that files need."""
-    for glob in forbidden:
-        longer = f"{glob.removesuffix('.so')}.so*"
-        near = [need for need in needs if is_named(need, longer)]
-        if names := [it.name for it in near if not any(is_named(it, one) for one in forbidden)]:
-            message = (
-                f"`forbid_needed: {glob}` does not match {listing(names)}, which is needed. To "
-                f"forbid that too, write {longer}."
-            )
-            yield Finding("forbid-needed", "warning", glob, message)

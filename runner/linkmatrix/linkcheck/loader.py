@@ -5,11 +5,11 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
 from linkmatrix.linkcheck.device.stub import DRIVER
 from linkmatrix.linkcheck.facts import Binary
+from linkmatrix.linkcheck.library_names import is_match_anywhere
 from linkmatrix.linkcheck.process import Loaded, Need, Process
 from linkmatrix.linkcheck.search import Search
 
@@ -87,7 +87,7 @@ class _Image:
             return Need(name, by, self._by_name[name])
         outcome = self._loader.search.find(name, by, self._loader.level)
         if outcome.hit is None:
-            supplied = (it for it in self._loader.provided if fnmatchcase(name, it.library))
+            supplied = (it for it in self._loader.provided if is_match_anywhere(it.library, name))
             provided = None if outcome.fatal else next(supplied, None)
             return Need(name, by, None, provided, outcome.searched, outcome.notes)
         binary, real, (path, reason, route, _) = outcome.hit

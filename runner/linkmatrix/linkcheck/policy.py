@@ -6,6 +6,8 @@ from typing import Annotated, Literal, TypeVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from linkmatrix.linkcheck.keys import ALWAYS_ON, RULE_KEYS
+from linkmatrix.linkcheck.library_names import library_glob
+from linkmatrix.typed import expand_home, split_items, words
 
 
 def _listed(value: object) -> object:
@@ -14,16 +16,17 @@ def _listed(value: object) -> object:
 
 def _shaped(pattern: str, wanted: str) -> AfterValidator:
     def validate(text: str) -> str:
-        if not re.fullmatch(pattern, text, re.ASCII):
+        folded = text.strip().lower()
+        if not re.fullmatch(pattern, folded, re.ASCII):
             raise ValueError(f"{text!r} is not {wanted}")
-        return text
+        return folded
 
     return AfterValidator(validate)
 
 
 def _rule_id(text: str) -> str:
     rules = [*ALWAYS_ON, *(key.replace("_", "-") for key in RULE_KEYS)]
-    rule = text.replace("_", "-")
+    rule = text.strip().lower().replace("_", "-")
     if rule not in rules:
         raise ValueError(f"{text!r} is not a rule; the rules are {', '.join(sorted(rules))}")
     if rule == "no-match":
@@ -31,9 +34,70 @@ def _rule_id(text: str) -> str:
     return rule
 
 
+def _stripped(value: object) -> object:
+    return value.strip() if isinstance(value, str) else value
+
+
+def _symbol_globs(value: object) -> object:
+    """Split as it stands, `api_ *` or `char *` would match every symbol."""
+    for item in value if isinstance(value, list) else [value]:
+        if isinstance(item, str) and "*" in words(item) and item.strip() != "*":
+            raise ValueError(f"in {item!r}, the * stands alone and would match every symbol")
+    return split_items(value)
+
+
+def _symbol(glob: str) -> str:
+    if "::" in glob or glob.endswith(")"):
+        raise ValueError(
+            f"{glob!r} is not a symbol as the linker spells it; write core for core(), and C++ "
+            "mangled, such as _ZN4core* for core::*"
+        )
+    return glob
+
+
+def _one_for_each_word(value: object) -> object:
+    """`{"liba, libb": lib}` holds for each of the two."""
+    if not isinstance(value, dict):
+        return value
+    entries, seen = {}, set()
+    for key, entry in value.items():
+        for word in words(key) or [""]:
+            if word.lower() in seen:
+                raise ValueError(f"{word} is given twice")
+            seen.add(word.lower())
+            entries[word] = entry
+    return entries
+
+
+def _family(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z][\w.+-]*", text):
+        raise ValueError(f"{text!r} is not a family of symbol versions, such as GLIBC")
+    return text.rstrip("_")
+
+
+def _provided(value: object) -> object:
+    """One entry for each library that an item names."""
+    items = split_items(value)
+    if not isinstance(items, list):
+        return items
+    entries = []
+    for item in items:
+        if isinstance(item, dict) and isinstance(item.get("library"), str):
+            entries += [{**item, "library": name} for name in words(item["library"]) or [""]]
+        else:
+            entries.append(item)
+    return entries
+
+
 T = TypeVar("T")
 Several = Annotated[tuple[T, ...], BeforeValidator(_listed)]
-Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
+Words = Annotated[tuple[T, ...], BeforeValidator(split_items)]
+Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$"), BeforeValidator(_stripped)]
+Location = Annotated[Text, AfterValidator(expand_home)]
+Library = Annotated[Text, AfterValidator(library_glob)]
+Symbol = Annotated[Text, AfterValidator(_symbol)]
+Symbols = Annotated[tuple[Symbol, ...], BeforeValidator(_symbol_globs)]
+Family = Annotated[Text, AfterValidator(_family)]
 Architecture = Annotated[
     str, _shaped(r"(sm|compute)_[1-9]\d{1,2}[af]?", "an architecture such as sm_90 or compute_80")
 ]
@@ -49,8 +113,8 @@ class _Frozen(BaseModel):
 class Provided(_Frozen):
     """A library that the target machine supplies, and globs of the symbols that it defines."""
 
-    library: Text
-    symbols: Several[Text] = ()
+    library: Library
+    symbols: Symbols = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -75,18 +139,18 @@ class Ignore(_Frozen):
 
 class Policy(_Frozen):
     files: Several[Text] = ()
-    provided: Several[Provided] = ()
-    library_path: Several[Text] = ()
-    resolves_from: dict[Text, Text] = {}
-    loaded_by: Several[Text] = ()
-    forbid_needed: Several[Text] = ()
-    require_needed: Several[Text] = ()
-    require_exports: Several[Text] = ()
-    allow_exports: Several[Text] | None = None  # an empty list allows no export at all
+    provided: Annotated[tuple[Provided, ...], BeforeValidator(_provided)] = ()
+    library_path: Several[Location] = ()
+    resolves_from: Annotated[dict[Library, Location], BeforeValidator(_one_for_each_word)] = {}
+    loaded_by: Several[Location] = ()
+    forbid_needed: Words[Library] = ()
+    require_needed: Words[Library] = ()
+    require_exports: Symbols = ()
+    allow_exports: Symbols | None = None  # an empty list allows no export at all
     cudart: Literal["static", "shared", "none"] | None = None
-    cuarch: Several[Architecture] = ()
+    cuarch: Words[Architecture] = ()
     runs_on: Several[Target] = ()
-    max_versions: dict[Text, Version] = {}
+    max_versions: Annotated[dict[Family, Version], BeforeValidator(_one_for_each_word)] = {}
     fully_static: bool = False
     ignore: Several[Ignore] = ()
-    pytest: Text | None = None
+    pytest: Location | None = None

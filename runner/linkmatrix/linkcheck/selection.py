@@ -12,6 +12,7 @@ from linkmatrix.linkcheck.facts import Binary
 from linkmatrix.linkcheck.inventory import Inventory, Item
 from linkmatrix.linkcheck.root import Located, is_within
 from linkmatrix.results.model import Finding
+from linkmatrix.typed import words
 
 TAR = re.compile(r"\.(tar(\.\w+)?|tgz)$", re.IGNORECASE)
 
@@ -76,6 +77,10 @@ def select(
         if empty and not files:
             hint = " Unpack it first: a tar file is not opened." if TAR.search(path) else ""
             selection.findings.append(_no_match(shown, f"{shown} holds no binary.{hint}"))
+    # A name may hold spaces and commas, so a glob is a list only if it matches nothing as it is.
+    if lists := [glob for glob in unmatched if len(words(glob)) > 1]:
+        split = [word for glob in files for word in (words(glob) if glob in lists else [glob])]
+        return select(inventory, paths, split, folders)
     where = ", ".join(name for path in paths if (name := inventory.name(path)) != ".")
     for glob in unmatched:
         message = f"`files: {glob}` matches no binary in {where or 'the output'}."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os.path
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,6 +19,7 @@ from linkmatrix.linkcheck.root import Root
 from linkmatrix.linkcheck.search import Search
 from linkmatrix.linkcheck.selection import select
 from linkmatrix.results.model import Finding, Severity
+from linkmatrix.typed import words
 
 if TYPE_CHECKING:
     from linkmatrix.linkcheck.policy import Policy
@@ -65,8 +67,9 @@ class Survey:
 
     def _loader(self, base: str) -> Loader:
         policy, root = self._policy, self._inventory.root
-        library_path = [self._place(entry, base) for entry in policy.library_path]
-        for entry, path in zip(policy.library_path, library_path, strict=True):
+        entries = self._split(policy.library_path, base)
+        library_path = [self._place(entry, base) for entry in entries]
+        for entry, path in zip(entries, library_path, strict=True):
             if root.locate(path) is None:
                 self._note("no-match", "warning", entry, f"`library_path: {entry}` does not exist.")
         places = {}
@@ -82,7 +85,7 @@ class Survey:
         return Loader(search, policy.provided, self.selection.subjects.keys(), places)
 
     def _hosts(self, loader: Loader, base: str) -> Iterator[Process]:
-        for entry in self._policy.loaded_by:
+        for entry in self._split(self._policy.loaded_by, base):
             path = self._place(entry, base)
             file = self._inventory.root.file(path)
             content = self._inventory.read(file) if file else "there is no such file"
@@ -94,6 +97,17 @@ class Survey:
                     f"`loaded_by: {entry}` cannot load anything: {why}. Name the real program."
                 )
                 self._note("loaded-by", "error", entry, message)
+
+    def _split(self, entries: Sequence[str], base: str) -> list[str]:
+        """A path may hold spaces, commas and colons: an entry is a list only if it is no path."""
+        paths: list[str] = []
+        for entry in entries:
+            parts = words(entry.replace(":", " "))
+            if len(parts) > 1 and not self._inventory.root.locate(self._place(entry, base)):
+                paths += map(os.path.expanduser, parts)
+            else:
+                paths.append(entry)
+        return paths
 
     def _place(self, entry: str, base: str) -> str:
         """The path in the root that a path of the policy means."""

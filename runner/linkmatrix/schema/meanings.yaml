@@ -7,6 +7,7 @@ MatrixFile:
   <<: *grid
   version: The format of this file, which is 1.
   matrices: Several sets of axes by name, in place of `axes`. The variable `matrix` holds the name.
+  labels: Labels of your site that would else be refused as misspelt capabilities, such as cuda.
   profiles: Choices of cells and options for --profile. `default` applies if none is named.
   images: The container images that jobs run in, by name.
   builds: Jobs that install into $OUT, and are cached.
@@ -98,8 +99,8 @@ Policy: &policy
   library_path: Folders that the program's launcher adds to the search for libraries.
   resolves_from: For each glob of libraries, the build or folder that they must come from.
   loaded_by: Programs that dlopen the checked libraries.
-  forbid_needed: Globs of libraries that must not be needed, directly or not.
-  require_needed: Globs of libraries that each file must need directly.
+  forbid_needed: Names or globs of libraries that must not be needed, directly or not.
+  require_needed: Names or globs of libraries that each file must need directly.
   require_exports: Globs of symbols that each file must export.
   allow_exports: Globs of the only symbols that may be exported.
   cudart: How the CUDA runtime must be linked.

@@ -6,12 +6,11 @@ from typing import Annotated, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from linkmatrix.spec.amounts import parse_bytes, parse_seconds
 from linkmatrix.spec.names import is_reserved
+from linkmatrix.typed import expand_home, split_items
 
 T = TypeVar("T")
-
-_NUMBER = r"[0-9]{1,15}(?:\.[0-9]+)?"
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def _as_list(value: object) -> object:
@@ -21,23 +20,15 @@ def _as_list(value: object) -> object:
 def _seconds(value: object) -> object:
     if not isinstance(value, str):
         return value
-    text = value.lower().replace(" ", "")
-    if re.fullmatch(_NUMBER, text):
-        return float(text)
-    if re.fullmatch(f"(?:{_NUMBER}[smhd])+", text):
-        return sum(float(n) * _SECONDS[unit] for n, unit in re.findall(f"({_NUMBER})(.)", text))
-    raise ValueError(f"{value!r} is not a time; write seconds, or 90s, 30m, 1h30m")
+    return parse_seconds(value)
 
 
 def _bytes(value: object) -> object:
     if not isinstance(value, str):
         return value
-    found = re.fullmatch(f"({_NUMBER}) ?(?:([kmgt])i?)?b?", value.lower())
-    if not found:
-        raise ValueError(f"{value!r} is not a size; write 512m or 4g")
-    size = int(float(found[1]) * 1024 ** " kmgt".index(found[2] or " "))
+    size = parse_bytes(value)
     if size < 2**20:
-        raise ValueError(f"{value!r} is {size} bytes; give a unit, as in 512m or 4g")
+        raise ValueError(f"{value!r} is only {size} bytes; write a size such as 512m or 4g")
     return size
 
 
@@ -51,6 +42,33 @@ def _fraction(value: object) -> object:
         # Whoever writes 5 means 5%, and would never hear of a regression under 500%.
         raise ValueError(f"{value!r} would be {float(value):.0%}; write it with a % sign")
     return float(found[1]) / (100 if found[2] else 1)
+
+
+def _junit_globs(value: object) -> object:
+    """A file's name may hold a space or a comma, but not straight after .xml."""
+    items = _as_list(value)
+    if not isinstance(items, list):
+        return items
+    globs: list[object] = []
+    for item in items:
+        if isinstance(item, str):
+            globs.extend(re.split(r"(?<=\.xml)[\s,;]+|,\s+", item.strip().rstrip(",;")))
+        else:
+            globs.append(item)
+    return globs
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("cannot be blank")
+    return text
+
+
+def _script(text: str) -> str:
+    lines = [line.strip() for line in text.splitlines()]
+    if all(not line or line.startswith("#") for line in lines):
+        raise ValueError("holds no command, so it would always pass; if that is meant, write true")
+    return text
 
 
 def _name(text: str) -> str:
@@ -97,6 +115,10 @@ def _regular_expression(pattern: str) -> str:
 Many = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
 OneOrMore = Annotated[tuple[T, ...], Field(min_length=1), BeforeValidator(_as_list)]
 Text = Annotated[str, Field(min_length=1)]
+Words = Annotated[tuple[Text, ...], BeforeValidator(split_items)]
+Phrase = Annotated[Text, AfterValidator(_not_blank)]
+Script = Annotated[Text, AfterValidator(_script)]
+Location = Annotated[Text, AfterValidator(expand_home)]  # a path, or a URL
 Name = Annotated[str, AfterValidator(_name)]
 Identifier = Annotated[str, AfterValidator(_identifier)]
 EnvName = Annotated[Identifier, AfterValidator(_settable)]
@@ -107,4 +129,5 @@ Count = Annotated[int, Field(ge=1)]
 Fraction = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_fraction)]
 Sha256 = Annotated[str, AfterValidator(_sha256)]
 ResultsGlob = Annotated[Text, AfterValidator(_inside_results)]
+JunitGlobs = Annotated[tuple[ResultsGlob, ...], BeforeValidator(_junit_globs)]
 MetricPattern = Annotated[str, AfterValidator(_regular_expression)]

@@ -1,5 +1,6 @@
 """`axes`, `exclude` and `include`, of the one matrix or of each of `matrices`."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -96,6 +97,12 @@ def _axis(name: str, node: Node, seen: Variables) -> Axis:
     when = None
     if "when" in node.children:
         when = seen.condition(node.at("when"), ". An axis's when sees only the axes above it")
+    values = node.at("values")
+    if isinstance(values.data, str) and re.fullmatch(r"[\w.+-]+(, +[\w.+-]+)+", values.data):
+        raise values.error(
+            f"the axis {name} has the one value {values.data!r}; "
+            f'write [{values.data}] for several, or ["{values.data}"] for one'
+        )
     for item in node.items("values") if isinstance(node.data, dict) else node.as_list():
         if item.data in seen.values.get(name, ()):
             raise item.error(f"the axis {name} repeats the value {item.data!r}")

@@ -7,12 +7,11 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
 from linkmatrix.errors import InputError
-from linkmatrix.spec.fields import Many, Name, Seconds, Text
+from linkmatrix.spec.capabilities import is_probed
+from linkmatrix.spec.fields import Name, Seconds, Text, Words
 from linkmatrix.spec.model import Entry
 from linkmatrix.spec.slurm import Slurm
 from linkmatrix.spec.yamlfile import load_model
-
-PROBED = ("gpu", "rdma", "omnipath", "portals")
 
 _MACHINE = r"(?:\w[\w-]{0,62}(?:\.[\w-]{1,63})*\.?|\[[0-9a-f:.]+\])"
 _ADDRESS = re.compile(
@@ -47,7 +46,7 @@ class HostEntry(Entry):
     address: Annotated[Text, AfterValidator(check_address)] | None = None
     tls: Annotated[Path, AfterValidator(_at_home)] | None = None  # of ca.pem, cert.pem, key.pem
     slots: PositiveInt | None = None
-    labels: Many[Text] = ()
+    labels: Words = ()
     lost_after: Seconds = 60  # of silence
     slurm: Slurm | None = None
 
@@ -68,7 +67,7 @@ class HostEntry(Entry):
         if self.slurm and self.engine != "apptainer":
             raise ValueError("slurm goes with `engine: apptainer`")
         for label in self.labels:
-            if label.partition(":")[0].lower() in PROBED:
+            if is_probed(label):
                 raise ValueError(f"{label} is probed, never assumed, so it cannot be a label")
         return self
 

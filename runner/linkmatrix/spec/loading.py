@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import Any
 
+from linkmatrix.spec.capabilities import is_probed
 from linkmatrix.spec.grids import Grid, read_grids, variables_of
 from linkmatrix.spec.matrix import Matrix
 from linkmatrix.spec.model import Build, Check, Entry, Image, KnownFailure, Test
 from linkmatrix.spec.outline import Outline
+from linkmatrix.spec.policies import refuse_empty_rules
 from linkmatrix.spec.references import check_references
 from linkmatrix.spec.templates import Template, read_template
 from linkmatrix.spec.validation import unknown, validate
@@ -22,6 +24,8 @@ def read_matrix(path: Path) -> Matrix:
         raise root.error("a matrix is a mapping with the keys version and axes")
     data = {key: value for key, value in root.data.items() if not key.startswith("x-")}
     outline = validate(Outline, data, root)
+    for label in filter(is_probed, outline.labels):
+        raise root.at("labels").error(f"{label} is probed, never assumed, so it cannot be a label")
     grids = read_grids(root)
     variables = variables_of(grids)
     for profile in root.section("profiles").values():
@@ -47,6 +51,7 @@ def read_matrix(path: Path) -> Matrix:
         jobs=jobs,
         known_failures=known_failures,
         warnings=tuple(warnings),
+        labels=outline.labels,
     )
     check_references(matrix)
     return matrix
@@ -59,6 +64,8 @@ def _read_jobs(root: Node, variables: Variables) -> dict[str, Template[Any]]:
             if name in jobs:
                 raise node.error(f"the name {name!r} is already that of {jobs[name].label}")
             jobs[name] = read_template(model, section, name, node, variables)
+    for check in root.section("checks").values():
+        refuse_empty_rules(check)
     return jobs
 
 

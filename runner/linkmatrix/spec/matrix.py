@@ -22,3 +22,4 @@ class Matrix:
     jobs: Mapping[str, Template[Any]]  # builds, then checks, then tests
     known_failures: tuple[Template[KnownFailure], ...]
     warnings: tuple[str, ...]
+    labels: tuple[str, ...] = ()

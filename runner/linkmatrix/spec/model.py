@@ -1,13 +1,13 @@
 """The entries of matrix.yaml, once their `${name}`s are filled in. Fields are the YAML keys.
 
-Paths stay as they were typed: they are relative to the matrix file's folder.
+Paths stay as they were typed, but for a leading `~`: they are relative to the matrix file's folder.
 """
 
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
-from linkmatrix.linkcheck.policy import Policy
+from linkmatrix.linkcheck.policy import Policy, Symbols
 from linkmatrix.spec.fields import (
     Bytes,
     Cores,
@@ -15,14 +15,18 @@ from linkmatrix.spec.fields import (
     EnvName,
     Fraction,
     Identifier,
+    JunitGlobs,
+    Location,
     Many,
     MetricPattern,
     Name,
     OneOrMore,
-    ResultsGlob,
+    Phrase,
+    Script,
     Seconds,
     Sha256,
     Text,
+    Words,
 )
 
 
@@ -36,13 +40,13 @@ def _exactly_one(entry: Entry, *keys: str) -> None:
 
 
 class Source(Entry):
-    dir: Text | None = None
-    git: Text | None = None
+    dir: Location | None = None
+    git: Location | None = None
     ref: Text | None = None
-    url: Text | None = None
+    url: Location | None = None
     sha256: Sha256 | None = None
     debian: Text | None = None
-    patches: Many[Text] = ()
+    patches: Many[Location] = ()
     ignore: Many[Text] = ()
 
     @model_validator(mode="after")
@@ -58,7 +62,7 @@ class Source(Entry):
 class Image(Entry):
     debian: Text | None = None
     ref: Text | None = None
-    build: Text | None = None
+    build: Location | None = None
     from_: Text | None = Field(default=None, alias="from")
     args: dict[Identifier, str] = {}
 
@@ -93,7 +97,7 @@ class JobEntry(Entry):
 class Command(JobEntry):
     """A job that runs a script."""
 
-    run: Text
+    run: Script
     source: Source | None = None
     env: dict[EnvName, str] = {}
     timeout: Seconds | None = None
@@ -110,7 +114,7 @@ class Build(Command):
     caches: Many[Name] = ()
     keep_tree: bool = False
     incremental: Many[Text] = ()
-    abi_ignore: Many[Text] = ()
+    abi_ignore: Symbols = ()
 
 
 class MetricSpec(Entry):
@@ -131,7 +135,7 @@ class MetricSpec(Entry):
 class Test(Command):
     __test__ = False  # keeps pytest from collecting it
 
-    junit: Many[ResultsGlob] = ()
+    junit: JunitGlobs = ()
     metrics: dict[Text, MetricSpec] = {}
     nodes: Count | None = None
     ranks: Count | None = None
@@ -153,7 +157,7 @@ class Check(JobEntry, Policy):
 class KnownFailure(Entry):
     job: Text
     when: Text | None = None
-    match: Text
+    match: Phrase
     reason: Text
     strict: bool = True
 
@@ -163,7 +167,7 @@ class Profile(Entry):
     axes: dict[Text, OneOrMore[str]] = {}
     where: Text | None = None
     cover: Count | None = None
-    require: Many[Text] = ()
+    require: Words = ()
     locked: bool = False
     no_cache: bool = False
     refresh: bool = False

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
-from linkmatrix.spec.fields import Many, Name, OneOrMore, Text
+from linkmatrix.spec.fields import Many, Name, OneOrMore, Text, Words
 from linkmatrix.spec.model import Entry, Profile
 
 
@@ -38,6 +38,7 @@ class GridOutline(Entry):
 class Outline(GridOutline):
     version: Literal["1"]
     matrices: dict[Name, GridOutline] = Field(default_factory=dict)
+    labels: Words = ()
     profiles: dict[Name, Profile] = Field(default_factory=dict)
     images: dict[Name, dict[str, Any]] = Field(default_factory=dict)
     builds: dict[Name, dict[str, Any]] = Field(default_factory=dict)

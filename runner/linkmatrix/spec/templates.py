@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Generic
 
 from linkmatrix.spec import placeholders
+from linkmatrix.spec.capabilities import capabilities_in
 from linkmatrix.spec.conditions import Condition
 from linkmatrix.spec.validation import unknown, validate, validate_partly
 from linkmatrix.spec.variables import Variables
@@ -43,17 +44,18 @@ class Template(Generic[Model]):
             data["requires"] = [
                 {"name": name, "when": item.when.text if item.when else None}
                 for item in self.requires
-                if (name := _capability(item, values))
+                for name in _capabilities(item, values)
             ]
         return validate(self.model, data, self.node, self.label)
 
     def capabilities(self, values: Mapping[str, str]) -> tuple[str, ...]:
         names = (
-            _capability(item, values)
+            name
             for item in self.requires
             if item.when is None or item.when.holds(values)
+            for name in _capabilities(item, values)
         )
-        return tuple(dict.fromkeys(filter(None, names)))
+        return tuple(dict.fromkeys(names))
 
 
 def read_template(
@@ -72,12 +74,14 @@ def read_template(
         return condition
 
     when = condition_of(node)
-    requires = tuple(
-        Capability(item.at("name"), condition_of(item)) for item in node.items("requires")
-    )
+    requires = []
+    for item in node.items("requires"):
+        names, only_when = item.at("name"), condition_of(item)
+        for word in capabilities_in(names.data):
+            requires.append(Capability(replace(names, data=word), only_when))
     rest = {key: child for key, child in node.children.items() if key != "requires"}
     node = replace(node, children=rest)
-    return Template(model, name, label, node, when, requires, named, tuple(warnings))
+    return Template(model, name, label, node, when, tuple(requires), named, tuple(warnings))
 
 
 def _named_variables(entry: Node, variables: Variables) -> tuple[str, ...]:
@@ -92,7 +96,8 @@ def _named_variables(entry: Node, variables: Variables) -> tuple[str, ...]:
     return tuple(named)
 
 
-def _capability(item: Capability, values: Mapping[str, str]) -> str:
+def _capabilities(item: Capability, values: Mapping[str, str]) -> list[str]:
+    """A variable may hold several, or none."""
     if all(name in values for name in placeholders.names_in(item.name.data)):
-        return placeholders.fill_text(item.name.data, item.name, values)
-    return ""
+        return capabilities_in(placeholders.fill_text(item.name.data, item.name, values))
+    return []

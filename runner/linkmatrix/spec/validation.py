@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from linkmatrix.typed import words
+
 if TYPE_CHECKING:
     from linkmatrix.errors import InputError
     from linkmatrix.spec.yamlfile import Node
@@ -36,6 +38,9 @@ def unknown(what: str, name: str, valid: Iterable[str]) -> str:
 def suggestion(name: str, valid: Iterable[str]) -> str:
     """The nearest valid name, or else the choices."""
     by_lower_case = {choice.lower(): choice for choice in valid}
+    items = words(name)
+    if len(items) > 1 and set(items) <= set(by_lower_case.values()):
+        return f"several are written as a list: [{', '.join(items)}]"
     if close := get_close_matches(name.lower()[:100], by_lower_case, n=1):
         return f"did you mean {by_lower_case[close[0]]!r}?"
     choices = [each if each.isprintable() else repr(each) for each in by_lower_case.values()]

@@ -36,6 +36,7 @@ class Node:
     children: dict[str | int, "Node"] = field(default_factory=dict)
     weight: int = _NODE_WEIGHT
     height: int = 0
+    overrides: bool = False  # its key also came through `<<`
 
     def at(self, *steps: str | int) -> "Node":
         """The node that these keys and indices lead to, passing over those that lead nowhere."""
@@ -163,6 +164,7 @@ class _Reader:
 def _pairs(items: Sequence[Node]) -> dict[str | int, Node]:
     children: dict[str | int, Node] = {}
     lines: dict[str, int] = {}
+    merged: set[str | int] = set()
     for key, value in zip(items[::2], items[1::2], strict=True):
         if not isinstance(key.data, str):
             raise key.error("a key must be text; quote a value that begins with { or [")
@@ -177,4 +179,7 @@ def _pairs(items: Sequence[Node]) -> dict[str | int, Node]:
                 raise key.error("<< merges a mapping or a list of mappings")
             for name, child in source.children.items():
                 children.setdefault(name, child)
+                merged.add(name)
+    for name in merged.intersection(lines):
+        children[name] = replace(children[name], overrides=True)
     return children

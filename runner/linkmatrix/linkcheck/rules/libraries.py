@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
-import posixpath
-import re
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
+from linkmatrix.linkcheck.library_names import is_match
 from linkmatrix.linkcheck.process import Need, Problem, Process, Rule, is_linked
 from linkmatrix.linkcheck.root import is_within
 from linkmatrix.linkcheck.wording import LINKED, listing
 
 if TYPE_CHECKING:
     from linkmatrix.linkcheck.policy import Policy
-
-# auditwheel gives the libraries that it copies into a wheel names like libcudart-1a2b3c4d.so.12.
-WHEEL_HASH = re.compile(r"(-[0-9a-f]{8})+(?=\.so)")
 
 
 def unresolved_library(process: Process, _: Policy) -> Iterator[Problem]:
@@ -51,7 +46,7 @@ def forbid_needed(process: Process, policy: Policy) -> Iterator[Problem]:
 def require_needed(process: Process, policy: Policy) -> Iterator[Problem]:
     binary = process.binary
     for glob in policy.require_needed:
-        if not any(_is_spelled(name, glob) for name in binary.needed):
+        if not any(is_match(glob, name) for name in binary.needed):
             yield Problem(
                 f"{binary.file} does not directly need {glob}; it needs "
                 f"{listing(binary.needed) or 'no library'}. See that the feature was built, and "
@@ -97,12 +92,7 @@ def fully_static(process: Process, _: Policy) -> Iterator[Problem]:
 def is_named(need: Need, glob: str) -> bool:
     """By the needed name, or by the soname of the file that answers to it."""
     soname = need.found.binary.soname if need.found else None
-    return _is_spelled(need.name, glob) or bool(soname and fnmatchcase(soname, glob))
-
-
-def _is_spelled(name: str, glob: str) -> bool:
-    base = posixpath.basename(name)
-    return any(fnmatchcase(it, glob) for it in (name, base, WHEEL_HASH.sub("", base)))
+    return is_match(glob, need.name) or bool(soname and is_match(glob, soname))
 
 
 RULES = (

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from linkmatrix.linkcheck.facts import VersionNeed
@@ -26,6 +26,16 @@ def numbered(need: VersionNeed) -> tuple[str, str] | None:
     """GLIBC_2.28 is of the family GLIBC and has the number 2.28; OPENSSL_1_1_1 has 1.1.1."""
     match = NUMBERED.fullmatch(FEATURE_VERSIONS.get(need.version, need.version))
     return (match[1].upper(), match[2].replace("_", ".")) if match else None
+
+
+def needed_families(processes: Iterable[Process]) -> dict[str, set[str]]:
+    """Each family of which a shipped binary needs a version, and the libraries that define it."""
+    families: dict[str, set[str]] = {}
+    for binary in {loaded.binary for process in processes for loaded in process.shipped}:
+        for need in binary.version_needs:
+            if version := numbered(need):
+                families.setdefault(version[0], set()).add(need.library)
+    return families
 
 
 def max_versions(process: Process, policy: Policy) -> Iterator[Problem]:

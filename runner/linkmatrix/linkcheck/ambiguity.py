@@ -1,0 +1,51 @@
+"""Entries of a policy that match nothing as typed, and come close to what the binaries need."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
+from linkmatrix.errors import InputError
+from linkmatrix.linkcheck.library_names import is_match, other_reading
+from linkmatrix.linkcheck.process import Process
+from linkmatrix.linkcheck.rules.versions import needed_families
+
+if TYPE_CHECKING:
+    from linkmatrix.linkcheck.policy import Policy
+
+# A policy for many products lists these whether or not this one needs them.
+USUAL_FAMILIES = ("GLIBC", "GLIBCXX", "CXXABI", "CXXABI_TM", "GCC", "GOMP", "OMP", "ZLIB")
+
+
+def refuse_ambiguous_entries(policy: Policy, processes: Sequence[Process]) -> None:
+    needed = sorted({need.name for process in processes for need in process.needs})
+    for glob in (*policy.forbid_needed, *policy.require_needed, *policy.resolves_from):
+        if not any(is_match(glob, name) for name in needed):
+            _refuse_near_library(glob, needed)
+    families = needed_families(processes)
+    for family in policy.max_versions:
+        if family.upper() not in (*families, *USUAL_FAMILIES):
+            _refuse_near_family(family, families)
+
+
+def _refuse_near_library(glob: str, needed: Sequence[str]) -> None:
+    for name in needed:
+        if other := other_reading(glob, name):
+            raise InputError(
+                f"the policy's {glob} may mean {name}, which is needed, or {other}; "
+                f"for the first, write {name}"
+            )
+
+
+def _refuse_near_family(family: str, families: dict[str, set[str]]) -> None:
+    meant = [
+        name
+        for name, libraries in sorted(families.items())
+        if any(is_match(family, library) for library in libraries)
+    ]
+    meant = meant or get_close_matches(family.upper(), families, n=1, cutoff=0.8)
+    if meant:
+        raise InputError(
+            f"max_versions: no symbol version is named {family}; did you mean {' or '.join(meant)}?"
+        )

@@ -1,0 +1,114 @@
+"""What `requires` may name: hardware that is probed, or a label of the site.
+
+A job is skipped where what it requires is lacking, and any name could be some site's label. So a
+name is a label unless it looks like another spelling of a capability or of a declared label.
+"""
+
+import re
+from collections.abc import Collection
+
+from linkmatrix.linkcheck.device.architectures import parse_architecture
+from linkmatrix.typed import YAML_WORDS, words
+
+PROBED = ("gpu", "rdma", "omnipath", "portals")
+
+_OTHER_NAMES = {
+    "gpu": ("cuda", "nvidia", "nvidiagpu", "cudagpu", "gpgpu"),
+    "rdma": ("infiniband", "ib", "verbs", "ibverbs", "roce"),
+    "omnipath": ("opa", "hfi", "hfi1", "psm2"),
+    "portals": ("bxi",),
+}
+_WORDS_OF_THEIR_OWN = ("gnu", "gpt", "rdna")  # each is one letter from a capability
+_ARCHITECTURE = re.compile(r"(?:gpus?|cuda)?(sm|compute)([0-9]{2,3}[af]?)")
+_COMPUTE_CAPABILITY = re.compile(r"(?:gpu:)?([1-9][0-9]?)\.?([0-9][af]?)")
+
+
+def capabilities_in(text: str) -> list[str]:
+    return words(re.sub(r"\bgpu:\s+", "gpu:", text))
+
+
+def check_capability(name: str, labels: Collection[str]) -> None:
+    """A ValueError unless the name is a capability, or may be a label. `labels` are declared."""
+    if name in PROBED or name in labels:
+        return
+    if name.startswith("gpu:"):
+        _check_gpu(name)
+    elif meant := _capability_meant(name) or _label_meant(name, labels):
+        message = f"unknown capability {name!r}; did you mean {meant!r}?"
+        if not is_probed(name):
+            message += " If it is a label of your site, list it under `labels` in the matrix"
+        raise ValueError(message)
+    elif name.lower() in (*YAML_WORDS, "and", "or", "not") or re.search(r"[$!|&*{}\[\]'\"]", name):
+        raise ValueError(
+            f"{name!r} is no capability; list names that must all be met, such as "
+            '[gpu, rdma, "${hardware}"], or leave the key out'
+        )
+
+
+def is_probed(name: str) -> bool:
+    return name.partition(":")[0].lower() in PROBED
+
+
+def _check_gpu(name: str) -> None:
+    try:
+        architecture = parse_architecture(name.removeprefix("gpu:"))
+    except ValueError as error:
+        if meant := _architecture_meant(name):
+            raise ValueError(f"unknown capability {name!r}; did you mean {meant!r}?") from None
+        raise ValueError(f"{name}: {error}; `gpus` says how many a job takes") from None
+    if architecture.form == "lto":
+        raise ValueError(f"{name}: no GPU loads lto code; write gpu:sm_{architecture.number}")
+
+
+def _architecture_meant(name: str) -> str | None:
+    if found := _ARCHITECTURE.fullmatch(_folded(name)):
+        return f"gpu:{found[1]}_{found[2]}"
+    if found := _COMPUTE_CAPABILITY.fullmatch(name.lower()):
+        return f"gpu:sm_{found[1]}{found[2]}"
+    return None
+
+
+def _capability_meant(name: str) -> str | None:
+    if architecture := _architecture_meant(name):
+        return architecture
+    whole, head = _folded(name), _folded(re.split("[:=]", name)[0])
+    for capability, others in _OTHER_NAMES.items():
+        if head == capability or whole in others or _is_a_slip(head, capability):
+            return capability
+        if any(_is_swapped(whole, other) for other in others if len(other) > 3):
+            return capability
+    if _is_a_slip(whole, "infiniband"):
+        return "rdma"
+    return None
+
+
+def _label_meant(name: str, labels: Collection[str]) -> str | None:
+    """Sites have labels such as a100 and h100, so one other letter makes another label."""
+    typed = _folded(name)
+    for label in sorted(labels):
+        if typed == _folded(label) or _is_swapped(typed, _folded(label)):
+            return label
+    return None
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def _is_swapped(typed: str, word: str) -> bool:
+    """Whether two neighbouring letters changed places."""
+    for at in range(len(word) - 1):
+        pair = word[at : at + 2]
+        if pair.isalpha() and typed == word[:at] + pair[::-1] + word[at + 2 :]:
+            return True
+    return False
+
+
+def _is_a_slip(typed: str, word: str) -> bool:
+    """One letter swapped, added, dropped or changed. Not the first: cpu and vgpu are labels."""
+    if typed in _WORDS_OF_THEIR_OWN:
+        return False
+    for at in range(1, len(word) + 1):
+        if re.fullmatch(f"{word[:at]}(?:[a-z]{word[at:]}|[a-z]?{word[at + 1 :]})", typed):
+            return True
+    return _is_swapped(typed, word)

@@ -1,0 +1,24 @@
+"""A link policy as it was written, in a file of its own or in a matrix's check."""
+
+from pathlib import Path
+
+from linkmatrix.linkcheck.keys import RULE_KEYS
+from linkmatrix.linkcheck.policy import Policy
+from linkmatrix.spec.validation import validate
+from linkmatrix.spec.yamlfile import Node, read
+
+
+def load_policy(path: Path) -> Policy:
+    root = read(path)
+    if root.data == {}:
+        raise root.error("the policy is empty; give it a key, or leave --policy out")
+    policy = validate(Policy, root.data, root)
+    refuse_empty_rules(root)
+    return policy
+
+
+def refuse_empty_rules(policy: Node) -> None:
+    """An empty `allow_exports` allows no export, and any empty key may undo what `<<` merged."""
+    for key, value in policy.children.items():
+        if key in RULE_KEYS and key != "allow_exports" and not value.data and not value.overrides:
+            raise value.error(f"{key} is empty, so it checks nothing; fill it in, or leave it out")
