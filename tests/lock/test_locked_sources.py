@@ -61,6 +61,32 @@ def test_a_source_from_the_command_line_is_taken_as_given_and_noted(moved):
     assert any("outside matrix.lock" in note for note in moved.run(*options).report["notes"])
 
 
+def test_the_ref_that_the_matrix_names_is_taken_as_given_by_every_job_that_follows(moved):
+    moved.matrix("""
+        builds: {lib: {source: {git: ../upstream, ref: main}, run: 'true'}}
+        tests: {it: {source: {git: ../upstream, ref: main, ignore: [docs]}, run: 'true'}}
+        """)
+    lock(moved)
+    third = commit(moved.upstream, "three")
+    report = moved.run("--locked", "--source-ref", "lib=main").report
+    assert [job["commit"] for job in report["jobs"]] == [third, third]
+    assert any("outside matrix.lock: --source-ref lib=main" in note for note in report["notes"])
+
+
+@pytest.mark.parametrize("path", [False, True])
+def test_a_job_stays_locked_when_another_is_given_its_very_source(moved, path):
+    git(moved.upstream, "branch", "stable", moved.first)
+    moved.matrix(f"""
+        builds: {{lib: {{source: {{git: {moved.upstream}, ref: stable}}, run: 'true'}}}}
+        tests: {{it: {{source: {{git: {moved.upstream}, ref: main}}, run: 'true'}}}}
+        """)
+    lock(moved)
+    third = commit(moved.upstream, "three")
+    options = ["--source", f"lib={moved.upstream}"] if path else []
+    ran = moved.run("--locked", "--source-ref", "lib=main", *options)
+    assert (ran.job("lib")["commit"], ran.job("it")["commit"]) == (third, moved.second)
+
+
 def test_an_override_frees_no_source_of_a_cell_that_the_profiles_cover_leaves_out(moved):
     branches = [a + b for a in "ab" for b in "12"]
     for branch in branches:

@@ -30,28 +30,31 @@ class Sources:
         self, jobs: Iterable[Job], folder: Path, store: Store, terms: "Terms | None" = None
     ) -> None:
         self.terms = terms
-        self._taken: dict[Source, Snapshot | InfrastructureError] = {}
+        self._taken: dict[tuple[Source, str | None], Snapshot | InfrastructureError] = {}
         for job in jobs:
-            source = source_of(job)
-            if source is None or source in self._taken:
+            source, pin = source_of(job), self._pin(job)
+            if source is None or (source, pin) in self._taken:
                 continue
             if job.kind == "image" and not (folder / str(source.dir) / "Dockerfile").is_file():
                 raise InputError(f"image {job.name}: there is no {source.dir}/Dockerfile")
-            pin = terms.pins.get(source) if terms else None
             try:
-                self._taken[source] = snapshot(source, folder, store, pin)
+                self._taken[source, pin] = snapshot(source, folder, store, pin)
             except InputError as error:
                 locked = f": cannot take the source as it is locked ({pin[:12]})" if pin else ""
                 raise InputError(f"{job.kind} {job.name}{locked}: {error}") from error
             except InfrastructureError as error:  # only the jobs that want it are lost
-                self._taken[source] = error
+                self._taken[source, pin] = error
 
     def of(self, job: Job) -> Snapshot | None:
         source = source_of(job)
-        taken = self._taken[source] if source else None
+        taken = self._taken[source, self._pin(job)] if source else None
         if isinstance(taken, InfrastructureError):
             raise InfrastructureError(str(taken))
         return taken
+
+    def _pin(self, job: Job) -> str | None:
+        """By job, since the command line may give one job the very source that another locks."""
+        return self.terms.pins.get(job.id) if self.terms else None
 
 
 class Caches:

@@ -10,6 +10,7 @@ from linkmatrix.lock import names
 from linkmatrix.lock.file import Lock, lock_path, read_lock
 from linkmatrix.plan import make_plan
 from linkmatrix.plan.model import Job, Plan
+from linkmatrix.sources import same_origin
 from linkmatrix.spec.model import Command, Source
 
 AGAIN = "run `linkmatrix lock` with the same choice of cells"
@@ -19,7 +20,7 @@ AGAIN = "run `linkmatrix lock` with the same choice of cells"
 class Terms:
     path: Path
     lock: Lock
-    pins: Mapping[Source, str]  # the commit, or the archive's SHA-256
+    pins: Mapping[str, str]  # by job id: the commit, or the archive's SHA-256
     notes: tuple[str, ...]
 
 
@@ -30,20 +31,46 @@ def terms_of(plan: Plan) -> Terms:
     for job in plan.jobs:
         if job.kind == "image":
             _check_image(job, lock, path)
-    # What --source, --source-ref or a backport put in is no source of the matrix's own.
-    own = _every_cell_of_the_profile(plan) if plan.overrides else plan
-    used = {job.spec.source for job in plan.jobs if isinstance(job.spec, Command)}
-    pins = {s: _pin(s, name, lock, path) for s, name in fetched_sources(own).items() if s in used}
+    free = _overridden_jobs(plan)
+    locked = replace(plan, jobs=tuple(job for job in plan.jobs if job.id not in free))
+    named = fetched_sources(locked)
+    pins = {}
+    for job_id, source in _sources_by_job(locked).items():
+        if source in named:
+            pins[job_id] = _pin(source, named[source], lock, path)
     given = f"The command line chose sources outside {path}: {' '.join(plan.overrides)}"
     return Terms(path, lock, pins, (given,) if plan.overrides else ())
 
 
 def fetched_sources(plan: Plan) -> dict[Source, str]:
     """Each with its name in the lock."""
-    sources = (job.spec.source for job in plan.jobs if isinstance(job.spec, Command))
-    named = {source: name for source in sources if source and (name := names.source_name(source))}
+    sources = _sources_by_job(plan).values()
+    named = {source: name for source in sources if (name := names.source_name(source))}
     names.distinct({f"{s.git} {s.ref}": name for s, name in named.items() if s.git})
     return named
+
+
+def _sources_by_job(plan: Plan) -> dict[str, Source]:
+    return {
+        job.id: job.spec.source
+        for job in plan.jobs
+        if isinstance(job.spec, Command) and job.spec.source
+    }
+
+
+def _overridden_jobs(plan: Plan) -> set[str]:
+    """Those whose source the command line chose, even if it chose what the matrix names."""
+    if not plan.overrides:
+        return set()
+    declared = _sources_by_job(_every_cell_of_the_profile(plan))
+    named = {word.partition("=")[0] for word in plan.overrides}
+    replaced = {declared[job.id] for job in plan.jobs if job.name in named and job.id in declared}
+    overridden = set()
+    for job_id, source in _sources_by_job(plan).items():
+        own = declared.get(job_id, source)
+        if source != own or any(same_origin(own, origin) for origin in replaced):
+            overridden.add(job_id)
+    return overridden
 
 
 def _every_cell_of_the_profile(plan: Plan) -> Plan:
