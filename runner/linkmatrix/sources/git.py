@@ -1,6 +1,7 @@
 """Runs git, and reads repositories without ever writing to them."""
 
 import os
+import re
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
@@ -105,8 +106,26 @@ def find_commit(repository: Path, ref: str) -> str | None:
     return found if done.returncode == 0 and found.isalnum() else None
 
 
+def require_one_meaning(repository: Path, ref: str, place: str) -> None:
+    """git takes a tag before a branch of the same name, and a branch before a remote's."""
+    name = re.split(r"[~^]", ref)[0]
+    if name in ("", "HEAD"):
+        return
+    spellings = [f"refs/{kind}/{name}" for kind in ("tags", "heads", "remotes")]
+    listing = output(repository, "for-each-ref", "--format=%(refname)", *spellings)
+    present = os.fsdecode(listing).split("\n")
+    meanings = [spelling + ref.removeprefix(name) for spelling in spellings if spelling in present]
+    if len(meanings) < 2:
+        return
+    commits = {meaning: find_commit(repository, meaning) for meaning in meanings}
+    if len(set(commits.values())) > 1:
+        choices = [f"'{each}' ({(commit or 'no commit')[:12]})" for each, commit in commits.items()]
+        raise InputError(f"'{ref}' is ambiguous in {place}: write {' or '.join(choices)}")
+
+
 def commit_of(repository: Path, ref: str) -> str:
     """The full hash of the commit that a branch, tag or hash names."""
+    require_one_meaning(repository, ref, str(repository))
     if commit := find_commit(repository, ref):
         return commit
     advice = ""

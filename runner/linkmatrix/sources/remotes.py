@@ -37,6 +37,7 @@ def fetch(url: str, ref: str, store: Store, *, allow_local: bool = True) -> tupl
         if done.returncode:
             fault = InfrastructureError if is_url(url) and url[:5] != "file:" else InputError
             raise fault(without_credentials(f"cannot fetch {url}: {git.complaint(done)}"))
+        git.require_one_meaning(copy, ref, without_credentials(url))
         # The copy's own HEAD says nothing of the remote's.
         commit = None if ref.startswith(("HEAD", "@")) else git.find_commit(copy, ref)
         if commit is None and ":" not in ref:  # a pull request's ref, or a commit on no branch
