@@ -2,61 +2,49 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from fnmatch import translate
 
-_WILDCARD = re.compile(r"[*?\[]")
+from linkmatrix.sources.globs import read_globs
 
-# One matcher for each part of a path, with None for `**`.
-_Parts = tuple[re.Pattern[str] | None, ...]
+_WILDCARD = re.compile(r"(?<!\\)[*?\[]")
+_ESCAPE = re.compile(r"\\(.)")
 
 
 class Ignore:
     def __init__(self, globs: Sequence[str]) -> None:
         self.globs = tuple(globs)
-        self._rules = [
-            (not glob.startswith("!"), glob.endswith("/"), _compile(glob.removeprefix("!")))
-            for glob in reversed(self.globs)
-        ]
+        self._rules = read_globs(globs)
         self._folders: dict[str, bool] = {"": False}
 
     def covers(self, path: str, *, folder: bool = False) -> bool:
         """Whether the path is ignored, or lies in a folder that is."""
-        if not self._rules:
+        if not self.globs:
             return False
         parent = path.rpartition("/")[0]
         if parent not in self._folders:
             self._folders[parent] = self.covers(parent, folder=True)
         if self._folders[parent]:
             return True
-        names = path.split("/")
-        for ignores, only_folders, parts in self._rules:
-            if (folder or not only_folders) and _matches(parts, names):
-                return ignores
+        for rule in reversed(self._rules):
+            if rule.matches(path, folder=folder):
+                return not rule.negated
+        return False
+
+    def asks_for(self, folder: str) -> bool:
+        """Whether a `!` keeps the folder by its own name, and not by a wildcard as `!*/` does."""
+        for rule in self._rules:
+            name = rule.text.rstrip("/").rpartition("/")[2]
+            if rule.negated and not _WILDCARD.search(name) and rule.matches(folder, folder=True):
+                return True
         return False
 
     def named_folders(self) -> Iterator[str]:
         """The folders from which a glob picks some files, such as `docs` for `docs/**/*.rst`."""
-        for glob in self.globs:
-            *parents, last = glob.removeprefix("./").strip("/").split("/")
-            if glob.startswith("!") or last in ("*", "**") or not _WILDCARD.search(last):
+        for rule in self._rules:
+            *parents, last = rule.text.removeprefix("./").strip("/").split("/")
+            if rule.negated or last in ("*", "**") or not _WILDCARD.search(last):
                 continue
             literal = _WILDCARD.split("/".join(parents) + "/")[0].rpartition("/")[0]
-            if literal and ".." not in parents and not self.covers(literal, folder=True):
+            literal = _ESCAPE.sub(r"\1", literal)
+            is_plain = {"", ".", ".."}.isdisjoint(literal.split("/"))
+            if is_plain and not self.covers(literal, folder=True):
                 yield literal
-
-
-def _compile(glob: str) -> _Parts:
-    names = [name for name in glob.split("/") if name not in ("", ".")]
-    if "/" not in glob.rstrip("/"):
-        names.insert(0, "**")
-    if names[-1:] == ["**"]:
-        names.append("*")
-    return tuple(None if name == "**" else re.compile(translate(name)) for name in names)
-
-
-def _matches(parts: _Parts, names: Sequence[str]) -> bool:
-    if not parts or not names:
-        return not parts and not names
-    if parts[0] is None:
-        return any(_matches(parts[1:], names[skip:]) for skip in range(len(names)))
-    return bool(parts[0].match(names[0])) and _matches(parts[1:], names[1:])

@@ -11,6 +11,9 @@ from linkmatrix.sources import git
 from linkmatrix.sources.ignore import Ignore
 from linkmatrix.store import Store, key_of, room, tree
 
+# Raised whenever the same origin and recipe come to give another tree.
+_MEANING = 2
+
 
 @dataclass(frozen=True, slots=True)
 class Patch:
@@ -32,7 +35,7 @@ class Recipe:
 
     def key(self, identity: object) -> str:
         patches = [sha256(patch.content).hexdigest() for patch in self.patches]
-        return key_of(["source", 1, identity, self.ignore.globs, patches])
+        return key_of(["source", _MEANING, identity, self.ignore.globs, patches])
 
 
 def read_recipe(ignore: Sequence[str], patches: Sequence[str], folder: Path) -> Recipe:
