@@ -80,6 +80,20 @@ def test_submodules_that_were_never_checked_out_come_from_their_urls(take, neste
     assert fingerprint(tmp_path / "clone") == before
 
 
+def test_a_folder_inside_a_checkout_gets_its_absent_submodules(take, project, tmp_path):
+    Project(tmp_path / "library", {"l.c": "library"})
+    project.git("submodule", "add", "../library", "src/lib")
+    project.commit({})
+    project.git("submodule", "deinit", "--all", "--force")
+    assert contents(take(dir="repo/src").path) == {"lib/l.c": "library"}
+    assert contents(take(dir="repo/src/lib").path) == {"l.c": "library"}
+
+
+def test_an_absent_submodule_of_a_checked_out_one_is_taken(take, nested):
+    nested.git("-C", "lib", "submodule", "deinit", "--all", "--force")
+    assert contents(take(dir="repo").path)["lib/deep/d.c"] == "deep"
+
+
 def test_a_moved_submodule_is_taken_at_the_commit_that_is_recorded(take, nested, tmp_path):
     moved = Project(tmp_path / "library").commit({"l.c": "moved"})
     nested.git("update-index", "--cacheinfo", f"160000,{moved},lib")

@@ -92,6 +92,20 @@ def test_git_the_store_and_tagged_folders_are_never_taken(take, tmp_path):
     assert [path.name for path in take(dir=".").path.iterdir()] == ["a.c"]
 
 
+def test_what_git_tracks_is_taken_even_from_a_cache(take, tmp_path):
+    names = ["tests/tagged/CACHEDIR.TAG", "tests/tagged/deep/case.sh", ".nox/plugin.py", "a/.venv"]
+    project = Project(tmp_path / "repo", dict.fromkeys(names, ""))
+    write(project.path, {"tests/tagged/deep/made": "", ".nox/env/made": "", "b/CACHEDIR.TAG": ""})
+    assert sorted(contents(take(dir="repo").path)) == sorted(names)
+    assert take(dir="repo").digest == take(git="repo", ref="main").digest
+
+
+def test_a_cache_is_taken_when_ignore_keeps_it_by_name_but_the_store_never(take, tmp_path):
+    write(tmp_path, dict.fromkeys(["vendor/CACHEDIR.TAG", "vendor/v.c", ".venv/x", ".nox/x"], ""))
+    taken = take(dir=".", ignore=["!*/", "!/vendor", "!.venv/", "!store"])
+    assert sorted(contents(taken.path)) == [".venv/x", "vendor/CACHEDIR.TAG", "vendor/v.c"]
+
+
 @pytest.mark.parametrize("glob", ["docs/**/*.rst", "*.rst", "docs", "docs/", "docs/**"])
 def test_ignored_files_come_and_go_unseen(take, source, glob):
     before = take(dir="src", ignore=[glob])

@@ -1,6 +1,6 @@
 """The sources and caches of one run."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from threading import Lock
@@ -10,6 +10,7 @@ from linkmatrix.engines.task import Folder
 from linkmatrix.errors import InfrastructureError, InputError
 from linkmatrix.plan.model import Job
 from linkmatrix.sources import Snapshot, snapshot
+from linkmatrix.sources.links import real_path
 from linkmatrix.spec.model import Command, Image, Source
 from linkmatrix.store import Store, tree
 
@@ -27,7 +28,7 @@ class Sources:
     """Each source is read once, before any job, so that an edit mid-run reaches no cell."""
 
     def __init__(
-        self, jobs: Iterable[Job], folder: Path, store: Store, terms: "Terms | None" = None
+        self, jobs: Sequence[Job], folder: Path, store: Store, terms: "Terms | None" = None
     ) -> None:
         self.terms = terms
         self._taken: dict[tuple[Source, str | None], Snapshot | InfrastructureError] = {}
@@ -44,6 +45,9 @@ class Sources:
                 raise InputError(f"{job.kind} {job.name}{locked}: {error}") from error
             except InfrastructureError as error:  # only the jobs that want it are lost
                 self._taken[source, pin] = error
+        for job in jobs:
+            if job.kind == "image":
+                self._require_own_recipe(job)
 
     def of(self, job: Job) -> Snapshot | None:
         source = source_of(job)
@@ -51,6 +55,20 @@ class Sources:
         if isinstance(taken, InfrastructureError):
             raise InfrastructureError(str(taken))
         return taken
+
+    def _require_own_recipe(self, job: Job) -> None:
+        """These two are read on this machine, so a link would bring in what no digest covers."""
+        source = source_of(job)
+        context = self._taken[source, None] if source else None
+        if not isinstance(context, Snapshot):
+            return
+        for name in ("Dockerfile", ".dockerignore"):
+            path = context.path / name
+            if not real_path(path).is_relative_to(context.path):
+                raise InputError(
+                    f"image {job.name}: {context.origin}/{name} is a link to {path.readlink()}, "
+                    "which is not taken into a source: put the file itself there"
+                )
 
     def _pin(self, job: Job) -> str | None:
         """By job, since the command line may give one job the very source that another locks."""

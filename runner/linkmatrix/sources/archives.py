@@ -14,10 +14,11 @@ from urllib.parse import unquote_to_bytes, urlsplit
 
 from linkmatrix.errors import InfrastructureError, InputError
 from linkmatrix.site.apt import without_logins
+from linkmatrix.sources import lfs
 from linkmatrix.sources.recipe import Recipe, stored_tree
 from linkmatrix.sources.remotes import without_credentials
 from linkmatrix.sources.writer import Writer
-from linkmatrix.store import Store, key_of, seals
+from linkmatrix.store import Store, key_of, seals, tree
 from linkmatrix.store.room import says_full
 from linkmatrix.store.tree import digest_if_readable, file_digest
 
@@ -47,6 +48,7 @@ def url_tree(url: str, sha256: str, recipe: Recipe, store: Store) -> str:
                     raise InputError(f"{name} has sha256 {found}, but the matrix says {sha256}")
                 seals.put(store, scratch / "archive", archive)
         unpack(archive, root, without_credentials(url))
+        _refuse_pointers(root, recipe, store)
 
     return stored_tree(store, recipe, identity, fill)
 
@@ -58,6 +60,7 @@ def debian_tree(package: str, sha256: str | None, recipe: Recipe, store: Store) 
             archive.unlink()  # another mirror may still serve the right one
             raise InputError(f"Debian's {package} has sha256 {found}, but the lock says {sha256}")
         unpack(archive, root, f"Debian's {package}")
+        _refuse_pointers(root, recipe, store)
 
     return stored_tree(store, recipe, ["debian", package, *([sha256] if sha256 else [])], fill)
 
@@ -116,6 +119,13 @@ def unpack(archive: Path, root: Path, origin: str) -> None:
     top = list(root.iterdir())
     if len(top) == 1 and top[0].is_dir() and not top[0].is_symlink():
         top[0].rename(root.with_name("top")).replace(root)
+
+
+def _refuse_pointers(root: Path, recipe: Recipe, store: Store) -> None:
+    """A forge's archive of a commit may hold Git LFS pointers, and never the objects."""
+    pointers = lfs.pointers_among(root, (name for name, _ in tree.walk(root) if recipe.wants(name)))
+    if pointers and (filtered := lfs.filtered_in_folder(root, pointers, store)):
+        raise lfs.refusal(filtered[0], "Use a clone in which `git lfs pull` has run")
 
 
 def _unpack_tar(archive: Path, writer: Writer) -> None:

@@ -1,4 +1,4 @@
-"""A commit's files, straight from git's objects: no attribute, filter or hook has a say."""
+"""A commit's files, straight from git's objects and those of Git LFS: no filter or hook runs."""
 
 import io
 import os
@@ -8,9 +8,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, NamedTuple
+from urllib.parse import unquote, urlsplit
 
 from linkmatrix.errors import InputError
-from linkmatrix.sources import git, submodules
+from linkmatrix.sources import git, lfs, remotes, submodules
 from linkmatrix.sources.recipe import Recipe, stored_tree
 from linkmatrix.sources.submodules import Repository
 from linkmatrix.sources.writer import Writer
@@ -33,15 +34,26 @@ def commit_tree(repository: Repository, commit: str, recipe: Recipe, store: Stor
     def fill(root: Path) -> None:
         export(repository, commit, "", Writer(root, f"commit {commit[:12]}"), recipe, store)
 
-    return stored_tree(store, recipe, ["git", _items(repository, commit, "", recipe)], fill)
+    items = _items(repository, commit)
+    identity = ["git", _wanted(items, "", recipe), _attribute_files(items)]
+    return stored_tree(store, recipe, identity, fill)
 
 
 def export(
     repository: Repository, commit: str, prefix: str, writer: Writer, recipe: Recipe, store: Store
 ) -> None:
     """Write the commit's files below `prefix`, with those of its submodules."""
-    items = _items(repository, commit, prefix, recipe)
-    _write_blobs(repository, [item for item in items if item.mode != SUBMODULE], prefix, writer)
+    every = _items(repository, commit)
+    items = _wanted(every, prefix, recipe)
+    blobs = [item for item in items if item.mode != SUBMODULE]
+    if pointers := _write_blobs(repository, blobs, prefix, writer):
+        with store.scratch() as folder:
+            attributes = Writer(folder, f"commit {commit[:12]}")
+            _write_blobs(repository, _attribute_files(every), "", attributes)
+            filtered = lfs.filtered_in_folder(folder, pointers, store)
+        objects, remedy = _lfs_objects(repository, commit)
+        for path in filtered:
+            lfs.replace_pointer(writer.root, prefix + path, pointers[path], objects, remedy)
     for item in items:
         if item.mode == SUBMODULE:
             declared = git.attempt(repository.path, "cat-file", "blob", f"{commit}:.gitmodules")
@@ -50,20 +62,49 @@ def export(
                 export(module, item.object, f"{prefix}{item.path}/", writer, recipe, store)
 
 
-def _items(repository: Repository, commit: str, prefix: str, recipe: Recipe) -> list[_Item]:
+def _items(repository: Repository, commit: str) -> list[_Item]:
     listing = os.fsdecode(git.output(repository.path, "ls-tree", "-rz", "--full-tree", commit))
     items = []
     for record in filter(None, listing.split("\0")):
         facts, _, path = record.partition("\t")
         mode, _, name = facts.split()
-        if ".git" not in path.split("/") and recipe.wants(prefix + path, folder=mode == SUBMODULE):
+        if ".git" not in path.split("/"):
             items.append(_Item(mode, name, path))
     return items
 
 
+def _wanted(items: Sequence[_Item], prefix: str, recipe: Recipe) -> list[_Item]:
+    return [
+        item for item in items if recipe.wants(prefix + item.path, folder=item.mode == SUBMODULE)
+    ]
+
+
+def _attribute_files(items: Sequence[_Item]) -> list[_Item]:
+    """They say which files Git LFS keeps, even if they are ignored."""
+    named = [item for item in items if item.path.rpartition("/")[2] == ".gitattributes"]
+    return [item for item in named if item.mode not in (SUBMODULE, _LINK)]
+
+
+def _lfs_objects(repository: Repository, commit: str) -> tuple[list[Path], str]:
+    """Where they may lie on this machine, and how to get one that does not."""
+    fetch = f"`git lfs fetch origin {commit}`"
+    if repository.url is None:
+        path = repository.path
+    elif repository.url.startswith("file://"):
+        path = Path(unquote(urlsplit(repository.url).path))
+    else:
+        path = Path(repository.url)
+    if path.is_absolute() and git.is_repository(path):
+        return lfs.object_folders(path), f"Run {fetch} in {path}"
+    url = remotes.without_credentials(repository.url or str(path))
+    return [], f"Clone {url}, run {fetch} there, and name the clone as the source"
+
+
 def _write_blobs(
     repository: Repository, items: Sequence[_Item], prefix: str, writer: Writer
-) -> None:
+) -> dict[str, lfs.Pointer]:
+    """Gives those that read as Git LFS pointers."""
+    pointers = {}
     with _blob_stream(repository, items) as stream:
         for item in items:
             header = stream.readline().split()
@@ -79,6 +120,9 @@ def _write_blobs(
             else:
                 executable = item.mode == _EXECUTABLE
                 writer.file(prefix + item.path, io.BytesIO(content), executable=executable)
+                if pointer := lfs.parse(content):
+                    pointers[item.path] = pointer
+    return pointers
 
 
 @contextmanager

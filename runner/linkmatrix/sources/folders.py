@@ -1,67 +1,52 @@
 """A folder as a source."""
 
-import os
 import shutil
-import stat
-from collections.abc import Iterator
+from collections import defaultdict
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from linkmatrix.errors import InputError
-from linkmatrix.sources import commits, git, submodules
+from linkmatrix.sources import checkouts, commits, git, lfs, submodules
+from linkmatrix.sources.links import real_path
+from linkmatrix.sources.listing import Listing
 from linkmatrix.sources.recipe import Recipe, stored_tree
 from linkmatrix.sources.writer import Writer
-from linkmatrix.store import Store, tree
+from linkmatrix.store import Store
 from linkmatrix.store.tree import Entry, file_digest
 
-_NEVER = frozenset({".git", ".venv", ".nox"})
+
+class _Submodule(NamedTuple):
+    name: str  # its path in the tree
+    commit: str
 
 
 def folder_tree(folder: Path, recipe: Recipe, store: Store) -> str:
     if not folder.is_dir():
         fault = "is not a folder" if folder.exists() else "does not exist"
         raise InputError(f"the source {folder} {fault}")
-    absent = _absent_submodules(folder, recipe)
 
     def fill(root: Path) -> object:
-        copied = [_copy(entry, folder, root) for entry in entries]
-        for path, commit in absent:
-            declared = (folder / ".gitmodules").read_bytes()
-            parent = submodules.Repository(folder)
-            if module := submodules.locate(parent, declared, path, commit, store):
-                writer = Writer(root, f"submodule {path}")
-                commits.export(module, commit, f"{path}/", writer, recipe, store)
+        copied = [_copy(entry, folder, root) for entry in listing.entries]
+        for submodule in absent:
+            _export(submodule, folder, root, recipe, store)
+        if pointers := lfs.pointers_among(root, (entry.path for entry in copied)):
+            _replace_pointers(pointers, folder, root, store)
+            # Attributes outside the listing have a say, so no later listing may find this tree.
+            return ["dir with pointers", copied, absent]
         return ["dir", copied, absent]
 
     try:
-        entries = _scan(folder, recipe, store)
-        return stored_tree(store, recipe, ["dir", entries, absent], fill)
+        listing = _scan(folder, recipe, store)
+        absent = _absent_submodules(folder, listing.empty_folders)
+        return stored_tree(store, recipe, ["dir", listing.entries, absent], fill)
     except (PermissionError, FileNotFoundError) as error:
         raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
 
 
-def _scan(folder: Path, recipe: Recipe, store: Store) -> list[Entry]:
+def _scan(folder: Path, recipe: Recipe, store: Store) -> Listing:
     with store.hashes(folder, recipe.ignore.globs) as hashed:
-        found = (tree.entry(folder, *each, hashed) for each in _walk(folder, "", recipe, store))
-        return list(filter(None, found))
-
-
-def _walk(
-    folder: Path, prefix: str, recipe: Recipe, store: Store
-) -> Iterator[tuple[str, os.stat_result]]:
-    names = sorted(path.name for path in folder.iterdir())
-    # With `ignore`, a folder may be empty because its ignored files were removed.
-    if prefix and not names and not recipe.ignore.globs:
-        yield prefix.removesuffix("/"), folder.lstat()
-    for name in names:
-        path = folder / name
-        status = path.lstat()
-        is_folder = stat.S_ISDIR(status.st_mode)
-        if name in _NEVER or not recipe.wants(prefix + name, folder=is_folder):
-            continue
-        if not is_folder:
-            yield prefix + name, status
-        elif path != store.root and not (path / "CACHEDIR.TAG").exists():
-            yield from _walk(path, f"{prefix}{name}/", recipe, store)
+        return Listing(folder, recipe, store, hashed)
 
 
 def _copy(entry: Entry, folder: Path, root: Path) -> Entry:
@@ -79,16 +64,45 @@ def _copy(entry: Entry, folder: Path, root: Path) -> Entry:
     return entry
 
 
-def _absent_submodules(folder: Path, recipe: Recipe) -> list[tuple[str, str]]:
-    """The path and commit of each submodule of a checkout that was never checked out."""
-    if not ((folder / ".git").exists() and (folder / ".gitmodules").is_file()):
-        return []
-    git.require_repository(folder)
-    absent = []
-    for record in os.fsdecode(git.output(folder, "ls-files", "--stage", "-z")).split("\0"):
-        facts, _, path = record.partition("\t")
-        if facts.startswith(commits.SUBMODULE) and recipe.wants(path, folder=True):
-            place = folder / path
-            if place.resolve() == place and place.is_dir() and not any(place.iterdir()):
-                absent.append((path, facts.split()[1]))
+def _absent_submodules(folder: Path, empty_folders: list[str]) -> list[_Submodule]:
+    """The empty folders that stand for submodules which were never checked out."""
+    absent, recorded_in = [], cache(checkouts.submodule_commits)
+    for name in empty_folders:
+        place = real_path(folder / name)
+        top = checkouts.top_of(place)
+        if top and (commit := recorded_in(top).get(place)):
+            absent.append(_Submodule(name, commit))
     return absent
+
+
+def _export(submodule: _Submodule, folder: Path, root: Path, recipe: Recipe, store: Store) -> None:
+    place = real_path(folder / submodule.name)
+    top = checkouts.top_of(place)
+    assert top
+    declared, path = (top / ".gitmodules").read_bytes(), str(place.relative_to(top))
+    module = submodules.locate(submodules.Repository(top), declared, path, submodule.commit, store)
+    if module:
+        writer = Writer(root, f"submodule {path}")
+        prefix = f"{submodule.name}/" if submodule.name else ""
+        commits.export(module, submodule.commit, prefix, writer, recipe, store)
+
+
+def _replace_pointers(
+    pointers: dict[str, lfs.Pointer], folder: Path, root: Path, store: Store
+) -> None:
+    """Submodules and linked folders are checkouts of their own, with their own objects."""
+    checked_out: dict[Path, dict[str, str]] = defaultdict(dict)  # by checkout, then by path in it
+    loose = []
+    for name in pointers:
+        place = real_path(folder / name)
+        if top := checkouts.top_of(place.parent):
+            checked_out[top][str(place.relative_to(top))] = name
+        else:
+            loose.append(name)
+    if loose and (filtered := lfs.filtered_in_folder(folder, loose, store)):
+        raise lfs.refusal(filtered[0], "Use a clone in which `git lfs pull` has run")
+    for top, names in checked_out.items():
+        git.require_repository(top)
+        objects, remedy = lfs.object_folders(top), f"Run `git lfs pull` in {top}"
+        for path in lfs.filtered_in_checkout(top, names):
+            lfs.replace_pointer(root, names[path], pointers[names[path]], objects, remedy)

@@ -11,7 +11,7 @@ from linkmatrix.errors import InputError
 
 class Writer:
     def __init__(self, root: Path, origin: str) -> None:
-        self._root = root
+        self.root = root
         self._origin = origin
         self._links: set[str] = set()
 
@@ -30,7 +30,7 @@ class Writer:
             if not target or "\0" in target:
                 raise InputError(f"{self._origin} holds '{name}', a link to nothing")
             path.symlink_to(target)
-            self._links.add(path.relative_to(self._root).as_posix())
+            self._links.add(path.relative_to(self.root).as_posix())
 
     @contextmanager
     def _placing(self, name: str) -> Iterator[Path]:
@@ -38,7 +38,7 @@ class Writer:
         steps = {"/".join(parts[: n + 1]) for n in range(len(parts))}
         if name.startswith("/") or ".." in parts or steps & self._links:
             raise InputError(f"{self._origin} holds '{name}', which leads out of its own folder")
-        path = self._root.joinpath(*parts)
+        path = self.root.joinpath(*parts)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             yield path

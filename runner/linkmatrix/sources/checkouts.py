@@ -1,0 +1,43 @@
+"""What git knows of the files of a folder on the disk."""
+
+import os
+import shutil
+from pathlib import Path
+
+from linkmatrix.sources import git
+from linkmatrix.sources.commits import SUBMODULE
+
+
+def top_of(folder: Path) -> Path | None:
+    """The innermost checkout that holds the folder, which is a path with no link in it."""
+    for candidate in (folder, *folder.parents):
+        if (candidate / ".git").exists():
+            return candidate
+    return None
+
+
+def tracked(path: Path) -> set[Path] | None:
+    """What the checkout around the path tracks at and below it. None if git cannot read it."""
+    top = top_of(path.parent)
+    if top is None:
+        return set()
+    if not shutil.which("git"):
+        return None
+    name = str(path.relative_to(top))
+    done = git.attempt(top, "--literal-pathspecs", "ls-files", "-z", "--", name)
+    if done.returncode:
+        return None
+    return {top / name for name in os.fsdecode(done.stdout).split("\0") if name}
+
+
+def submodule_commits(top: Path) -> dict[Path, str]:
+    """The commit that the checkout records for each of its submodules."""
+    if not (top / ".gitmodules").is_file():
+        return {}
+    git.require_repository(top)
+    commits = {}
+    for record in os.fsdecode(git.output(top, "ls-files", "--stage", "-z")).split("\0"):
+        facts, _, name = record.partition("\t")
+        if facts.startswith(SUBMODULE):
+            commits[top / name] = facts.split()[1]
+    return commits

@@ -1,0 +1,78 @@
+"""Which files of a folder on the disk belong to a source."""
+
+import stat
+from collections.abc import Mapping
+from pathlib import Path
+
+from linkmatrix.sources import checkouts, links
+from linkmatrix.sources.recipe import Recipe
+from linkmatrix.store import Store, tree
+from linkmatrix.store.tree import Entry
+
+_ENVIRONMENTS = (".venv", ".nox")
+
+
+class Listing:
+    def __init__(self, source: Path, recipe: Recipe, store: Store, hashed: tree.Hasher) -> None:
+        self._source, self._recipe, self._store, self._hashed = source, recipe, store, hashed
+        self.entries: list[Entry] = []
+        self.empty_folders: list[str] = []
+        self._add_folder(source, "", {source: ""}, None)
+
+    def _add_folder(
+        self, folder: Path, name: str, taken: Mapping[Path, str], only: set[Path] | None
+    ) -> None:
+        """`folder` is where it really lies, and `name` its path in the tree.
+
+        `taken` is as for `links.kept_target`. Inside a cache, `only` has what to take of it.
+        """
+        paths = sorted(folder.iterdir(), key=lambda path: path.name)
+        if not paths:
+            self.empty_folders.append(name)
+            # With `ignore`, a folder may be empty because its ignored files were removed.
+            if name and not self._recipe.ignore.globs:
+                self.entries.append(Entry(name, "folder", ""))
+        prefix = f"{name}/" if name else ""
+        for path in paths:
+            if path.name != ".git" and (only is None or path in only):
+                self._add(path, prefix + path.name, taken, only)
+
+    def _add(
+        self, path: Path, name: str, taken: Mapping[Path, str], only: set[Path] | None
+    ) -> None:
+        status = path.lstat()
+        if stat.S_ISLNK(status.st_mode):
+            if (target := links.kept_target(path, name, taken)) is not None:
+                if self._recipe.wants(name):
+                    self.entries.append(Entry(name, "link", target))
+                return
+            path, only = links.real_path(path), None
+            status, taken = path.stat(), {**taken, path: name}
+
+        is_folder = stat.S_ISDIR(status.st_mode)
+        if not self._recipe.wants(name, folder=is_folder):
+            return
+        if not is_folder:
+            if entry := tree.entry(self._source, name, status, self._hashed):
+                self.entries.append(entry)
+        elif path != self._store.root:
+            if self._recipe.ignore.asks_for(name):
+                only = None
+            elif only is not None and (path / ".git").exists():
+                only = None  # a submodule, of which git tracks the folder alone
+            elif _is_a_cache(path, name):
+                only = _tracked_in(path)
+            if only is None or only:
+                self._add_folder(path, name, taken, only)
+
+
+def _is_a_cache(folder: Path, name: str) -> bool:
+    return name.rpartition("/")[2] in _ENVIRONMENTS or (folder / "CACHEDIR.TAG").exists()
+
+
+def _tracked_in(cache: Path) -> set[Path]:
+    """What git tracks is source wherever it lies. With the folders that lead to it."""
+    found = set()
+    for path in checkouts.tracked(cache) or ():
+        found.update([path, *path.parents])
+    return found
