@@ -1,4 +1,5 @@
 import os
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -104,6 +105,28 @@ def test_a_cache_is_taken_when_ignore_keeps_it_by_name_but_the_store_never(take,
     write(tmp_path, dict.fromkeys(["vendor/CACHEDIR.TAG", "vendor/v.c", ".venv/x", ".nox/x"], ""))
     taken = take(dir=".", ignore=["!*/", "!/vendor", "!.venv/", "!store"])
     assert sorted(contents(taken.path)) == [".venv/x", "vendor/CACHEDIR.TAG", "vendor/v.c"]
+
+
+def test_the_products_of_a_build_in_the_checkout_do_not_stand_in_for_an_edit(project):
+    files = {"Makefile": "app: app.o\n", ".gitignore": "app\n*.o\n", "app.c": "int main() {}\n"}
+    checkout = Project(project.folder / "src", files).path
+    subprocess.run(["make", "-sC", checkout], check=True)
+    project.matrix("builds: {it: {source: {dir: src}, run: make}}")
+    assert project.run().status == 0
+    write(checkout, {"app.c": "a syntax error"})
+    assert project.run().job("it")["status"] == "failed"
+
+
+def test_only_compiled_files_that_git_ignores_and_nobody_asks_for_are_left_out(take, tmp_path):
+    project = Project(tmp_path / "repo", {"tracked.a": ""})
+    project.commit({".gitignore": "*.a\n*.o\ndeps/\nconfigure\n"})
+    write(project.path, dict.fromkeys(["configure", "new.so", ":old.o", "deps/lib/libz.so"], ""))
+    (project.path / "configure").chmod(0o755)
+    always = {".gitignore", "tracked.a", "configure", "new.so"}
+    assert set(contents(take(dir="repo").path)) == always
+    for glob in ("!deps", "!*.so"):
+        assert set(contents(take(dir="repo", ignore=[glob]).path)) == {*always, "deps/lib/libz.so"}
+    assert set(contents(take(dir="repo/deps").path)) == {"lib/libz.so"}
 
 
 @pytest.mark.parametrize("glob", ["docs/**/*.rst", "*.rst", "docs", "docs/", "docs/**"])

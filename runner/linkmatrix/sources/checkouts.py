@@ -2,8 +2,10 @@
 
 import os
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
+from linkmatrix.errors import InfrastructureError
 from linkmatrix.sources import git
 from linkmatrix.sources.commits import SUBMODULE
 
@@ -41,3 +43,14 @@ def submodule_commits(top: Path) -> dict[Path, str]:
         if facts.startswith(SUBMODULE):
             commits[top / name] = facts.split()[1]
     return commits
+
+
+def ignored(top: Path, paths: Iterable[Path]) -> set[Path]:
+    """Those of the checkout's paths that git ignores, and does not track."""
+    git.require_repository(top)
+    # Without the dot, git would read a leading colon as the start of a pathspec's magic.
+    asked = os.fsencode("\0".join(f"./{path.relative_to(top)}" for path in paths))
+    done = git.attempt(top, "check-ignore", "--stdin", "-z", stdin=asked)
+    if done.returncode > 1:  # 1 says that none is ignored
+        raise InfrastructureError(f"git check-ignore failed in {top}: {git.complaint(done)}")
+    return {top / name for name in os.fsdecode(done.stdout).split("\0") if name}

@@ -4,7 +4,7 @@ import stat
 from collections.abc import Mapping
 from pathlib import Path
 
-from linkmatrix.sources import checkouts, links
+from linkmatrix.sources import checkouts, links, products
 from linkmatrix.sources.recipe import Recipe
 from linkmatrix.store import Store, tree
 from linkmatrix.store.tree import Entry
@@ -17,7 +17,10 @@ class Listing:
         self._source, self._recipe, self._store, self._hashed = source, recipe, store, hashed
         self.entries: list[Entry] = []
         self.empty_folders: list[str] = []
+        self._compiled: list[products.Compiled] = []
         self._add_folder(source, "", {source: ""}, None)
+        left_out = products.left_by_a_build(self._compiled)
+        self.entries = [entry for entry in self.entries if entry not in left_out]
 
     def _add_folder(
         self, folder: Path, name: str, taken: Mapping[Path, str], only: set[Path] | None
@@ -55,6 +58,8 @@ class Listing:
         if not is_folder:
             if entry := tree.entry(self._source, name, status, self._hashed):
                 self.entries.append(entry)
+                if products.is_compiled(entry, path) and not self._recipe.ignore.keeps(name):
+                    self._compiled.append(products.Compiled(entry, path, list(taken)[-1]))
         elif path != self._store.root:
             if self._recipe.ignore.asks_for(name):
                 only = None
