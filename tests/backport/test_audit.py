@@ -136,7 +136,7 @@ def test_another_patch_is_a_warning_that_shows_the_difference(repo, audit, files
     repo.commit(files, "Fix", *picked(repo.fix))
     answer = audit()
     (finding,) = answer["commits"][0]["findings"]
-    assert (answer.status, answer["verdict"], finding["rule"]) == (0, "review", "patch-differs")
+    assert (answer.status, answer["verdict"], finding["rule"]) == (4, "review", "patch-differs")
     assert shown in finding["difference"]
 
 

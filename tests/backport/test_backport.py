@@ -98,7 +98,8 @@ def test_what_base_gained_meanwhile_needs_a_review_and_is_no_regression(library,
     library.commit({"small.c": SOURCE + "int meanwhile;\n"})
     answer = backport()
     (reason,) = answer["reasons"]
-    assert (answer.status, answer["verdict"]) == (0, "review")
+    assert (answer.status, answer["verdict"]) == (4, "review")
+    assert backport("--allow-review").status == 0
     assert reason.startswith("head lacks 1 commit of base")
 
 
@@ -110,16 +111,56 @@ def test_a_crash_after_a_case_that_already_failed_is_a_regression(library, backp
 
 
 def test_a_change_that_both_sides_read_from_the_work_tree_needs_a_review(library, backport):
-    start_from(library, {"tools/check.sh": "true\n", "data/file": ""})
-    pick(library, {"tools/check.sh": "false\n"})
-    library.git("switch", "v1.x")
-    tests = "".join(
-        f"  {name}: {{source: {{dir: ../project/{name}}}, run: '{command}'}}\n"
-        for name, command in (("tools", "sh check.sh"), ("data", "cat file"))
-    )
-    Path("matrix.yaml").write_text(MATRIX + tests)
-    reason = "the branch changes 'tools', which both sides read from the work tree"
-    assert backport()["reasons"] == [reason]
+    start_from(library, {"ci/matrix.yaml": MATRIX.replace("../project", "..")})
+    pick(library, {"ci/matrix.yaml": "broken"})
+    library.git("worktree", "add", "../linked", "v1.x")
+    reason = "the branch changes 'ci/matrix.yaml', which both sides read from the work tree"
+    assert backport("-f", "../linked/ci/matrix.yaml")["reasons"] == [reason]
+
+
+def test_an_audit_alone_is_not_safe(library, backport):
+    pick(library, BROKEN)
+    answer = backport("--commits-only")
+    assert (answer.status, answer["verdict"]) == (0, "audited")
+
+
+def test_allow_review_allows_nothing_graver(library, backport):
+    pick(library, BROKEN)
+    answer = backport("--allow-review")
+    assert (answer.status, answer["verdict"], answer["validated"]) == (1, "unsafe", [])
+
+
+SKIPPED = MATRIX + "    requires: omnipath\n"
+CHECKED = MATRIX + "checks: {links: {build: library}}\n"
+TESTED_ELSEWHERE = MATRIX.replace("[plain]", "[plain, full]") + "    when: mode == 'full'\n"
+
+
+@pytest.mark.parametrize(
+    ("matrix", "options", "reason"),
+    [
+        (MATRIX, ["--only=build"], "--only left out suite"),
+        (CHECKED, ["--only=test"], "--only left out links"),
+        (SKIPPED, [], "none of the matrix's tests ran on head"),
+        (
+            TESTED_ELSEWHERE,
+            ["--where", "mode == 'plain'"],
+            "none of the matrix's tests ran on head",
+        ),
+    ],
+)
+def test_what_was_not_tried_is_not_safe(library, backport, cli, matrix, options, reason):
+    pick(library, {"NEWS": "news"})
+    Path("matrix.yaml").write_text(matrix)
+    answer = backport(*options)
+    reports = answer["context"]["base_report"], answer["context"]["head_report"]
+    for each in answer, cli("compare", *reports, "--json"):
+        assert (each.status, each["verdict"], each["reasons"][0]) == (4, "review", reason)
+
+
+def test_a_test_that_the_change_cannot_reach_earns_nothing(library, backport):
+    pick(library, WRONG_SUM)
+    Path("matrix.yaml").write_text(SKIPPED + "  unrelated: {run: 'true'}\n")
+    assert backport()["reasons"] == ["no test that ran on head depends on the repository"]
 
 
 def test_a_source_option_that_the_repository_would_replace_is_refused(library, backport):

@@ -69,6 +69,15 @@ def test_a_crash_is_found_in_a_suite_that_already_had_a_red_case(library, bisect
     assert bisect("--good", good)["first_bad"] == culprit
 
 
+def test_a_flaky_test_blames_no_commit(library, bisect, tmp_path):
+    history(library, RIGHT, RIGHT, RIGHT)
+    first_time_only = f"      test -e {tmp_path}/ran || {{ touch {tmp_path}/ran; false; }}\n"
+    Path("matrix.yaml").write_text(MATRIX.replace("    junit:", first_time_only + "    junit:"))
+    answer = bisect()
+    assert answer.status == 3
+    assert "suite is flaky, so no commit can be blamed" in answer.err
+
+
 def test_a_removed_export_can_be_found(library, bisect):
     spare = RIGHT + "int spare;\n"
     commits = history(library, spare, spare, RIGHT, RIGHT)

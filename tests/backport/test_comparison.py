@@ -169,7 +169,35 @@ def measured(*values, better="lower", source=None):
 )
 def test_a_gross_slowdown_needs_a_review_where_the_change_reaches(value, better, source, verdict):
     head = measured(value, better=better, source=source)
-    assert outcome(measured(10, better=better), head)[0] == verdict
+    found = compare(measured(10, better=better), head, one_matrix=True)
+    assert judge(Evidence(found))[0] == verdict
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "better"),
+    [
+        ([2] * 20, [2] * 19 + [2000], "lower"),
+        ([2, 2], [0.001, 2000], "lower"),
+        ([0], [5000], "lower"),
+        ([900], [0], "higher"),
+        ([-1], [1], "lower"),
+        ([5], [5000], None),
+    ],
+)
+def test_one_point_that_may_be_far_worse_needs_a_review(base, head, better):
+    (doubt,) = compare(measured(*base, better=better), measured(*head, better=better)).doubtful
+    shift = f"from {base[-1]} to {head[-1]} us at {len(base) - 1}"
+    assert doubt.details == (f"latency may be far worse: {shift}",)
+
+
+def test_zero_on_both_sides_is_no_change():
+    assert outcome(measured(0), measured(0))[0] == "safe"
+
+
+def test_a_head_that_does_not_build_is_not_validated():
+    found = compare(run([job()]), run([job("failed", "build"), job("blocked")]))
+    assert (judge(Evidence(found))[0], found.validated) == ("unsafe", ())
+    assert found.not_validated[0].reason == "it does not build on head (build)"
 
 
 def test_a_size_that_is_no_longer_measured_is_missing():
@@ -198,6 +226,15 @@ def test_a_new_finding_or_case_does_not_hide_in_a_check_that_already_failed():
     assert found[1]["regressions"] == ["check::own"]
 
 
+def test_symbols_are_compared_one_by_one_whatever_the_message_shows():
+    def check(*symbols):
+        finding = Finding("undefined-symbol", "error", "libx.so", "a few", symbols=symbols)
+        return run([job("failed", "check", findings=(finding,))])
+
+    assert outcome(check("a", "b"), check("a"))[0] == "safe"
+    assert outcome(check("a", "b"), check("a", "c"))[0] == "unsafe"
+
+
 def test_cells_are_matched_by_values_whatever_their_ids_and_order():
     base = run([job()], [job("failed")])
     cells = [replace(c, id=c.id[::-1], values=dict(reversed(c.values.items()))) for c in base.cells]
@@ -209,7 +246,7 @@ def test_cells_are_matched_by_values_whatever_their_ids_and_order():
 def test_a_cell_that_builds_on_neither_side_is_not_validated(status):
     broken = [job(status, "build"), job("blocked")]
     some, none = (Evidence(compare(side, side)) for side in (run(broken, []), run(broken)))
-    assert (judge(some), exit_status(some)) == (("review", ["1 cell not validated"]), 0)
+    assert (judge(some), exit_status(some)) == (("review", ["1 cell not validated"]), 4)
     assert (judge(none), exit_status(none)) == (("not-validated", ["no cell was validated"]), 3)
     assert "`n=0,os=a`: it builds on neither side" in page(some)
 

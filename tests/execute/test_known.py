@@ -166,3 +166,27 @@ def test_a_case_that_fails_in_one_repetition_only_is_reported(project):
     test = {"run": script, "junit": "a.xml", "repeat": 2, "metrics": metrics}
     project.matrix(f"tests: {{it: {json.dumps(test)}}}")
     assert [case["outcome"] for case in project.run().job("it")["cases"]] == ["failed"] * 2
+
+
+@pytest.mark.parametrize(
+    ("match", "new"),
+    [
+        ("old_one", ["young_one"]),
+        ("uses old_one", ["young_one"]),
+        ("_one", []),
+        ("undefined-symbol", []),
+        ("nothing in the process defines", []),
+    ],
+)
+def test_a_known_symbol_does_not_excuse_another_in_its_finding(project, match, new):
+    project.write(
+        "src/a.c", "int old_one(), young_one(); int f() { return old_one() + young_one(); }"
+    )
+    project.matrix(f"""
+        builds: {{app: {{source: {{dir: src}}, run: cc -shared -fPIC a.c -o $OUT/liba.so}}}}
+        checks: {{it: {{build: app}}}}
+        known_failures: [{{job: it, match: {match}, reason: tracked}}]
+        """)
+    it = project.run().job("it")
+    assert [c["message"].split()[-1] for c in it["causes"] if not c["known"]] == new
+    assert it["status"] == ("failed" if new else "known")

@@ -67,3 +67,21 @@ def test_the_history_still_continues(old):
     assert (run.earlier_runs, past.failing_runs, past.flaky_runs) == (2, 2, 1)
     assert (past.last_passed.commits, past.failing_since.run) == ({"lib": "1" * 40}, "n2")
     assert [value for _, _, value in past.trends[0].points] == [1, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("reason", "causes"),
+    [
+        ("exit status 1", [("exit-status", "")]),
+        ("exit status 139; not the known failure", [("crash", "139")]),
+        ("timed out after 5 s", [("timeout", "")]),
+        ("no JUnit file b.xml in $RESULTS", [("junit-missing", "b.xml")]),
+        ("latency at 8 is 60 us, above its max of 50", [("metric-bound", "latency at 8, max")]),
+        ("passed, but known_failures expects it to fail (old)", [("unexpected-pass", "")]),
+    ],
+)
+def test_a_report_with_no_causes_gets_them_from_its_reasons(old, reason, causes):
+    document = json.loads((old.folder / "report.json").read_text())
+    document["jobs"][-1] |= {"reason": reason, "cases": []}
+    (old.folder / "report.json").write_text(json.dumps(document))
+    assert [(c.kind, c.subject) for c in load_run(old.folder).jobs[-1].causes] == causes

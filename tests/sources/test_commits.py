@@ -4,7 +4,8 @@ import pytest
 from git_projects import Project, contents, fingerprint, write
 
 from linkmatrix.errors import InputError
-from linkmatrix.sources import overridden, same_origin, snapshot
+from linkmatrix.sources import overridden, snapshot
+from linkmatrix.sources.origins import origin_of
 from linkmatrix.spec.model import Source
 
 
@@ -153,9 +154,35 @@ def test_a_ref_alone_moves_a_git_source_or_a_checkout(project, tmp_path):
         assert overridden(source, tmp_path, path=None, ref="v1") == Source(git="repo", ref="v1")
 
 
-def test_origins_are_the_same_whatever_is_ignored_or_patched():
-    assert same_origin(Source(dir="a"), Source(dir="./a/", ignore=["x"], patches=["y"]))
-    assert not same_origin(Source(git="a", ref="v1"), Source(git="a", ref="v2"))
+def test_origins_are_the_same_whatever_is_ignored_or_patched(tmp_path):
+    def origin(**keys):
+        return origin_of(Source(**keys), tmp_path)
+
+    assert origin(dir="a") == origin(dir="./a/", ignore=["x"], patches=["y"])
+    assert origin(git="a", ref="v1") == origin(git=(tmp_path / "a").as_uri(), ref="v1")
+    assert origin(git="a", ref="v1") != origin(git="a", ref="v2")
+
+
+def test_a_subdir_is_that_folder_with_what_its_links_reach_in_the_commit(take, project, tmp_path):
+    write(project.path, {"lib/c/own.c": "own", "lib/c/notes.md": "", "common/x.h": "shared"})
+    (tmp_path / "secret").write_text("of this machine")
+    links = {"common": "../../common", "up": "..", "out": "../../../secret", "gone": "../gone"}
+    for name, target in links.items():
+        (project.path / "lib/c" / name).symlink_to(target)
+    (project.path / "common/a.c").symlink_to("../a.c")
+    project.commit({})
+    taken = take(git="repo", ref="main", subdir="lib/c/", ignore=["*.md"]).path
+    copies = {name: text for name, text in contents(taken).items() if name != "out"}
+    assert copies == {"own.c": "own", "common/x.h": "shared", "common/a.c": "one"}
+    assert {path.name for path in taken.iterdir() if path.is_symlink()} == {"up", "out", "gone"}
+
+
+@pytest.mark.parametrize("subdir", ["absent", "a.c", "link"])
+def test_a_subdir_that_is_no_folder_is_refused(take, project, tmp_path, subdir):
+    (project.path / "link").symlink_to(tmp_path)
+    project.commit({})
+    with pytest.raises(InputError, match=f"has no folder {subdir}"):
+        take(git="repo", ref="main", subdir=subdir)
 
 
 def test_a_partial_clone_is_named_and_never_filled_in(take, project, tmp_path):

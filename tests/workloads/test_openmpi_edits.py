@@ -85,3 +85,12 @@ def test_a_release_is_built_as_shipped_until_a_generators_input_changes(
 def test_a_release_with_no_configure_gets_one(tarball, knowing_it):
     (tarball / "configure").unlink()
     assert "regenerated" in said_by(knowing_it, tarball)
+
+
+def test_a_checkouts_autogen_finds_no_sign_of_a_repository_to_ask_git_about(tarball):
+    """PRRTE's runs `git submodule status` wherever it finds a .gitmodules."""
+    (tarball / "3rd-party/prrte").mkdir()
+    (tarball / "3rd-party/prrte/.gitmodules").touch()
+    autogen = "cd 3rd-party/prrte; test ! -f .gitmodules || git submodule status; echo regenerated"
+    (tarball / "autogen.pl").write_text(f"#!/bin/sh -e\n{autogen}\n")
+    assert "regenerated" in said_by(REGENERATE, tarball)

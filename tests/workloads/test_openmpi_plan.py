@@ -10,7 +10,8 @@ from openmpi_history import MATRIX
 from linkmatrix import spec
 from linkmatrix.cli import main
 from linkmatrix.plan import make_plan
-from linkmatrix.sources import same_origin, snapshot
+from linkmatrix.sources import snapshot
+from linkmatrix.sources.origins import origin_of
 from linkmatrix.store import Store
 
 
@@ -92,7 +93,7 @@ def test_the_only_known_failure_is_the_root_with_two_drivers_and_it_may_pass():
 )
 def test_an_edit_reaches_only_the_builds_that_read_the_file(tmp_path, edited, rebuilt):
     sources = {name: jobs("backport", name)[0].spec.source for name in ("openmpi", "openmpi-docs")}
-    assert same_origin(*sources.values())
+    assert len({origin_of(source, tmp_path) for source in sources.values()}) == 1
     store, file = Store(tmp_path / "store"), tmp_path / "ompi" / edited
     file.parent.mkdir(parents=True)
     (tmp_path / "ompi/VERSION").write_text("major=5\n")

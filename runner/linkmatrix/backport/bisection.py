@@ -17,6 +17,9 @@ from linkmatrix.plan import narrow
 from linkmatrix.results.model import CellResult, Run, Status
 from linkmatrix.sources import git
 
+# How often the tests on which the answer rests are run again, since a flaky one points anywhere.
+CONFIRMATIONS = 3
+
 
 @dataclass(frozen=True, slots=True)
 class Step:
@@ -92,12 +95,29 @@ class _Search:
         judged: dict[str, Judgement] = {self.good: "good", bad: "bad"}
         judged |= {step.sha: step.result for step in steps}
         self.runner = replace(self.runner, incremental=False)
-        for commit in dict.fromkeys([*found, *self._witnesses(candidates, judged)]):
+        decisive = dict.fromkeys([*found, *self._witnesses(candidates, judged)])
+        for commit in decisive:
             if commit in self.incremental:
                 self.say(f"confirming {commit[:12]} with a clean build")
                 if judge(commit) != judged[commit]:
                     return None
+        if failure.kind == "test":
+            for commit in decisive:
+                if judged.get(commit) in ("good", "bad"):
+                    self._require_steady(commit, judged[commit], failure, good_run)
         return Bisection(candidates, cell, failure, tuple(steps))
+
+    def _require_steady(self, commit: str, first: Judgement, failure: Change, good: Run) -> None:
+        self.say(f"running {failure.job} again on {commit[:12]}")
+        for _ in range(CONFIRMATIONS):
+            run, folder = self._run(commit)
+            again = judgement(failure, good, run)[0]
+            if again != first:
+                raise InfrastructureError(
+                    f"{failure.name} is flaky, so no commit can be blamed: {commit[:12]} was "
+                    f"{first}, and then {again} (see {folder}). Give the test `repeat`, so that it "
+                    "fails every time, or `retries`"
+                )
 
     def _witnesses(
         self, candidates: tuple[history.Commit, ...], judged: Mapping[str, Judgement]

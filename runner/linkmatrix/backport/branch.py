@@ -9,7 +9,7 @@ from linkmatrix.backport.audit import audit
 from linkmatrix.backport.verdict import Evidence
 from linkmatrix.errors import InputError
 from linkmatrix.report.verdict import counted
-from linkmatrix.sources import git
+from linkmatrix.sources import git, identity
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +52,14 @@ def cautions(branch: Branch, fixed_inputs: Iterable[Path]) -> Iterator[str]:
         )
     changed = history.changes_between(branch.repository, branch.start, branch.head)
     for path in fixed_inputs:
-        if path.is_relative_to(branch.repository):
+        folder = path if path.is_dir() else path.parent
+        if place := identity.place_in(branch.repository, folder):
+            inside = Path(place.subdir or "", path.relative_to(folder))
+        elif path.is_relative_to(branch.repository):
             inside = path.relative_to(branch.repository)
-            if any(Path(name).is_relative_to(inside) for name in changed):
-                yield f"the branch changes '{inside}', which both sides read from the work tree"
+        else:
+            continue
+        if any(
+            Path(name).is_relative_to(inside) or Path(name) in inside.parents for name in changed
+        ):
+            yield f"the branch changes '{inside}', which both sides read from the work tree"

@@ -110,16 +110,17 @@ def _finding_changes(pair: Pair) -> Iterator[tuple[Category, Change]]:
     }
     for category, group in groups.items():
         if group:
-            yield category, of_job(pair, tuple(group.values()), tuple(group))
+            yield category, of_job(pair, tuple(dict.fromkeys(group.values())), tuple(group))
 
 
 def _findings(job: JobResult | None) -> dict[str, str]:
     if job is None or job.status not in RED:
         return {}
     return {
-        symptoms.of_finding(finding): f"{finding.rule}: {finding.message}"
+        symptom: f"{finding.rule}: {finding.message}"
         for finding in job.findings
         if finding.fails
+        for symptom in symptoms.of_finding(finding)
     }
 
 

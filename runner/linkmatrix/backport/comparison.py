@@ -6,7 +6,7 @@ from typing import Literal
 
 from linkmatrix.backport.abi import AbiChange, abi_changes, unversioned
 from linkmatrix.backport.changes import RAN, Category, Change, job_changes
-from linkmatrix.backport.doubts import doubts
+from linkmatrix.backport.doubts import doubts, untouched_jobs
 from linkmatrix.backport.matching import Cell, Jobs, Pair, matched_cells, matched_jobs
 from linkmatrix.backport.metrics import MetricChange, metric_changes
 from linkmatrix.results.model import JobResult, Run, Status
@@ -45,7 +45,8 @@ class Comparison:
     builds: tuple[BuildUse, ...] = ()
 
 
-def compare(base: Run, head: Run) -> Comparison:
+def compare(base: Run, head: Run, *, one_matrix: bool = False) -> Comparison:
+    """With `one_matrix`, the two runs are known to differ in nothing but their sources."""
     cells = matched_cells(base, head)
     pairs = matched_jobs(cells)
     found: dict[Category, list[Change]] = {}
@@ -55,7 +56,8 @@ def compare(base: Run, head: Run) -> Comparison:
     passed = [(p.base, p.head, p.cells) for p in pairs if p.base and p.head and _both_passed(p)]
     abi = [change for sides in passed for change in abi_changes(*sides)]
     broken = [_abi_regression(change) for change in abi if change.regression]
-    metrics = metric_changes((old, new) for old, new, _ in passed)
+    metrics = metric_changes((p.base, p.head) for p in pairs if p.base and p.head)
+    untouched = untouched_jobs(pairs) if one_matrix else set()
     judged = [
         replace(cell, jobs=tuple(name for _, name in _ran(new)), reason=_why_void(old, new))
         for cell, old, new in cells
@@ -65,7 +67,7 @@ def compare(base: Run, head: Run) -> Comparison:
         fixes=tuple(found.get("fixes", ())),
         still_failing=tuple(found.get("still_failing", ())),
         missing=tuple(found.get("missing", ())),
-        doubtful=tuple(doubts(pairs, metrics)),
+        doubtful=tuple(doubts(pairs, metrics, untouched)),
         metrics=metrics,
         abi=tuple(abi),
         validated=tuple(cell for cell in judged if not cell.reason),
@@ -96,6 +98,8 @@ def _why_void(base: Jobs, head: Jobs) -> str:
     ]
     if all(unbuilt):
         return f"it builds on neither side ({', '.join(unbuilt[1])})"
+    if unbuilt[1]:
+        return f"it does not build on head ({', '.join(unbuilt[1])})"
     if not (ran := _ran(head)):
         return "nothing ran on head"
     return "" if any(name in base for name in ran) else "the two sides have no job in common"

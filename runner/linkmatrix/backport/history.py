@@ -1,11 +1,12 @@
 """Reads the commits of the user's repository."""
 
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from linkmatrix.errors import InputError
 from linkmatrix.sources import git
+from linkmatrix.sources.commits import SUBMODULE
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +36,7 @@ class FileChange(NamedTuple):
 
 def open_repository(path: Path) -> Path:
     """The absolute path of a repository that has all of its history."""
-    repository = path.expanduser().resolve()
+    repository = path.resolve()
     git.require_repository(repository)
     if git.is_shallow(repository):
         raise InputError(
@@ -93,6 +94,18 @@ def version(repository: Path, sha: str, path: str) -> Version:
         return Version("000000", "")
     mode, _, name = listing.partition(b"\t")[0].decode().split()
     return Version(mode, name)
+
+
+def files(repository: Path, sha: str) -> list[str]:
+    listing = git.output(repository, "ls-tree", "-rz", "--name-only", "--full-tree", sha)
+    return listing.decode(errors="surrogateescape").split("\0")[:-1]
+
+
+def has_folder(repository: Path, sha: str, path: str) -> bool:
+    """A folder of a submodule is taken to be there."""
+    steps = [path, *map(str, PurePosixPath(path).parents[:-1])]
+    modes = [version(repository, sha, step).mode for step in steps]
+    return modes[0] == "040000" or SUBMODULE in modes
 
 
 def is_merge_that_adds_nothing(repository: Path, of: Commit) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import geometric_mean, median
 from typing import Literal
 
@@ -12,6 +12,8 @@ from linkmatrix.results.model import JobResult, Metric, Point
 
 # The chance of any false alarm in a whole comparison. It is shared among all its points.
 FALSE_ALARMS = 0.01
+# A point that seems worse by this factor is not left at "too few samples".
+SUSPICIOUS_FACTOR = 1.25
 
 Verdict = Literal["worse", "better", "unsure", "same"]
 GRAVEST_FIRST: tuple[Verdict, ...] = ("worse", "better", "unsure", "same")
@@ -19,14 +21,36 @@ Samples = tuple[float, ...]
 
 
 @dataclass(frozen=True, slots=True)
+class Shift:
+    """The medians of one point on the two sides."""
+
+    x: float | None
+    base: float
+    head: float
+    significant: bool  # noise does not explain it, so more samples would add nothing
+
+    def reaches(self, factor: float) -> bool:
+        """Any step from zero does, and any across it."""
+        smaller = min(abs(self.base), abs(self.head))
+        return self.head != self.base and abs(self.head - self.base) >= (factor - 1) * smaller
+
+    def describe(self, unit: str) -> str:
+        at = "" if self.x is None else f" at {self.x:.10g}"
+        return f"from {self.base:.4g} to {self.head:.4g} {unit}".rstrip() + at
+
+
+@dataclass(frozen=True, slots=True)
 class MetricChange:
     name: str
     job: str
+    job_id: str  # on head
     values: Mapping[str, str]
     better: Literal["lower", "higher"] | None
     ratio: float | None  # head over base: the geometric mean over the points that both have
     verdict: Verdict
     reason: str
+    unit: str = ""
+    suspicious: tuple[Shift, ...] = ()  # the `unsure` points that may be much worse
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,20 +69,47 @@ def metric_changes(pairs: Iterable[tuple[JobResult, JobResult]]) -> tuple[Metric
         if old.name == new.name
     ]
     tested = sum(len(points) for *_, obstacle, points in compared if not obstacle)
-    changes = []
-    for job, old, metric, obstacle, points in compared:
-        ratio: float | None = None
-        verdict, reason = GRAVEST_FIRST[2], obstacle or "the two sides have no point in common"
-        if points and not obstacle:
-            judged = [_judge(point, metric, FALSE_ALARMS / tested) for point in points]
-            if lost := len(old.points) - len(points):
-                judged.insert(0, ("unsure", f"head lacks {lost} of {len(old.points)} points"))
-            verdict, reason = min(judged, key=lambda found: GRAVEST_FIRST.index(found[0]))
-            ratio = _ratio(points)
-        changes.append(
-            MetricChange(metric.name, job.name, job.values, metric.better, ratio, verdict, reason)
-        )
-    return tuple(changes)
+    level = FALSE_ALARMS / max(tested, 1)
+    return tuple(_change(*each, level) for each in compared)
+
+
+def _change(
+    job: JobResult,
+    old: Metric,
+    new: Metric,
+    obstacle: str | None,
+    points: list[_Point],
+    level: float,
+) -> MetricChange:
+    change = MetricChange(
+        name=new.name,
+        job=job.name,
+        job_id=job.id,
+        values=job.values,
+        better=new.better,
+        ratio=None,
+        verdict="unsure",
+        reason="",
+        unit=new.unit,
+    )
+    if not points or old.unit != new.unit:
+        return replace(change, reason=obstacle or "the two sides have no point in common")
+    findings: list[tuple[Verdict, str]] = []
+    if lost := len(old.points) - len(points):
+        findings.append(("unsure", f"head lacks {lost} of {len(old.points)} points"))
+    suspicious = []
+    for point in points:
+        significant = not obstacle and p_value(point.base, point.head) <= level
+        shift = Shift(point.x, median(point.base), median(point.head), significant)
+        verdict, reason = _judge(point, shift, new, level)
+        findings.append((verdict, reason))
+        if verdict == "unsure" and _may_be_worse(shift, new) and shift.reaches(SUSPICIOUS_FACTOR):
+            suspicious.append(shift)
+    change = replace(change, suspicious=tuple(suspicious))
+    if obstacle:
+        return replace(change, reason=obstacle)
+    verdict, reason = min(findings, key=lambda found: GRAVEST_FIRST.index(found[0]))
+    return replace(change, ratio=_ratio(points), verdict=verdict, reason=reason)
 
 
 def _obstacle(base: JobResult, head: JobResult, old: Metric, new: Metric) -> str | None:
@@ -80,22 +131,29 @@ def _samples(point: Point) -> Samples:
     return point.samples or (point.value,)
 
 
-def _judge(point: _Point, metric: Metric, level: float) -> tuple[Verdict, str]:
+def _judge(point: _Point, shift: Shift, metric: Metric, level: float) -> tuple[Verdict, str]:
     if least_p_value(len(point.base), len(point.head)) > level:
         enough = next(n for n in range(2, 100) if least_p_value(n, n) <= level)
         return "unsure", f"too few samples: this comparison needs `repeat: {enough}` or more"
-    before, now = median(point.base), median(point.head)
-    # Relative to the smaller, so that a time and its rate cross the threshold together.
-    margin = metric.threshold * min(abs(before), abs(now))
-    at = "" if point.x is None else f" at {point.x:.10g}"
-    change = f"from {before:.4g} to {now:.4g} {metric.unit}".rstrip() + at
-    if abs(now - before) > margin and p_value(point.base, point.head) <= level:
+    change, margin = shift.describe(metric.unit), _margin(shift, metric)
+    if shift.significant and abs(shift.head - shift.base) > margin:
         if metric.better is None:
             return "unsure", f"{change}, but the metric does not say which is better"
-        return "better" if (now < before) == (metric.better == "lower") else "worse", change
+        return "worse" if _may_be_worse(shift, metric) else "better", change
     if all(abs(end) <= margin for end in shift_interval(point.base, point.head)):
         return "same", f"within {metric.threshold * 100:g}%"
     return "unsure", f"too noisy to tell: {change}"
+
+
+def _margin(shift: Shift, metric: Metric) -> float:
+    """Relative to the smaller, so that a time and its rate cross the threshold together."""
+    return metric.threshold * min(abs(shift.base), abs(shift.head))
+
+
+def _may_be_worse(shift: Shift, metric: Metric) -> bool:
+    if abs(shift.head - shift.base) <= _margin(shift, metric):
+        return False
+    return metric.better != ("higher" if shift.head > shift.base else "lower")
 
 
 def _ratio(points: Iterable[_Point]) -> float | None:

@@ -9,7 +9,7 @@ from linkmatrix.backport.audit import AuditedCommit
 from linkmatrix.backport.changes import Change
 from linkmatrix.backport.comparison import Comparison
 from linkmatrix.backport.metrics import GRAVEST_FIRST
-from linkmatrix.backport.verdict import Evidence, judge
+from linkmatrix.backport.verdict import Evidence, SourceUse, judge
 from linkmatrix.report import markdown
 from linkmatrix.report.verdict import counted
 from linkmatrix.results.log import shorten
@@ -18,6 +18,7 @@ _TITLES = {
     "unsafe": "❌ Not safe to merge",
     "not-validated": "⚠️ Not validated",
     "review": "🔶 Needs a review",
+    "audited": "☑️ The commits keep the rules",
     "safe": "✅ Safe to merge",
 }
 # The characters that each section may take. Together they stay under markdown.COMMENT_LENGTH.
@@ -37,6 +38,7 @@ def page(evidence: Evidence) -> str:
         _section("Libraries", map(_library, _once_each(found.abi)), 2 * _SMALL),
         _section("Fixes", map(_change, found.fixes)),
         _section("Failing on both sides", map(_change, found.still_failing)),
+        _section("Sources", _sources(evidence.sources)),
         _section("Builds", _builds(found)),
         _section("Measurements", _metrics(found)),
     ]
@@ -49,7 +51,6 @@ def _opening(evidence: Evidence) -> list[str]:
     verdict, reasons = judge(evidence)
     title, found = _TITLES[verdict], evidence.comparison
     if found is None:
-        title = "✅ The commits keep the rules" if verdict == "safe" else title
         scope = "Nothing was built or tested."
     else:
         title += ", as far as it was tested" if verdict == "safe" and found.not_run else ""
@@ -161,6 +162,22 @@ def _library(change: AbiChange) -> str:
         old, new = (_code(name or "none") for name in (change.base_soname, change.soname))
         lines.insert(0, f"soname changed from {old} to {new}")
     return _nested(head, lines)
+
+
+def _sources(uses: Iterable[SourceUse]) -> list[str]:
+    jobs: dict[SourceUse, list[str]] = {}
+    for use in sorted(uses, key=lambda use: not use.replaced):
+        jobs.setdefault(replace(use, job=""), []).append(use.job)
+    items = []
+    for use, names in jobs.items():
+        if not use.replaced:
+            fate = "the same on both sides"
+        elif use.subdir:
+            fate = f"**replaced** by the repository's folder {_code(use.subdir)}"
+        else:
+            fate = "**replaced** by the repository"
+        items.append(f"{_code(use.source)}, of {_codes(names)}: {fate}")
+    return items
 
 
 def _builds(found: Comparison) -> list[str]:

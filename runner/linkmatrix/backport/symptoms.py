@@ -11,9 +11,9 @@ _NUMBERS = re.compile(r"\b(?:0x)?[0-9a-f]{6,}\b|\d+")
 _TEMPORARY = re.compile(r"\b(?:cc|tmp\.?)\w{6,10}\b")
 
 
-def of_finding(finding: Finding) -> str:
-    message = _FOLDERS.sub("", unversioned(finding.message))
-    return f"{finding.rule} {unversioned(finding.file)} {message}"
+def of_finding(finding: Finding) -> list[str]:
+    faults = finding.symbols or [_FOLDERS.sub("", unversioned(finding.message))]
+    return [f"{finding.rule} {unversioned(finding.file)} {fault}" for fault in faults]
 
 
 def of_job(job: JobResult) -> str:

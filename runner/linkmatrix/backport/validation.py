@@ -5,8 +5,17 @@ from dataclasses import replace
 
 from linkmatrix.backport.branch import Branch, cautions
 from linkmatrix.backport.comparison import compare
+from linkmatrix.backport.doubts import worth_more_samples
 from linkmatrix.backport.page import page
-from linkmatrix.backport.sides import Project, fixed_inputs, plan_at, subjects
+from linkmatrix.backport.sides import (
+    Project,
+    fixed_inputs,
+    plan_at,
+    reached,
+    sources_used,
+    subjects,
+)
+from linkmatrix.backport.untried import untried
 from linkmatrix.backport.verdict import Evidence
 from linkmatrix.execute.runner import Runner
 from linkmatrix.report.folders import write_whole
@@ -17,15 +26,16 @@ def validate(
 ) -> Evidence:
     """What the audit found, and what the runs add. The page is left in head's report folder."""
     plans = plan_at(project, branch.start), plan_at(project, branch.head)
-    (base, base_folder), (head, head_folder) = runner.run_pair(*plans, say)
+    (base, base_folder), (head, head_folder) = runner.run_pair(*plans, worth_more_samples, say)
     if head.interrupted:
         raise KeyboardInterrupt
     reports = {"base_report": str(base_folder), "head_report": str(head_folder)}
     evidence = replace(
         audited,
-        comparison=compare(base, head),
-        subjects=subjects(project, branch.head),
-        cautions=tuple(cautions(branch, fixed_inputs(project, branch.head))),
+        comparison=compare(base, head, one_matrix=True),
+        subjects=subjects(project),
+        sources=sources_used(project),
+        cautions=(*untried(base, head, reached(project)), *cautions(branch, fixed_inputs(project))),
         notes=(*audited.notes, *head.notes),
         context={**audited.context, **head.context, **reports},
     )

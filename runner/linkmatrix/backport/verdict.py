@@ -9,8 +9,22 @@ from linkmatrix.backport.comparison import Comparison
 from linkmatrix.report.document import as_data
 from linkmatrix.report.verdict import counted
 
-Verdict = Literal["unsafe", "not-validated", "review", "safe"]
-EXIT_STATUS: Mapping[Verdict, int] = {"unsafe": 1, "not-validated": 3, "review": 0, "safe": 0}
+Verdict = Literal["unsafe", "not-validated", "review", "audited", "safe"]
+EXIT_STATUS: Mapping[Verdict, int] = {
+    "unsafe": 1,
+    "not-validated": 3,
+    "review": 4,
+    "audited": 0,
+    "safe": 0,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class SourceUse:
+    job: str
+    source: str  # as the matrix has it
+    replaced: bool  # by the repository under test
+    subdir: str | None = None  # the folder of the repository that took its place
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +34,7 @@ class Evidence:
     comparison: Comparison | None
     commits: tuple[AuditedCommit, ...] = ()
     subjects: tuple[str, ...] = ()  # jobs, of which some validated cell must have run one
+    sources: tuple[SourceUse, ...] = ()
     cautions: tuple[str, ...] = ()  # each calls for a review
     notes: tuple[str, ...] = ()
     context: Mapping[str, str] = field(default_factory=dict)
@@ -52,12 +67,21 @@ def judge(evidence: Evidence) -> tuple[Verdict, list[str]]:
         (severities.count("warning"), "commit warning", ""),
     )
     doubts += evidence.cautions
-    verdict: Verdict = "review" if doubts else "safe"
-    return "unsafe" if faults else "not-validated" if gaps else verdict, [*faults, *gaps, *doubts]
+    reasons = [*faults, *gaps, *doubts]
+    if faults:
+        return "unsafe", reasons
+    if gaps:
+        return "not-validated", reasons
+    if doubts:
+        return "review", reasons
+    return "safe" if evidence.comparison else "audited", reasons
 
 
-def exit_status(evidence: Evidence) -> int:
-    return EXIT_STATUS[judge(evidence)[0]]
+def exit_status(evidence: Evidence, *, allow_review: bool = False) -> int:
+    verdict, _ = judge(evidence)
+    if verdict == "review" and allow_review:
+        return 0
+    return EXIT_STATUS[verdict]
 
 
 def document(evidence: Evidence) -> dict[str, Any]:
@@ -71,6 +95,7 @@ def document(evidence: Evidence) -> dict[str, Any]:
         "verdict": verdict,
         "reasons": reasons,
         "commits": as_data(evidence.commits),
+        "sources": as_data(evidence.sources),
         **compared,
         "notes": list(evidence.notes),
         "context": dict(evidence.context),

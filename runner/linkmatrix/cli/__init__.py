@@ -83,7 +83,7 @@ def claim_for(words: Sequence[str]) -> AbstractContextManager[Claim | None]:
     reports = reports_to_claim(words, COMMANDS)
     if reports is None:
         return nullcontext()
-    return claim_latest(Path(_expand_home(reports)))
+    return claim_latest(Path(expand_home(reports)))
 
 
 def make_parser(chosen: Container[str]) -> argparse.ArgumentParser:
@@ -107,13 +107,13 @@ def make_parser(chosen: Container[str]) -> argparse.ArgumentParser:
 
 def _expand_home_in_paths(command: argparse.ArgumentParser) -> None:
     """A shell leaves `~` alone in quotes and after `--option=`."""
-    command.register("type", Path, lambda text: Path(_expand_home(text)))
+    command.register("type", Path, lambda text: Path(expand_home(text)))
     for action in command._actions:
         if action.type is None and action.metavar in ("PATH", "FILE", "DIR"):
-            action.type = _expand_home
+            action.type = expand_home
 
 
-def _expand_home(text: str) -> str:
+def expand_home(text: str) -> str:
     # As in a shell, `~name` stays as it is if there is no such user; pathlib would raise.
     return os.path.expanduser(text)  # noqa: PTH111
 

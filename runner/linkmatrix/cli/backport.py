@@ -6,7 +6,9 @@ from pathlib import Path
 
 from linkmatrix.backport.audit import RULES
 from linkmatrix.backport.branch import audit_branch, find_branch
-from linkmatrix.cli.compare import show
+from linkmatrix.backport.sides import open_project
+from linkmatrix.backport.validation import validate
+from linkmatrix.cli.compare import add_verdict_options, show
 from linkmatrix.cli.options import add_matrix_options, add_run_options, plan_from, runner_from
 from linkmatrix.cli.output import say
 
@@ -20,6 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--commits-only", action="store_true", help="audit the commits, and build nothing")
     rules = f"switch off a commit rule: {', '.join(RULES)}"
     add("--skip-rule", metavar="RULE", choices=RULES, action="append", default=[], help=rules)
+    add_verdict_options(parser)
     add_matrix_options(parser)
     add_run_options(parser)
 
@@ -27,7 +30,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def add_project_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--repo", metavar="DIR", type=Path, required=True, help="a git checkout; it is only read")
-    add("--build", metavar="NAME", help="the build whose source it is, where that is not evident")
+    meaning = "a job whose source it is, where that is in doubt; may be repeated"
+    add("--build", metavar="NAME", action="append", default=[], help=meaning)
     add(
         "--no-incremental",
         dest="incremental",
@@ -40,11 +44,9 @@ def execute(args: argparse.Namespace) -> int:
     branch = find_branch(args.repo, args.base, args.head, args.upstream)
     evidence = audit_branch(branch, args.skip_rule)
     if not args.commits_only:
-        from linkmatrix.backport.sides import Project
-        from linkmatrix.backport.validation import validate
-
-        project = Project(branch.repository, plan_from(args), args.build)
+        plan, ends = plan_from(args), (branch.start, branch.head)
         with runner_from(args) as runner:
+            project = open_project(branch.repository, plan, ends, args.build, runner.store)
             runner = replace(runner, incremental=args.incremental)
             evidence = validate(branch, evidence, project, runner, say)
-    return show(evidence, as_json=args.json)
+    return show(evidence, args)

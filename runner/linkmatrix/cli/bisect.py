@@ -6,7 +6,7 @@ from typing import Any
 
 from linkmatrix.backport.bisection import Bisection, bisect, find_ends
 from linkmatrix.backport.history import open_repository
-from linkmatrix.backport.sides import Project
+from linkmatrix.backport.sides import open_project, sources_used
 from linkmatrix.cli.backport import add_project_options
 from linkmatrix.cli.options import add_matrix_options, add_run_options, plan_from, runner_from
 from linkmatrix.cli.output import print_json, say
@@ -27,8 +27,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     repository = open_repository(args.repo)
     good, bad = find_ends(repository, args.good, args.bad)
-    project = Project(repository, plan_from(args), args.build)
+    plan = plan_from(args)
     with runner_from(args) as runner:
+        project = open_project(repository, plan, (good, bad), args.build, runner.store)
+        for use in sources_used(project):
+            if use.replaced:
+                say(f"the repository replaces the source of {use.job}, {use.source}")
         if any(host.engine == "host" for host in runner.hosts.values()):
             say(NO_CONTAINER)
         found = bisect(project, good, bad, replace(runner, incremental=args.incremental), say)

@@ -8,9 +8,10 @@ from pathlib import Path
 from linkmatrix.cli.inspect import configure as configure_paths
 from linkmatrix.cli.inspect import print_plain
 from linkmatrix.cli.output import print_json
-from linkmatrix.linkcheck.checker import CLASSNAME, Checked, check_scope
+from linkmatrix.linkcheck.checker import Checked, check_scope
 from linkmatrix.linkcheck.keys import NO_POLICY
 from linkmatrix.linkcheck.local import local_scope
+from linkmatrix.results.model import RULE_CLASSNAME
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -60,7 +61,7 @@ def _show(checked: Checked) -> None:
     for case in checked.cases:
         if case.outcome == "skipped":
             counts["skipped"] += 1
-        elif case.classname != CLASSNAME and case.outcome in ("failed", "error"):
+        elif case.classname != RULE_CLASSNAME and case.outcome in ("failed", "error"):
             counts["error"] += 1
             print_plain(f"{case.classname}: error: {case.name}")
             for line in [*case.message.splitlines(), *case.detail.splitlines()]:

@@ -12,9 +12,11 @@ from typing import TYPE_CHECKING, get_args
 import platformdirs
 
 from linkmatrix import engines, spec
+from linkmatrix.cli import expand_home
 from linkmatrix.errors import InputError
+from linkmatrix.execute.overrides import with_overrides
 from linkmatrix.plan import make_plan, narrow
-from linkmatrix.plan.model import Plan
+from linkmatrix.plan.model import Override, Plan
 from linkmatrix.plan.requirements import check_requirements
 from linkmatrix.results.model import Kind
 from linkmatrix.spec.capabilities import capabilities_in
@@ -107,12 +109,11 @@ def plan_from(args: argparse.Namespace) -> Plan:
             note = f"--only {','.join(args.only)} left out {left_out} of {len(whole.jobs)} jobs."
             plan = replace(plan, warnings=(*plan.warnings, note))
     paths, refs = _once_each("--source", args.source), _once_each("--source-ref", args.source_ref)
+    overrides = []
     for build in {**paths, **refs}:
-        from linkmatrix.execute.overrides import with_source
-
-        path = Path(paths[build]).expanduser().absolute() if build in paths else None
-        plan = with_source(plan, build, path, refs.get(build))
-    return plan
+        path = Path(expand_home(paths[build])).absolute() if build in paths else None
+        overrides.append(Override(build, path, refs.get(build)))
+    return with_overrides(plan, overrides) if overrides else plan
 
 
 @contextmanager

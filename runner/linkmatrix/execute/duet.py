@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from threading import Condition
 
@@ -10,12 +11,16 @@ from linkmatrix.errors import InfrastructureError, Stopped
 from linkmatrix.execute.attempts import Seat
 from linkmatrix.execute.hardware import Lacking
 from linkmatrix.execute.jobs import Jobs
-from linkmatrix.execute.work import gravest
+from linkmatrix.execute.repeats import combined
+from linkmatrix.execute.work import Done, gravest
 from linkmatrix.plan.model import Job, Plan
-from linkmatrix.results.model import JobResult
+from linkmatrix.results.model import JobResult, Status
 from linkmatrix.spec.model import Test
 
 ORDER = (0, 1, 1, 0)  # neither side always goes first
+# A test with no verdict is measured afresh with each of these `repeat`s, until it has one. The
+# first clears a stray sample cheaply.
+MORE_REPEATS = (3, 12, 36)
 
 
 def paired_measurements(base: Plan, head: Plan) -> dict[str, tuple[Job, Job]]:
@@ -49,6 +54,23 @@ def perform_duet(sides: Sequence[Jobs], pair: Sequence[Job]) -> JobResult:
         with ThreadPoolExecutor(2) as pool:
             results = list(pool.map(play, (0, 1)))
     return gravest(results)
+
+
+def measure_again(sides: Sequence[Jobs], pair: Sequence[Job], repeat: int) -> JobResult:
+    """The new samples take the place of those that raised the suspicion. No failure is lost."""
+    earlier = [side.done[job.id].result for side, job in zip(sides, pair, strict=True)]
+    again = [replace(job, spec=job.spec.model_copy(update={"repeat": repeat})) for job in pair]
+    perform_duet(sides, again)
+    for side, first in zip(sides, earlier, strict=True):
+        second = side.done[first.id].result
+        result = combined([first, second])
+        if first.flaky and result.status == Status.PASSED:
+            result = replace(result, flaky=True, reason=first.reason, excerpt=first.excerpt)
+        result = replace(result, seconds=first.seconds + second.seconds)
+        if not second.metrics:
+            result = replace(result, metrics=first.metrics)
+        side.done[first.id] = Done(result)
+    return gravest(side.done[pair[0].id].result for side in sides)
 
 
 class _Baton:

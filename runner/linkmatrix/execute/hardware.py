@@ -8,10 +8,10 @@ from threading import Event, Lock
 
 from linkmatrix.engines.log import Log
 from linkmatrix.engines.task import DeviceUnavailable, Engine, Folder, HostLost, Image, Task
-from linkmatrix.errors import InfrastructureError, InputError
+from linkmatrix.errors import InfrastructureError
 from linkmatrix.execute import probes
 from linkmatrix.execute.probes import Gpu
-from linkmatrix.linkcheck.device.architectures import loads_on, parse_architecture, parse_gpu
+from linkmatrix.linkcheck.device.architectures import loads_on, parse_gpu
 from linkmatrix.store import Store
 
 ADAPTERS = {
@@ -33,14 +33,6 @@ class Offer:
 
     gpus: tuple[Gpu, ...] = ()
     devices: tuple[str, ...] = ()
-
-
-def check_capability(capability: str) -> None:
-    if capability.startswith("gpu:"):
-        try:
-            parse_architecture(capability.removeprefix("gpu:"))
-        except ValueError as error:
-            raise InputError(f"{capability}: {error}") from error
 
 
 class Hardware:

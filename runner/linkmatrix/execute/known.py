@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from linkmatrix.results.causes import cases_by_name, cut_short
+from linkmatrix.results.causes import cases_by_name, cut_short, of_finding
 from linkmatrix.results.log import lines, shorten
-from linkmatrix.results.model import Cause, CauseKind, JobResult, Status
+from linkmatrix.results.model import Cause, CauseKind, Finding, JobResult, Status
 from linkmatrix.spec.model import KnownFailure
 
 ByCell = Sequence[Sequence[KnownFailure]]  # the entries of each cell that shares a job
@@ -58,8 +58,12 @@ def _matching_entries(
             case = cases[cause.subject]
             text = f"{case.name}: {case.message}\n{case.detail}"
             matching[cause] = [entry for entry in entries if entry.match in text]
-        elif cause.kind == CauseKind.FINDING:
+    for finding in result.findings:
+        for cause in of_finding(finding):
             matching[cause] = [entry for entry in entries if entry.match in cause.message]
+        for entry in entries:
+            for cause in _covered(finding, entry):
+                matching[cause].append(entry)
 
     # An entry that is about a case explains nothing else, though the log repeats what cases say.
     spent = [entry for entry in entries if any(entry in found for found in matching.values())]
@@ -72,6 +76,14 @@ def _matching_entries(
             continue
         matching[cause] = [entry for entry in unspent if _describes(entry, cause, log, start)]
     return matching
+
+
+def _covered(finding: Finding, entry: KnownFailure) -> list[Cause]:
+    """Words from a finding's message that name some of its symbols cover no other."""
+    if entry.match not in f"{finding.rule}: {finding.file}: {finding.message}":
+        return []
+    named = [name for name in finding.symbols if name in entry.match or entry.match in name]
+    return of_finding(replace(finding, symbols=tuple(named) or finding.symbols))
 
 
 def _describes(entry: KnownFailure, cause: Cause, log: Path, start: int) -> bool:

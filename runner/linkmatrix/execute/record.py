@@ -76,6 +76,7 @@ class Record:
             context=self.context,
             required=self.required,
             shard=plan.shard,
+            has_tests=plan.has_tests,
             sources={
                 key_of(source.model_dump(mode="json"))[:16]: digest
                 for job in plan.jobs
@@ -98,8 +99,9 @@ class Record:
         return results | {name: done.result for name, done in list(self.done.items())}
 
     def _cell(self, cell: Cell, jobs: Sequence[JobResult]) -> CellResult:
-        words = [*self.command, *self.plan.overrides, "--where", cell_condition(self.plan, cell)]
-        return CellResult(cell.id, cell.values, cell_status(jobs), cell.jobs, shlex.join(words))
+        sources = self.plan.source_options(cell.jobs)
+        rerun = shlex.join([*self.command, *sources, "--where", cell_condition(self.plan, cell)])
+        return CellResult(cell.id, cell.values, cell_status(jobs), cell.jobs, rerun, cell.left_out)
 
 
 def _keep_out_of_sources(reports: Path) -> None:

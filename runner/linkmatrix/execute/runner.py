@@ -1,15 +1,14 @@
 """One run, from a plan to its reports."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Event
 
 from linkmatrix.errors import InfrastructureError, InputError
-from linkmatrix.execute.duet import paired_measurements, perform_duet
+from linkmatrix.execute.duet import MORE_REPEATS, measure_again, paired_measurements, perform_duet
 from linkmatrix.execute.durations import Durations
-from linkmatrix.execute.hardware import check_capability
 from linkmatrix.execute.hosts import Hosts
 from linkmatrix.execute.inputs import Caches, Sources
 from linkmatrix.execute.jobs import Jobs
@@ -22,7 +21,7 @@ from linkmatrix.plan.model import Job, Plan
 from linkmatrix.results.model import JobResult, Run
 from linkmatrix.sources import Snapshot
 from linkmatrix.spec.hosts import HostEntry
-from linkmatrix.spec.model import Build
+from linkmatrix.spec.model import Build, Test
 from linkmatrix.store import Store
 
 NO_CONTAINER = (
@@ -33,6 +32,8 @@ NO_CONTAINER = (
 Listeners = tuple[Callable[[Job], None], Callable[[JobResult], None]]
 Progress = Callable[[Sequence[Job]], AbstractContextManager[Listeners]]
 Reported = tuple[Run, Path]
+# Given each job's result on base and on head, gives the ids of the tests that need more samples.
+Undecided = Callable[[Sequence[tuple[JobResult, JobResult]]], Container[str]]
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,9 @@ class Runner:
             raise InfrastructureError(record.errors[0])
         return record.done
 
-    def run_pair(self, base: Plan, head: Plan, say: Callable[[str], None]) -> list[Reported]:
+    def run_pair(
+        self, base: Plan, head: Plan, undecided: Undecided, say: Callable[[str], None]
+    ) -> list[Reported]:
         """Runs both, head untrusted, and their measurements in turns on the same hardware."""
 
         def perform(*sides: Jobs) -> None:
@@ -80,6 +83,8 @@ class Runner:
                 say("measurements of base and head, in turns")
                 firsts = [pair[0] for pair in later.values()]
                 self.perform(sides[0], firsts, lambda job: perform_duet(sides, later[job.id]))
+            for repeat in MORE_REPEATS:
+                self._measure_again(sides, undecided, repeat, say)
 
         records = [self.record(base), self.record(head, trusted=False, base=base)]
         return self._report(records, perform)
@@ -87,8 +92,6 @@ class Runner:
     def record(self, plan: Plan, *, trusted: bool = True, base: Plan | None = None) -> Record:
         """An empty record of the plan, as this runner's engines would run it."""
         required = (*plan.profile.require, *self.require)
-        for capability in {*required, *(name for job in plan.jobs for name in job.requires)}:
-            check_capability(capability)
         bare = any(host.engine == "host" for host in self.hosts.values())
         plan = _without_images(plan) if bare else _with_images(plan)
         notes = [*plan.warnings, *([NO_CONTAINER] if bare else [])]
@@ -127,6 +130,24 @@ class Runner:
             schedule(which, perform, at_once, jobs.stop, jobs.durations.of, one_machine=one_machine)
         with suppress(OSError):  # they only hasten a later run
             jobs.durations.learn(done.result for done in jobs.done.values())
+
+    def _measure_again(
+        self, sides: Sequence[Jobs], undecided: Undecided, repeat: int, say: Callable[[str], None]
+    ) -> None:
+        base, head = sides
+        twins = {job.id: job for job in head.plan.jobs}
+        shared = [job for job in base.plan.jobs if job.id in twins]
+        wanted = undecided([(base.done[job.id].result, head.done[job.id].result) for job in shared])
+        tests = [
+            job
+            for job in shared
+            if job.id in wanted and isinstance(job.spec, Test) and job.spec.repeat < repeat
+        ]
+        if tests:
+            say(f"what seems worse on head is measured again, {repeat} times a side")
+            self.perform(
+                base, tests, lambda job: measure_again(sides, (job, twins[job.id]), repeat)
+            )
 
     def _sources(self, record: Record) -> Sources:
         plan, terms = record.plan, None

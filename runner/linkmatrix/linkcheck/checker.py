@@ -16,12 +16,10 @@ from linkmatrix.linkcheck.process import Rule
 from linkmatrix.linkcheck.root import Root
 from linkmatrix.linkcheck.rules import RULES
 from linkmatrix.linkcheck.survey import Scope, Survey
-from linkmatrix.results.model import Case, Finding
+from linkmatrix.results.model import RULE_CLASSNAME, Case, Finding
 
 if TYPE_CHECKING:
     from linkmatrix.linkcheck.policy import Policy
-
-CLASSNAME = "linkcheck"
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,7 @@ def check_scope(
             if any(map(rule.concerns, survey.processes)):
                 applied.append(rule.id)
     findings = tuple(_excuse(list(dict.fromkeys(found)), policy, survey.selection.aliases))
-    if not survey.processes and not any(map(_fails, findings)):
+    if not survey.processes and not any(finding.fails for finding in findings):
         message = "No file could be read, and a check never passes empty, whatever it ignores."
         findings += (Finding("no-match", "error", ".", message),)
     rules = dict.fromkeys([*applied, *(finding.rule for finding in findings)])
@@ -74,7 +72,8 @@ def check_scope(
         own = run_user_tests(policy_folder / policy.pytest, survey.processes, values, scratch)
         # Those of a file named linkcheck.py must not pass for the rules'.
         cases += [
-            replace(it, classname=policy.pytest) if it.classname == CLASSNAME else it for it in own
+            replace(it, classname=policy.pytest) if it.classname == RULE_CLASSNAME else it
+            for it in own
         ]
     return Checked(findings, tuple(cases), tuple(survey.selection.subjects))
 
@@ -83,15 +82,13 @@ def _apply(rule: Rule, survey: Survey, policy: Policy) -> Iterable[Finding]:
     """A fault that only newer processors meet names the first level that showed it."""
     found: dict[Finding, Finding] = {}
     for level, process in [*(("", it) for it in survey.processes), *survey.variants]:
-        for message, severity in rule.find(process, policy) if rule.concerns(process) else ():
-            finding = Finding(rule.id, severity, process.binary.file, message)
+        for message, severity, symbols in (
+            rule.find(process, policy) if rule.concerns(process) else ()
+        ):
+            finding = Finding(rule.id, severity, process.binary.file, message, symbols=symbols)
             where = f"With the libraries of glibc-hwcaps/{level}: " if level else ""
             found.setdefault(finding, replace(finding, message=where + message))
     return found.values()
-
-
-def _fails(finding: Finding) -> bool:
-    return finding.severity == "error" and finding.ignored is None
 
 
 def _excuse(
@@ -119,12 +116,12 @@ def _covers(typed: str, names: Sequence[str]) -> bool:
 
 
 def _case(rule: str, findings: Sequence[Finding]) -> Case:
-    errors = list(filter(_fails, findings))
+    errors = [finding for finding in findings if finding.fails]
     detail = "\n".join(
         f"ignored ({it.ignored}): {it.message}" if it.ignored else f"{it.severity}: {it.message}"
         for it in findings
     )
     if not errors:
-        return Case(CLASSNAME, rule, "passed", detail=detail)
+        return Case(RULE_CLASSNAME, rule, "passed", detail=detail)
     more = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
-    return Case(CLASSNAME, rule, "failed", errors[0].message + more, detail)
+    return Case(RULE_CLASSNAME, rule, "failed", errors[0].message + more, detail)

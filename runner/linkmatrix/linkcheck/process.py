@@ -98,6 +98,7 @@ class Problem(NamedTuple):
 
     message: str
     severity: Severity = "error"
+    symbols: tuple[str, ...] = ()  # where each is a fault of its own; the message shows a few
 
 
 def is_linked(process: Process) -> bool:

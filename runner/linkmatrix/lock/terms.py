@@ -4,13 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from linkmatrix import spec
 from linkmatrix.errors import InputError
 from linkmatrix.lock import names
 from linkmatrix.lock.file import Lock, lock_path, read_lock
-from linkmatrix.plan import make_plan
 from linkmatrix.plan.model import Job, Plan
-from linkmatrix.sources import same_origin
 from linkmatrix.spec.model import Command, Source
 
 AGAIN = "run `linkmatrix lock` with the same choice of cells"
@@ -31,14 +28,14 @@ def terms_of(plan: Plan) -> Terms:
     for job in plan.jobs:
         if job.kind == "image":
             _check_image(job, lock, path)
-    free = _overridden_jobs(plan)
-    locked = replace(plan, jobs=tuple(job for job in plan.jobs if job.id not in free))
+    locked = replace(plan, jobs=tuple(job for job in plan.jobs if job.id not in plan.overrides))
     named = fetched_sources(locked)
     pins = {}
     for job_id, source in _sources_by_job(locked).items():
         if source in named:
             pins[job_id] = _pin(source, named[source], lock, path)
-    given = f"The command line chose sources outside {path}: {' '.join(plan.overrides)}"
+    options = " ".join(plan.source_options(plan.overrides))
+    given = f"The command line chose sources outside {path}: {options}"
     return Terms(path, lock, pins, (given,) if plan.overrides else ())
 
 
@@ -56,28 +53,6 @@ def _sources_by_job(plan: Plan) -> dict[str, Source]:
         for job in plan.jobs
         if isinstance(job.spec, Command) and job.spec.source
     }
-
-
-def _overridden_jobs(plan: Plan) -> set[str]:
-    """Those whose source the command line chose, even if it chose what the matrix names."""
-    if not plan.overrides:
-        return set()
-    declared = _sources_by_job(_every_cell_of_the_profile(plan))
-    named = {word.partition("=")[0] for word in plan.overrides}
-    replaced = {declared[job.id] for job in plan.jobs if job.name in named and job.id in declared}
-    overridden = set()
-    for job_id, source in _sources_by_job(plan).items():
-        own = declared.get(job_id, source)
-        if source != own or any(same_origin(own, origin) for origin in replaced):
-            overridden.add(job_id)
-    return overridden
-
-
-def _every_cell_of_the_profile(plan: Plan) -> Plan:
-    """Without its `cover`, which picks other cells than a run with --where or --cover has."""
-    matrix = spec.load(plan.file)
-    uncovered = {name: p.model_copy(update={"cover": None}) for name, p in matrix.profiles.items()}
-    return make_plan(replace(matrix, profiles=uncovered), profile=plan.profile_name)
 
 
 def _check_image(job: Job, lock: Lock, path: Path) -> None:

@@ -1,7 +1,7 @@
 """A plan: the chosen cells of a matrix, and the graph of jobs that they share."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from linkmatrix.results.model import Exclusion, Kind, Shard
@@ -14,6 +14,7 @@ class Cell:
     values: Mapping[str, str]
     jobs: tuple[str, ...]  # images included, each after all that it needs
     pins: tuple[str, ...] = ()  # the variables whose values, or absence, single this cell out
+    left_out: tuple[str, ...] = ()  # the names of the jobs that a choice of kinds took from it
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +31,24 @@ class Job:
 
 
 @dataclass(frozen=True, slots=True)
+class Override:
+    """What the command line puts in place of a job's source."""
+
+    job: str  # its name
+    path: Path | None
+    ref: str | None
+
+    @property
+    def options(self) -> list[str]:
+        words = []
+        if self.path:
+            words += ["--source", f"{self.job}={self.path}"]
+        if self.ref:
+            words += ["--source-ref", f"{self.job}={self.ref}"]
+        return words
+
+
+@dataclass(frozen=True, slots=True)
 class Plan:
     file: Path
     folder: Path  # absolute; what the paths in the specs are relative to
@@ -41,5 +60,11 @@ class Plan:
     jobs: tuple[Job, ...]  # each after its image and its needs
     known_failures: Mapping[tuple[str, str], tuple[KnownFailure, ...]]  # by (cell id, job id)
     warnings: tuple[str, ...]
-    overrides: tuple[str, ...] = ()  # command-line words that changed it, such as --source
+    overrides: Mapping[str, Override] = field(default_factory=dict)  # by job id
     shard: Shard | None = None
+    has_tests: bool = False  # whether the matrix has any, selected or not
+
+    def source_options(self, job_ids: Iterable[str]) -> list[str]:
+        """The command-line words that give these jobs their sources."""
+        used = dict.fromkeys(self.overrides[each] for each in job_ids if each in self.overrides)
+        return [word for override in used for word in override.options]

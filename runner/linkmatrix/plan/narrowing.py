@@ -53,4 +53,9 @@ def _only(cell: Cell, kinds: set[str], jobs: Mapping[str, Job]) -> Cell:
     for job in (jobs[job_id] for job_id in reversed(cell.jobs)):
         if job.kind in kinds or job.id in kept:
             kept.update((job.id, job.image, *job.needs))
-    return replace(cell, jobs=tuple(job_id for job_id in cell.jobs if job_id in kept))
+    dropped = (jobs[job_id] for job_id in cell.jobs if job_id not in kept)
+    return replace(
+        cell,
+        jobs=tuple(job_id for job_id in cell.jobs if job_id in kept),
+        left_out=(*cell.left_out, *(job.name for job in dropped if job.kind != "image")),
+    )

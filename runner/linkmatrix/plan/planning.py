@@ -13,7 +13,7 @@ from linkmatrix.results.model import Exclusion
 from linkmatrix.spec.conditions import Unordered
 from linkmatrix.spec.grids import MATRIX
 from linkmatrix.spec.matrix import Matrix
-from linkmatrix.spec.model import KnownFailure
+from linkmatrix.spec.model import KnownFailure, Test
 from linkmatrix.spec.placeholders import fill_text, is_undecided
 from linkmatrix.spec.references import look_up
 from linkmatrix.spec.templates import Template
@@ -68,6 +68,7 @@ def make_plan(
         jobs=tuple(shared.by_id.values()),
         known_failures=known,
         warnings=tuple(dict.fromkeys(warnings)),
+        has_tests=any(job.model is Test for job in matrix.jobs.values()),
     )
 
 

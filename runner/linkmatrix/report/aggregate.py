@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
-from linkmatrix.report.cases import is_red
+from linkmatrix.results.causes import of_cases
 from linkmatrix.results.junit import read_cases
 from linkmatrix.results.model import Case, JobResult, Run, Status, worst
 
@@ -25,11 +25,14 @@ def aggregate(files: Mapping[Path, Path]) -> Run:
 
 def _job(name: str, cases: tuple[Case, ...]) -> JobResult:
     status, reason = Status.PASSED, ""
+    causes = tuple(of_cases(cases))
     if not cases:
         status, reason = Status.ERROR, "it holds no test case"
-    elif red := sum(map(is_red, cases)):
-        status, reason = Status.FAILED, f"{red:,} of {len(cases):,} test cases failed"
+    elif causes:
+        status, reason = Status.FAILED, f"{len(causes):,} of {len(cases):,} test cases failed"
     elif all(case.outcome == "skipped" for case in cases):
         status, reason = Status.SKIPPED, "every test case was skipped"
     seconds = sum(case.seconds for case in cases)
-    return JobResult(name, "test", name, {}, status, reason, seconds=seconds, cases=cases)
+    return JobResult(
+        name, "test", name, {}, status, reason, seconds=seconds, cases=cases, causes=causes
+    )

@@ -19,15 +19,11 @@ _OUTCOMES: dict[Status, Outcome] = {
 _SHOWN_BY_CASES = (CauseKind.CASE, CauseKind.FINDING, CauseKind.EXIT_STATUS)
 
 
-def is_red(case: Case) -> bool:
-    return case.is_red
-
-
 def job_cases(job: JobResult) -> tuple[Case, ...]:
     """The job's own cases, and one for the job itself unless they show how it ended."""
     cases = job.cases
     if job.status == Status.KNOWN:
-        cases = tuple(_excused(case, job) if is_red(case) else case for case in cases)
+        cases = tuple(_excused(case, job) if case.is_red else case for case in cases)
     return cases if _cases_show_status(job) else (*cases, _whole_job(job))
 
 

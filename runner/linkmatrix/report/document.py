@@ -8,6 +8,7 @@ from linkmatrix.errors import InputError
 from linkmatrix.latest import UNFINISHED, is_placeholder
 from linkmatrix.report.cases import totals
 from linkmatrix.report.messages import shared_messages
+from linkmatrix.report.migration import migrated
 from linkmatrix.report.suspects import suspects
 from linkmatrix.report.verdict import exit_status
 from linkmatrix.results.model import Run, Status
@@ -44,11 +45,12 @@ def load_run(folder: Path) -> Run:
     if version > FORMAT:
         raise InputError(f"{path}: has format {version}, which needs a newer linkmatrix")
     try:
-        return TypeAdapter(Run).validate_python(document)
+        run = TypeAdapter(Run).validate_python(document)
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
         raise InputError(f"{path}: is damaged: {where}: {first['msg']}") from error
+    return run if "has_tests" in document else migrated(run)
 
 
 def as_json(value: object, separators: tuple[str, str] | None = None) -> str:

@@ -62,6 +62,7 @@ def merge(found: Found, folder: Path) -> Run:
         notes=_once(note for run in runs for note in run.notes),
         context=_context(parts),
         required=required,
+        has_tests=runs[0].has_tests,
         sources={entry: digest for run in runs for entry, digest in run.sources.items()},
     )
     return replace(run, status=run_status(run))

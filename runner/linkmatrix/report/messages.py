@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 
-from linkmatrix.report.cases import is_red
 from linkmatrix.report.verdict import failures
 from linkmatrix.results.excerpt import cause_among
 from linkmatrix.results.model import CellResult, JobResult, Run
@@ -47,9 +46,9 @@ def _groups(run: Run) -> list[list[tuple[JobResult, list[CellResult]]]]:
 
 def _message(job: JobResult) -> str:
     for finding in job.findings:
-        if finding.severity == "error" and not finding.ignored:
+        if finding.fails:
             return finding.message
     if job.status == "error":
         return job.reason
-    cases = (case.message for case in filter(is_red, job.cases) if case.message)
+    cases = (case.message for case in job.cases if case.is_red and case.message)
     return next(cases, None) or cause_among(job.excerpt)

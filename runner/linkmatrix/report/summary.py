@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from linkmatrix.report import markdown, verdict
-from linkmatrix.report.cases import is_red, totals
+from linkmatrix.report.cases import totals
 from linkmatrix.report.changes import changes, flaky_tests
 from linkmatrix.report.messages import distinct_first, shared_messages
 from linkmatrix.report.suspects import suspect_sentences
@@ -150,10 +150,11 @@ def _failure(job: JobResult, cells: list[CellResult], place: str | None) -> str:
     items = [
         f"{_code(finding.rule)} {_text(finding.message)}"
         for finding in job.findings
-        if finding.severity == "error" and not finding.ignored
+        if finding.fails
     ] or [
         f"{_code(case.name)} {_text(case.message or case.detail)}"
-        for case in filter(is_red, job.cases)
+        for case in job.cases
+        if case.is_red
     ]
     if len(items) > _ITEMS_PER_JOB:
         items[_ITEMS_PER_JOB:] = [f"… and {len(items) - _ITEMS_PER_JOB:,} more"]

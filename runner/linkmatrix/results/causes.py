@@ -43,13 +43,18 @@ def of_cases(cases: Iterable[Case]) -> list[Cause]:
     ]
 
 
+def of_finding(finding: Finding) -> list[Cause]:
+    """One for each of its symbols, if it has any."""
+    if not finding.fails:
+        return []
+    place = f"{finding.rule}: {finding.file}"
+    faults = finding.symbols or [finding.message]
+    return [Cause(CauseKind.FINDING, place, f"{place}: {fault}") for fault in faults]
+
+
 def of_check(findings: Iterable[Finding], cases: Iterable[Case]) -> list[Cause]:
     """A rule is a case too, but its findings tell more."""
-    causes = [
-        Cause(CauseKind.FINDING, finding.file, f"{finding.rule}: {finding.file}: {finding.message}")
-        for finding in findings
-        if finding.fails
-    ]
+    causes = [cause for finding in findings for cause in of_finding(finding)]
     return causes + of_cases(case for case in cases if case.classname != RULE_CLASSNAME)
 
 

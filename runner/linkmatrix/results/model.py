@@ -56,6 +56,7 @@ class Finding:
     file: str
     message: str
     ignored: str | None = None  # the reason of the policy's `ignore` entry that excuses it
+    symbols: tuple[str, ...] = ()  # all at fault, where each is a fault of its own
 
     @property
     def fails(self) -> bool:
@@ -196,6 +197,7 @@ class CellResult:
     status: Status
     jobs: tuple[str, ...]
     rerun: str = ""  # the shell command that runs this cell again
+    left_out: tuple[str, ...] = ()  # the names of its jobs that --only left out
 
 
 @dataclass(frozen=True, slots=True)
@@ -232,3 +234,4 @@ class Run:
     shard: Shard | None = None
     sources: Mapping[str, str] = field(default_factory=dict)  # digests, by a hash of their entry
     earlier_runs: int | None = None  # in the history; None where this run was not recorded
+    has_tests: bool = False  # whether the matrix has any, selected or not

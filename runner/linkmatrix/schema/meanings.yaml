@@ -36,6 +36,7 @@ Source:
   dir: A folder, as it is.
   git: The path or URL of a repository. It goes with `ref`.
   ref: A branch, tag or commit.
+  subdir: The one folder of the commit to take. It goes with `git`.
   url: A tar or zip archive. It goes with `sha256`.
   sha256: The archive's hash.
   debian: NAME=VERSION of a Debian source package, whose upstream tarball is taken.

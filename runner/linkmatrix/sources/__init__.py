@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from linkmatrix.errors import InfrastructureError
-from linkmatrix.sources import archives, commits, folders, git, remotes
-from linkmatrix.sources.origins import overridden, same_origin
+from linkmatrix.sources import archives, commits, folders, git, remotes, subdirs
+from linkmatrix.sources.origins import overridden
 from linkmatrix.sources.recipe import Recipe, read_recipe
 from linkmatrix.sources.submodules import Repository
 from linkmatrix.spec.model import Source
 from linkmatrix.store import Store
 
-__all__ = ["Snapshot", "overridden", "same_origin", "snapshot"]
+__all__ = ["Snapshot", "overridden", "snapshot"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +48,10 @@ def _take(
     if source.git is not None and source.ref is not None:
         repository, commit = _resolve(source.git, pin or source.ref, folder, store)
         origin = f"{remotes.without_credentials(source.git)} at {commit}"
-        return commits.commit_tree(repository, commit, recipe, store), origin, commit
+        if source.subdir is None:
+            return commits.commit_tree(repository, commit, recipe, store), origin, commit
+        digest = subdirs.subdir_tree(repository, commit, source.subdir, recipe, store)
+        return digest, f"{source.subdir} of {origin}", commit
     if source.url is not None and source.sha256 is not None:
         url = source.url if "://" in source.url else (folder / source.url).resolve().as_uri()
         digest = archives.url_tree(url, source.sha256.lower(), recipe, store)

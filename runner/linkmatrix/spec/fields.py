@@ -102,6 +102,13 @@ def _inside_results(glob: str) -> str:
     return glob
 
 
+def _subdir(text: str) -> str:
+    path = PurePosixPath(text)
+    if path.is_absolute() or ".." in path.parts or not path.parts:
+        raise ValueError(f"{text!r} must be a folder below the top of the repository, as in lib/c")
+    return str(path)
+
+
 def _regular_expression(pattern: str) -> str:
     try:
         groups = re.compile(pattern).groupindex
@@ -131,3 +138,4 @@ Sha256 = Annotated[str, AfterValidator(_sha256)]
 ResultsGlob = Annotated[Text, AfterValidator(_inside_results)]
 JunitGlobs = Annotated[tuple[ResultsGlob, ...], BeforeValidator(_junit_globs)]
 MetricPattern = Annotated[str, AfterValidator(_regular_expression)]
+Subdir = Annotated[Text, AfterValidator(_subdir)]

@@ -25,6 +25,7 @@ from linkmatrix.spec.fields import (
     Script,
     Seconds,
     Sha256,
+    Subdir,
     Text,
     Words,
 )
@@ -43,6 +44,7 @@ class Source(Entry):
     dir: Location | None = None
     git: Location | None = None
     ref: Text | None = None
+    subdir: Subdir | None = None
     url: Location | None = None
     sha256: Sha256 | None = None
     debian: Text | None = None
@@ -54,6 +56,8 @@ class Source(Entry):
         _exactly_one(self, "dir", "git", "url", "debian")
         if (self.git is None) != (self.ref is None):
             raise ValueError("git and ref go together")
+        if self.subdir is not None and self.git is None:
+            raise ValueError("subdir goes with git")
         if (self.url is None) != (self.sha256 is None):
             raise ValueError("url and sha256 go together")
         return self

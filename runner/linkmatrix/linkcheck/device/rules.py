@@ -12,7 +12,7 @@ from linkmatrix.linkcheck.device import targets
 from linkmatrix.linkcheck.device.cudart import SHARED_RUNTIME
 from linkmatrix.linkcheck.facts import Binary
 from linkmatrix.linkcheck.process import Problem, Process, Rule, is_linked
-from linkmatrix.linkcheck.wording import LINKED, listing
+from linkmatrix.linkcheck.wording import LINKED, in_order, listing
 
 if TYPE_CHECKING:
     from linkmatrix.linkcheck.policy import Policy
@@ -86,6 +86,7 @@ def sycl_unresolved_import(process: Process, _: Policy) -> Iterator[Problem]:
                 f"{_host_provider(process, missing[0])} with -fsycl "
                 "-fsycl-allow-device-image-dependencies.",
                 "warning" if unseen else "error",
+                in_order(missing),
             )
 
 

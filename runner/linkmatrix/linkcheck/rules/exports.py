@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from linkmatrix.linkcheck.facts import Symbol
 from linkmatrix.linkcheck.process import Problem, Process, Rule
-from linkmatrix.linkcheck.wording import listing
+from linkmatrix.linkcheck.wording import in_order, listing
 
 if TYPE_CHECKING:
     from linkmatrix.linkcheck.policy import Policy
@@ -48,7 +48,8 @@ def allow_exports(process: Process, policy: Policy) -> Iterator[Problem]:
     if extra := [it for it in binary.exports if not fits(it) and it.name not in LINKERS_OWN]:
         yield Problem(
             f"{binary.file} exports {listing(extra)}, which `allow_exports` does not list. Hide "
-            "them with a version script, -fvisibility=hidden or -Wl,--exclude-libs,ALL."
+            "them with a version script, -fvisibility=hidden or -Wl,--exclude-libs,ALL.",
+            symbols=in_order(extra),
         )
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from linkmatrix.linkcheck.device.rules import DEVICE_LINK_SYMBOL
 from linkmatrix.linkcheck.facts import Binary, Symbol
 from linkmatrix.linkcheck.process import Loaded, Need, Problem, Process, Rule, is_linked
-from linkmatrix.linkcheck.wording import listing
+from linkmatrix.linkcheck.wording import in_order, listing
 
 if TYPE_CHECKING:
     from linkmatrix.linkcheck.policy import Policy
@@ -75,7 +75,8 @@ def undefined_symbol(process: Process, policy: Policy) -> Iterator[Problem]:
             yield Problem(
                 f"{loaded.chain} uses {listing(undefined)}, which nothing in the process defines. "
                 "Add the defining library to its link line (-Wl,--no-undefined finds this early)"
-                + (", or name the program that opens it in `loaded_by`." if plugin else ".")
+                + (", or name the program that opens it in `loaded_by`." if plugin else "."),
+                symbols=in_order(undefined),
             )
 
 

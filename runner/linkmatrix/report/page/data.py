@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from linkmatrix.report.cases import count_outcomes, is_red
+from linkmatrix.report.cases import count_outcomes
 from linkmatrix.report.changes import change_of
 from linkmatrix.report.verdict import INCREMENTAL, cell_axes, places
 from linkmatrix.results.log import abridged
@@ -68,7 +68,7 @@ def _facts(job: JobResult) -> dict[str, str]:
 
 
 def _worst_cases(cases: tuple[Case, ...], room: int) -> list[Case]:
-    ordered = sorted(cases, key=lambda case: (not is_red(case), case.outcome == "passed"))[:_CASES]
+    ordered = sorted(cases, key=lambda case: (not case.is_red, case.outcome == "passed"))[:_CASES]
     for index, case in enumerate(ordered):
         room -= _CASE_OVERHEAD + len(case.classname + case.name + case.message + case.detail)
         if room < 0:

@@ -1,0 +1,90 @@
+"""Tells which repository a source is, however its place is spelt."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from linkmatrix.sources import git
+from linkmatrix.sources.remotes import is_url
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """A folder that git tracks."""
+
+    checkout: Path
+    subdir: str | None  # None for the top
+
+
+def local_path(location: str, folder: Path) -> Path | None:
+    """The folder that a path or a file:// URL names."""
+    if location.lower().startswith("file://"):
+        return Path(unquote(urlsplit(location).path)).resolve()
+    if is_url(location):
+        return None
+    return (folder / location).resolve()
+
+
+def address(location: str, folder: Path) -> str:
+    """One spelling for all the work trees of a repository, or all the ways to reach a server's."""
+    if path := local_path(location, folder):
+        return str(_common_dir(path) or _common_dir(Path(f"{path}.git")) or path)
+    found = re.fullmatch(r"[^/]+://(?:[^/]*@)?([^/]*?)(?::\d*)?(/[^?#]*)?([?#].*)?", location)
+    found = found or re.fullmatch(r"(?:[^:]*@)?([^:]*):(.*)", location)
+    if not found:
+        return location
+    name = (found[2] or "").strip("/").removesuffix(".git")
+    return f"{found[1]}/{name}".lower()
+
+
+def addresses(repository: Path) -> set[str]:
+    """Its own, and those of its remotes, but for remotes that hold another project."""
+    found = {address(str(repository), repository)}
+    own = first_commits(repository, "--branches", "HEAD")
+    for remote in _lines(repository, "remote"):
+        fetched = first_commits(repository, f"--remotes={remote}")
+        if not fetched or not own or fetched & own:
+            urls = _lines(repository, "remote", "get-url", "--all", "--", remote)
+            urls += _lines(repository, "config", "--get-all", f"remote.{remote}.url")
+            found.update(address(url, repository) for url in urls)
+    return found
+
+
+def first_commits(repository: Path, *revisions: str) -> set[str]:
+    """Where their histories begin. A project that was merged in as a subtree does not count."""
+    options = ("--first-parent", "--max-parents=0", "--ignore-missing")
+    return set(_lines(repository, "rev-list", *options, *revisions, "--"))
+
+
+def places(folder: Path) -> list[Place]:
+    """The folder in the checkout that tracks it, then in each of which that is a submodule."""
+    tops = _lines(folder, "rev-parse", "--show-toplevel") if folder.is_dir() else []
+    if tops and Path(tops[0]) != folder and not _lines(folder, "ls-files"):
+        return []
+    found = []
+    while tops:
+        top = Path(tops[0])
+        found.append(Place(top, None if top == folder else folder.relative_to(top).as_posix()))
+        tops = _lines(top, "rev-parse", "--show-superproject-working-tree")
+    return found
+
+
+def place_in(repository: Path, folder: Path) -> Place | None:
+    """The folder's place in a checkout of that repository or of a clone of it, if it has one."""
+    candidates = places(folder)
+    known = addresses(repository) if candidates else set()
+    return next((each for each in candidates if addresses(each.checkout) & known), None)
+
+
+def _common_dir(path: Path) -> Path | None:
+    if not git.is_repository(path):
+        return None
+    answer = _lines(path, "rev-parse", "--git-common-dir")
+    return (path / answer[0]).resolve() if answer else None
+
+
+def _lines(folder: Path, *arguments: str) -> list[str]:
+    """None where git has no answer."""
+    done = git.attempt(folder, *arguments)
+    return [] if done.returncode else done.stdout.decode(errors="surrogateescape").splitlines()
