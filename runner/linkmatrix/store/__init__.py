@@ -4,23 +4,29 @@ trees/<digest>/      sources and build outputs; whole or absent, never changed
 records/<key>.json   what is remembered under a key
 areas/<area>/<name>/ lasting folders outside any key: caches, downloads, files of images
 locks/, scratch/
+
+Only the store's owner may enter these, since what they hold may have been private.
 """
 
 import errno
 import hashlib
+import hmac
 import json
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from threading import Event
 from typing import Any
 
 from linkmatrix.errors import InfrastructureError, InputError
-from linkmatrix.store import locks, room, tree, usage
+from linkmatrix.store import layout, locks, room, tree, usage
 from linkmatrix.store.hashes import Hashes, boot
+from linkmatrix.store.layout import PARTS, mark_as_output
 
-PARTS = ("trees", "records", "areas", "locks", "scratch")
+__all__ = ["IN_USE", "PARTS", "Store", "key_of", "mark_as_output"]
+
 IN_USE = "store"  # the lock that runs share, and that `gc --hosts` takes alone
 
 
@@ -39,34 +45,24 @@ def _hashes_key(folder: Path, view: object = None) -> str:
     return key_of(["hashes", boot(), str(folder), view])
 
 
-def mark_as_output(folder: Path) -> None:
-    """Keep a folder out of any `dir` source that it lies in, and out of backups."""
-    tag = folder / "CACHEDIR.TAG"
-    if not tag.exists():
-        tag.write_text("Signature: 8a477f597d28d172789f06886806bc55\n", encoding="ascii")
-
-
 class Store:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
         self.user = ""  # the name of this command, while it has the store `in_use`
         try:
-            self.root.mkdir(parents=True, exist_ok=True)
-            self._refuse_foreign_folder()
-            mark_as_output(self.root)
-            for part in PARTS:
-                tree.make_folder(self.root / part)
+            layout.prepare(self.root)
         except OSError as error:
             fault = InfrastructureError if room.says_full(error) else InputError
             raise fault(f"cannot keep a store in {root}: {error.strerror}") from error
 
-    def _refuse_foreign_folder(self) -> None:
-        """`gc` empties the store's parts, and backups pass it over: it must be nothing else."""
-        held = [path.name for path in self.root.glob("[!.]*") if path.name != "lost+found"]
-        if held and not (self.root / "CACHEDIR.TAG").exists():
-            raise InputError(
-                f"{self.root} is not a store, and holds {held[0]!r}; name a new or empty folder"
-            )
+    def public_name(self, key: str) -> str:
+        """Stands for a key outside the store. The key itself would let anyone test a guess at
+        one of its inputs, such as a password."""
+        return hmac.new(self._salt, key.encode(), "sha256").hexdigest()
+
+    @cached_property
+    def _salt(self) -> bytes:
+        return layout.salt(self.root)
 
     def lock(
         self, name: str, *, shared: bool = False, stop: Event | None = None
@@ -106,6 +102,8 @@ class Store:
         folder = self.root / f"areas/{area}/{name}"
         with usage.touching(self.root):
             tree.make_folder(folder)
+            if folder.parent.is_symlink():  # the area was moved out from under the private part
+                layout.make_private(folder)
             os.utime(folder)
         return folder
 

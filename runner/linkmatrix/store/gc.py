@@ -6,9 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from linkmatrix.store import Store, usage
-
-_ENTRIES = ("scratch/*", "records/*", "trees/*", "areas/*/*")
+from linkmatrix.store import Store, layout, usage
 
 
 @dataclass(frozen=True)
@@ -54,8 +52,8 @@ def collect(
 def _entries(store: Store) -> list[_Entry]:
     """Scratch folders, then the least recently used."""
     entries = []
-    for pattern in _ENTRIES:
-        for path in store.root.glob(pattern):
+    for folder in layout.ENTRIES:
+        for path in layout.entries(store.root, folder):
             with suppress(FileNotFoundError):  # a run has just removed it
                 entries.append(_Entry(path.lstat().st_mtime, path, _size(path)))
     return sorted(entries, key=lambda each: (each.path.parent != store.root / "scratch", each.used))

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from functools import cache
 from pathlib import Path
 
-from linkmatrix.store import locks, tree
+from linkmatrix.store import layout, locks, tree
 
 
 @cache
@@ -47,20 +47,22 @@ def is_running(root: Path, user: str) -> bool:
 
 
 def sweep(root: Path) -> None:
-    """Removes the scratch of killed commands: each piece is named `<user>.<anything>`."""
-    for piece in list(root.glob("scratch/?*.*")):
+    """Removes the scratch of killed commands: each piece is named `<user>.<random>`."""
+    for piece in layout.entries(root, "scratch"):
+        user, has_user, _ = piece.name.partition(".")
         with suppress(OSError):  # a job of theirs still writes there, or another run is sweeping
-            if not is_running(root, piece.name.partition(".")[0]):
+            if has_user and not is_running(root, user):
                 tree.remove(piece)
 
 
 def is_in_use(root: Path, entry: Path) -> bool:
     """To be asked while `removing`."""
     starts = []
+    ours = layout.named(root, "locks/running", layout.COMMAND)
     for file in root.glob("locks/running/*"):
-        if locks.is_held(file):
+        if file.is_file() and locks.is_held(file):
             starts.append(file.stat().st_mtime_ns)
-        else:
+        elif file in ours:
             file.unlink()
     return bool(starts) and _changed(entry) >= min(starts)
 
