@@ -7,6 +7,7 @@ from threading import Event
 import pytest
 
 from linkmatrix.engines import make_engine
+from linkmatrix.engines.apptainer.launch import Launch
 from linkmatrix.engines.log import open_log
 from linkmatrix.engines.task import DeviceUnavailable, Folder, Recipe, Task
 from linkmatrix.spec.hosts import HostEntry
@@ -48,6 +49,26 @@ def test_a_job_sees_what_it_would_under_docker_and_nothing_of_the_caller(in_appt
     again = project.run()
     assert again.built == []
     assert "converting" not in project.log(again.job("it"))
+
+
+def test_no_value_of_env_is_on_a_command_line(in_apptainer, monkeypatch):
+    in_apptainer.matrix("""
+        tests:
+          it:
+            image: base
+            env: {API_TOKEN: made-up}
+            run: echo "$API_TOKEN"; cat /proc/[0-9]*/cmdline | tr a-z A-Z
+        """)
+    launched, judge = [], Launch.judge
+
+    def note(launch, ended):
+        launched.append((launch.folder / "launch").read_text())
+        return judge(launch, ended)
+
+    monkeypatch.setattr(Launch, "judge", note)
+    log = in_apptainer.log(in_apptainer.run().job("it"))
+    assert "***" in log.splitlines()
+    assert "made-up" not in (log + "".join(launched)).lower()
 
 
 def test_only_a_job_that_asks_reaches_the_hosts_network(in_apptainer):

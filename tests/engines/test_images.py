@@ -56,6 +56,23 @@ def test_an_argument_that_the_dockerfile_does_not_read_is_an_error(own_image):
     assert "no ARG FLAVOUR" in own_image.run().job("own")["reason"]
 
 
+def test_credentials_reach_a_step_but_no_log_or_kept_image(own_image, monkeypatch):
+    monkeypatch.setenv("ftp_proxy", "ftp://me:made-up@proxy.invalid")
+    matrix = MATRIX.replace("args: {", "args: {API_TOKEN: made-up-too, ")
+    own_image.write("matrix.yaml", matrix % own_image.flavour)
+    step = 'RUN echo $FLAVOUR > /flavour; echo "<${ftp_proxy#*//} $API_TOKEN>"'
+    own_image.write(
+        "image/Dockerfile", f"FROM x\nARG ftp_proxy\nARG API_TOKEN\nARG FLAVOUR\n{step}"
+    )
+    ran = own_image.run("--keep-images")
+    assert "<***@proxy.invalid ***>" in own_image.log(ran.job("own"))
+    assert own_image.log(ran.job("it")).strip() == own_image.flavour
+    kept = [file.read_bytes() for file in own_image.store.glob("areas/images/*/image.tar")]
+    (own,) = [image for image in kept if own_image.flavour.encode() in image]
+    assert (own.count(b"me:made-up"), own.count(b"made-up-too")) == (0, 0)
+    assert own_image.run().built == []
+
+
 def test_a_dockerfile_with_a_bom_and_crlf_builds(own_image):
     text = "\ufefffrom x\r\narg FLAVOUR\r\nrun echo $FLAVOUR > /flavour\r\n"
     (own_image.folder / "image/Dockerfile").write_bytes(text.encode())

@@ -11,7 +11,13 @@ from pathlib import Path
 
 from linkmatrix.engines import dockerfile
 from linkmatrix.engines.task import Image, Recipe
+from linkmatrix.site.credentials import PROXY_VARIABLES
 from linkmatrix.store import Store, key_of, seals
+
+
+def _as_in_tag(name: str, value: str) -> str:
+    """A tag is published with its image, and would let anyone test a guess at a password."""
+    return value.rpartition("@")[2] if name.lower() in PROXY_VARIABLES else value
 
 
 class KeptImages:
@@ -31,7 +37,8 @@ class KeptImages:
             (referenced(name) if referenced and name not in known else known[name]).digest
             for name in dockerfile.base_references(dockerfile.read(recipe), recipe.args)
         ]
-        return self._tag(recipe.name, [recipe.context_digest, dict(recipe.args), bases, *locked])
+        args = {name: _as_in_tag(name, value) for name, value in recipe.args.items()}
+        return self._tag(recipe.name, [recipe.context_digest, args, bases, *locked])
 
     def find(self, tag: str) -> Image | None:
         record = self._store.recall(self._key(tag))

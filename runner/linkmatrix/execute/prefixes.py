@@ -25,10 +25,11 @@ def in_place(work: Work, name: str) -> Path | None:
 
 
 def free_name(work: Work, key: str) -> str:
-    """The key, unless another run is using the output that an earlier build left under it."""
+    """The key's own, unless another run is using the output that an earlier build left there."""
     if work.engine.has_images:
         return key
-    names = (f"{key}-{number}" if number else key for number in count())
+    first = work.store.public_name(key)  # logs and outputs show it
+    names = (f"{first}-{number}" if number else first for number in count())
     return next(name for name in names if not _is_taken(work, name))
 
 

@@ -1,5 +1,7 @@
 """How a build came about, as an in-toto statement with a SLSA provenance predicate."""
 
+import copy
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import cache
@@ -7,8 +9,12 @@ from typing import Any
 
 from linkmatrix.execute.command import declared_environment
 from linkmatrix.execute.work import Output, Work
+from linkmatrix.site.credentials import Mask, credentials_in
 from linkmatrix.spec.model import Build
+from linkmatrix.spec.names import environment_name
 from linkmatrix.store import tree
+
+_PASSWORD = re.compile(r"(?<=://)[^/\s:@]*:[^/\s$]+(?=@)")  # with its user, in an address
 
 
 def statement(work: Work, spec: Build, output: Output, key: str, started: datetime) -> Any:
@@ -49,6 +55,22 @@ def statement(work: Work, spec: Build, output: Output, key: str, started: dateti
             },
         },
     }
+
+
+def published(work: Work, spec: Build, recorded: Any) -> Any:
+    """The recorded statement with nothing that tells a value of `env`."""
+    shown = copy.copy(recorded)
+    predicate = shown["predicate"] = copy.deepcopy(recorded["predicate"])
+    parameters = predicate["buildDefinition"]["externalParameters"]
+    cell = {environment_name(name) for name in work.job.variables}
+    parameters["env"] = {
+        name: value if name in cell else None for name, value in parameters["env"].items()
+    }
+    mask = Mask(credentials_in(spec.env))
+    parameters["run"] = mask.hide_in_text(_PASSWORD.sub("***", parameters["run"]))
+    metadata = predicate["runDetails"]["metadata"]
+    metadata["invocationId"] = work.store.public_name(metadata["invocationId"])
+    return shown
 
 
 @cache

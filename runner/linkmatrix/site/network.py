@@ -9,7 +9,7 @@ from linkmatrix.errors import InputError
 from linkmatrix.site import apt
 from linkmatrix.site.apt import without_logins
 
-__all__ = ["build_args", "certificates", "context_files", "without_logins"]
+__all__ = ["build_args", "certificates", "context_files", "proxies", "without_logins"]
 
 CA_BUNDLE = ".linkmatrix/ca-certificates.crt"
 
@@ -21,15 +21,20 @@ _TOKEN = re.compile(r"/t/[^/]+|\?.*")
 
 def build_args() -> dict[str, str]:
     """Arguments for every image build. They describe the site, so they belong in no key."""
-    arguments = {}
-    # Docker keeps these names, and only these, out of an image's history.
-    for name in _PROXY_VARIABLES:
-        if value := os.environ.get(name) or os.environ.get(name.upper()) or _apt_proxy(name):
-            arguments[name] = arguments[name.upper()] = value
+    arguments = proxies()
     for name in _MIRROR_VARIABLES:
         if value := os.environ.get(name, "").strip():
             arguments[name] = _TOKEN.sub("", without_logins(value))
     return arguments
+
+
+def proxies() -> dict[str, str]:
+    """Docker gives these to every step of a build, with no ARG."""
+    found = {}
+    for name in _PROXY_VARIABLES:
+        if value := os.environ.get(name) or os.environ.get(name.upper()) or _apt_proxy(name):
+            found[name] = found[name.upper()] = value
+    return found
 
 
 def context_files() -> dict[str, bytes]:

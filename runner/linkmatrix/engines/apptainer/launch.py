@@ -17,9 +17,11 @@ APPTAINER_FAILED = 255
 KILLED = 137
 
 # Apptainer's own failures must not pass for the job's, so each container signs in as it starts.
-SIGN_IN = ': >"/.linkmatrix/$0" && exec "$@" 2>&1'
+# The job's own variables come in a file, since every user of a node can read a command line.
+VARIABLES = "/.linkmatrix-variables"
+SIGN_IN = f'. {VARIABLES} && : >"/.linkmatrix/$0" && exec "$@" 2>&1'
 
-# The container's variables are arguments of `env -i`: Apptainer would evaluate them as shell text.
+# The image's variables are arguments of `env -i`: Apptainer would evaluate them as shell text.
 SCRIPT = """\
 cd {folder} || exit 255
 exec 2>>said
@@ -107,6 +109,10 @@ class Launch:
         passed = ["CUDA_VISIBLE_DEVICES"] if task.gpus and self.allocated else []
         if rank_count(task):
             passed += ["${!PMIX_@}", "${!SLURM_@}"]
+        variables = self._variables()
+        own = [f"{name}={variables.pop(name)}" for name in task.env]
+        exports = "".join(f"export {shlex.quote(assignment)}\n" for assignment in own)
+        (self.folder / "variables").write_text(exports, encoding="utf-8", errors="surrogateescape")
         script = SCRIPT.format(
             folder=shlex.quote(str(self.folder)),
             rank="$SLURM_PROCID" if rank_count(task) else "0",
@@ -115,7 +121,7 @@ class Launch:
             path=shlex.quote(search_path(self.program)),
             apptainer=shlex.join([self.program, "--silent", "--nocolor", "exec", *self._options()]),
             image=shlex.quote(str(self.image)),
-            variables=shlex.join(f"{name}={value}" for name, value in self._variables().items()),
+            variables=shlex.join(f"{name}={value}" for name, value in variables.items()),
             sign_in=shlex.quote(SIGN_IN),
             command=shlex.join(task.command),
         )
@@ -148,6 +154,7 @@ class Launch:
         # folder alone, Apptainer would silently give each rank a new one.
         options += _mount("/dev", "/dev") if rank_count(task) else ["--pid", "--ipc"]
         options += _mount(self.folder / "started", "/.linkmatrix")
+        options += _mount(self.folder / "variables", VARIABLES, read_only=True)
         for folder in (task.workdir, *task.folders):
             options += _mount(folder.local, folder.inside, read_only=folder.access == "read")
         for device in () if rank_count(task) else task.devices:

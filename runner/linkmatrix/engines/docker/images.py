@@ -16,6 +16,7 @@ from docker.utils import tar
 
 from linkmatrix.engines import dockerfile
 from linkmatrix.engines.docker.client import Clients
+from linkmatrix.engines.docker.history import hide_credentials
 from linkmatrix.engines.docker.machine import Machine
 from linkmatrix.engines.kept import KeptImages
 from linkmatrix.engines.log import Log
@@ -25,6 +26,7 @@ from linkmatrix.engines.process import run_process
 from linkmatrix.engines.task import Image, ImageFailed, Pins, Recipe
 from linkmatrix.errors import InfrastructureError, Stopped
 from linkmatrix.site import debian, network
+from linkmatrix.site.credentials import Mask, credentials_in
 from linkmatrix.store import Store, key_of
 
 RUNTIME_CONFIGURATION = ("Env", "Entrypoint", "Cmd", "WorkingDir", "User", "Volumes")
@@ -69,7 +71,12 @@ class Images:
                 self._debian(recipe.debian, recipe.pins, tag, log, stop)
             else:
                 self._build(recipe, tag, log, stop, refresh)
-            image = _image(found if found and cached else api.inspect_image(tag), tag, cached)
+            inspected = found if found and cached else api.inspect_image(tag)
+            if recipe.context:
+                credentials = credentials_in(network.proxies()) | credentials_in(recipe.args)
+                if hide_credentials(api, inspected["Id"], tag, credentials, self._store):
+                    inspected = api.inspect_image(tag)
+            image = _image(inspected, tag, cached)
             content = partial(api.get_image, image.id)
             image = self._kept.keep(tag, image, content) if keep else image
             if recipe.list_packages:
@@ -127,7 +134,7 @@ class Images:
             self._pull(f"debian:{suite}", log, stop)
             api.tag(f"debian:{suite}", tag)
             return
-        with self._store.scratch() as folder:
+        with self._store.scratch() as folder, log.hiding(network.proxies()):
             rootfs = folder / "rootfs.tar"
             debian.make_rootfs(
                 suite,
@@ -144,16 +151,17 @@ class Images:
     def _build(self, recipe: Recipe, tag: str, log: Log, stop: Event, refresh: bool) -> None:
         assert recipe.context
         pinned = steering(recipe.pins.packages if recipe.pins else {})
+        args = {**network.build_args(), **pinned.args, **recipe.args}
         text = dockerfile.for_build(recipe, pinned.lines)
         added = {**network.context_files(), **pinned.files, "Dockerfile": text.encode()}
         cap = self._machine.memory_cap
-        with tempfile.TemporaryFile() as context:
+        with tempfile.TemporaryFile() as context, log.hiding(args):
             _pack(recipe.context, added, context)
             events = self._clients.api.build(
                 fileobj=context,
                 custom_context=True,
                 tag=tag,
-                buildargs={**network.build_args(), **pinned.args, **recipe.args},
+                buildargs=args,
                 network_mode=self._machine.network,
                 container_limits={"memory": cap} if cap else None,
                 nocache=refresh,
@@ -162,7 +170,7 @@ class Images:
                 decode=True,
             )
             if error := _follow(events, log, stop):
-                raise ImageFailed(error)
+                raise ImageFailed(Mask(credentials_in(args)).hide_in_text(error))
 
 
 def _repository(ref: str) -> str:
