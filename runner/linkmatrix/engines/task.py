@@ -129,6 +129,11 @@ class Engine(Protocol):
     def identity(self) -> Mapping[str, object]:
         """What the engine adds to every key."""
 
+    def host_files(
+        self, script: str, env: Mapping[str, str], source: Path | None
+    ) -> Mapping[str, str]:
+        """Stamps of the machine's own files that such a task may read: none, in a container."""
+
     def cores(self) -> int: ...
 
     def image(self, recipe: Recipe, log: Log, stop: Event, *, refresh: bool, keep: bool) -> Image:

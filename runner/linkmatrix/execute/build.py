@@ -9,11 +9,12 @@ from typing import Any
 
 from linkmatrix.engines.task import Folder
 from linkmatrix.execute import failed, incremental, prefixes
-from linkmatrix.execute.command import command_inputs, keeps_tree, run_command
+from linkmatrix.execute.command import command_inputs, declared_environment, keeps_tree, run_command
 from linkmatrix.execute.libraries import libraries_in
-from linkmatrix.execute.provenance import statement
+from linkmatrix.execute.provenance import published, statement
 from linkmatrix.execute.work import Done, Output, Work, prefix
 from linkmatrix.results.model import Status
+from linkmatrix.site.credentials import Mask, credentials_in
 from linkmatrix.spec.model import Build
 from linkmatrix.spec.names import environment_name
 from linkmatrix.store import key_of, tree
@@ -53,7 +54,7 @@ def _head_start(work: Work, spec: Build, inputs: dict[str, Any]) -> incremental.
 def _find_or_build(work: Work, spec: Build, key: str) -> Done:
     with work.store.lock(key, stop=work.stop):
         if found := find(work, spec, key):
-            _replay_log(work, key)
+            _replay_log(work, spec, key)
             return _passed(work, spec, *found, cached=True)
         started, name = datetime.now(UTC), prefixes.free_name(work, key)
         with work.store.scratch() as scratch:
@@ -88,6 +89,8 @@ def _find_or_build(work: Work, spec: Build, key: str) -> Done:
 
 
 def inputs_of(work: Work, spec: Build) -> dict[str, Any]:
+    source = work.source.path if work.source else None
+    host_files = work.engine.host_files(spec.run, declared_environment(work, spec), source)
     return {
         **command_inputs(work, spec),
         "caches": sorted(spec.caches),
@@ -95,6 +98,7 @@ def inputs_of(work: Work, spec: Build) -> dict[str, Any]:
         "hardware": [str(gpu) for gpu in work.place.gpus],
         # They choose the host, on which an output may depend, as with -march=native.
         **({"requires": sorted(work.job.requires)} if work.job.requires else {}),
+        **({"host files": host_files} if host_files else {}),
     }
 
 
@@ -140,10 +144,13 @@ def _kept_log(work: Work, key: str) -> Path:
     return work.store.area("logs", key) / "log"
 
 
-def _replay_log(work: Work, key: str) -> None:
+def _replay_log(work: Work, spec: Build, key: str) -> None:
     work.log.say("cached; this is the log of the run that built it")
+    mask = Mask(credentials_in(declared_environment(work, spec)))
     with _kept_log(work, key).open("rb") as file:
-        shutil.copyfileobj(file, work.log.file)
+        while data := file.read(1 << 20):
+            work.log.file.write(mask.feed(data))
+    work.log.file.write(mask.rest())
 
 
 def _passed(
@@ -152,7 +159,7 @@ def _passed(
     provenance = Path("provenance", work.log_path.with_suffix(".intoto.json").name)
     target = work.log_path.parent.parent / provenance
     target.parent.mkdir(exist_ok=True)
-    target.write_text(json.dumps(record["provenance"]), encoding="utf-8")
+    target.write_text(json.dumps(published(work, spec, record["provenance"])), encoding="utf-8")
     result = work.result(
         Status.PASSED,
         cached=cached,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from linkmatrix.engines.host.inputs import changed_files
 from linkmatrix.engines.log import Log
 from linkmatrix.engines.task import ImageFailed
 from linkmatrix.errors import InfrastructureError
@@ -92,18 +93,20 @@ def _why_not(work: Work, inputs: dict[str, Any], if_recorded: str) -> str:
         return "it has never run on this store"
     if key_of(last) == key:
         return "it did not pass last time"
-    return "; ".join(_changes(last, inputs, work.store))
+    return "; ".join(_changes(last, inputs, work))
 
 
 def _refreshed(work: Work) -> bool:
     return work.memo.refresh and isinstance(work.job.spec, Build) and work.job.spec.network
 
 
-def _changes(old: Mapping[str, Any], new: Mapping[str, Any], store: Store) -> Iterator[str]:
+def _changes(old: Mapping[str, Any], new: Mapping[str, Any], work: Work) -> Iterator[str]:
     for name in _differing(old, new):
         before, now = old.get(name), new.get(name)
         if name == "source":
-            yield f"the source changed{_changed_files(before, now, store)}"
+            yield f"the source changed{_changed_files(before, now, work.store)}"
+        elif name == "host files":
+            yield from _changed_host_files(old, new, work)
         elif isinstance(before, dict) and isinstance(now, dict):
             yield f"{NAMES.get(name, name)} {', '.join(_differing(before, now))} changed"
         else:
@@ -119,4 +122,37 @@ def _changed_files(before: str | None, now: str | None, store: Store) -> str:
     if not old or not new:
         return ""
     paths = sorted({entry.path for entry in {*store.listing(old)} ^ {*store.listing(new)}})
-    return f" ({', '.join(paths[:5])}{f' and {len(paths) - 5} more' if paths[5:] else ''})"
+    return _some(paths)
+
+
+def _changed_host_files(
+    old: Mapping[str, Any], new: Mapping[str, Any], work: Work
+) -> Iterator[str]:
+    before, now = old.get("host files", {}), new.get("host files", {})
+    if _differing(old, new) != ["host files"]:
+        # Another script or source names other files, which need not have changed themselves.
+        before = {place: stamp for place, stamp in before.items() if place in now}
+        now = {place: now[place] for place in before}
+    elif not before:
+        yield "its record does not say which files of this host it depends on"
+        return
+    if paths := changed_files(before, now):
+        yield "files of this host changed" + _some([_shown(path, work) for path in paths])
+
+
+def _some(paths: list[str]) -> str:
+    if not paths:
+        return ""
+    more = f" and {len(paths) - 5} more" if paths[5:] else ""
+    return f" ({', '.join(paths[:5])}{more})"
+
+
+def _shown(path: str, work: Work) -> str:
+    """With the name of a variable in place of its value, which is never printed."""
+    assert isinstance(work.job.spec, Build)
+    for name, value in work.job.spec.env.items():
+        if path == value:
+            return f"{Path(path).name} in ${name}"
+        if value.startswith("/") and Path(path).is_relative_to(value):
+            return f"${name}/{Path(path).relative_to(value)}"
+    return path

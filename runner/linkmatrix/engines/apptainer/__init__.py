@@ -8,6 +8,7 @@ import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from io import BytesIO
+from pathlib import Path
 from threading import Event
 
 from linkmatrix.engines.apptainer.archive import image_files
@@ -47,6 +48,11 @@ class ApptainerEngine:
     def identity(self) -> Mapping[str, object]:
         return {"engine": self.name, "cpu": platform.machine()}
 
+    def host_files(
+        self, script: str, env: Mapping[str, str], source: Path | None
+    ) -> Mapping[str, str]:
+        return {}
+
     def cores(self) -> int:
         return len(os.sched_getaffinity(0))
 
@@ -66,7 +72,7 @@ class ApptainerEngine:
         wanted = [fence for fence in FENCES if self._puts_up(fence, task)]
         while True:
             fences = [fence for fence in wanted if fence not in self._refused]
-            with self._store.scratch() as folder:
+            with self._store.scratch() as folder, log.hiding(task.env):
                 launch = Launch(task, self._program, file, folder, tuple(fences), self.allocates)
                 try:
                     ended = launch.judge(self._start(launch, log, notes, stop))

@@ -51,6 +51,11 @@ class DockerEngine:
     def identity(self) -> Mapping[str, object]:
         return {"engine": self.name, "cpu": self._machine.cpu}
 
+    def host_files(
+        self, script: str, env: Mapping[str, str], source: Path | None
+    ) -> Mapping[str, str]:
+        return {}
+
     def cores(self) -> int:
         return self._machine.cores
 
@@ -65,7 +70,7 @@ class DockerEngine:
 
     def run(self, task: Task, log: Log, stop: Event) -> Ended:
         assert task.image
-        with self._clients.faults(stop):
+        with self._clients.faults(stop), log.hiding(task.env):
             task = replace(task, image=self._depot.image(task.image, stop))
             return self._tasks.run(task, self._folders.layout(task, stop), log, stop)
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from threading import Event
 
+from linkmatrix.engines.host.inputs import HostInputs
 from linkmatrix.engines.log import Log
 from linkmatrix.engines.process import run_process
 from linkmatrix.engines.task import Ended, FileReader, Folder, Image, Recipe, Task
@@ -28,6 +29,7 @@ class HostEngine:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._path = os.environ.get("PATH", os.defpath)
+        self._inputs = HostInputs(self._path, store)
 
     @contextmanager
     def connect(self) -> Iterator[None]:
@@ -52,6 +54,11 @@ class HostEngine:
             "store": str(self._store.root),  # outputs are built in place, and may name it
         }
 
+    def host_files(
+        self, script: str, env: Mapping[str, str], source: Path | None
+    ) -> Mapping[str, str]:
+        return self._inputs.of(script, env, source)
+
     def cores(self) -> int:
         return len(os.sched_getaffinity(0))
 
@@ -62,7 +69,7 @@ class HostEngine:
         return str(folder.local)
 
     def run(self, task: Task, log: Log, stop: Event) -> Ended:
-        with self._store.scratch() as home:
+        with self._store.scratch() as home, log.hiding(task.env):
             env = {"PATH": self._path, "HOME": str(home), **task.env}
             if task.gpus and task.gpus != ("all",):
                 env.setdefault("CUDA_VISIBLE_DEVICES", ",".join(task.gpus))
