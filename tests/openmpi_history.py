@@ -62,6 +62,10 @@ def check_out_release(folder, store):
     unpack_release(folder, store, GENERATED)
     for path in SUBMODULES:
         git(folder / path, "init")
+        if (folder / path / "config/oac").is_dir():  # PMIx and PRRTE have it as their own submodule
+            git(folder / path / "config/oac", "init")
+            commit_everything(folder / path / "config/oac")
+            git(folder / path, "submodule", "add", "./config/oac", "config/oac")
         commit_everything(folder / path)
         git(folder, "submodule", "add", f"./{path}", path)
     commit_everything(folder)

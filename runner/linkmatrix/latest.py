@@ -121,7 +121,7 @@ def point_latest(folder: Path) -> Path | None:
     latest = folder.with_name("latest")
     copy = None
     try:
-        if latest.is_dir() and not latest.is_symlink():
+        if latest.exists() and not latest.is_symlink():
             name = folder.name.removeprefix("unfinished-")
             copy = latest.rename(folder.with_name(f"latest-before-{name}"))
         link.symlink_to(folder.name, target_is_directory=True)

@@ -1,8 +1,11 @@
+import shlex
 from pathlib import Path
 
 import pytest
 from git_projects import fingerprint, write
 from small_library import MAKEFILE, MATRIX, OWN_WORK, SOURCE, SUITE, WRONG_SUM, pick
+
+from linkmatrix.report import load_run
 
 BROKEN = {"small.c": "not C"}
 
@@ -163,6 +166,18 @@ def test_a_test_that_the_change_cannot_reach_earns_nothing(library, backport):
     assert backport()["reasons"] == ["no test that ran on head depends on the repository"]
 
 
+def test_each_source_option_moves_only_what_shared_its_source_in_the_matrix(library, cli):
+    library.commit(WRONG_SUM)
+    builds = "".join(
+        f"  {name}: {{source: {{git: ../project, ref: {ref}}}, run: 'true'}}\n"
+        for name, ref in (("a", "main"), ("b", "pr"))
+    )
+    Path("matrix.yaml").write_text(f"version: 1\naxes: {{n: [1]}}\nbuilds:\n{builds}")
+    answer = cli("run", "--engine=host", "--json", "--source-ref=a=pr", "--source-ref=b=main")
+    commits = [library.git("rev-parse", ref) for ref in ("pr", "main")]
+    assert [job["commit"] for job in answer["jobs"]] == commits
+
+
 def test_a_source_option_that_the_repository_would_replace_is_refused(library, backport):
     pick(library, {"NEWS": "news"})
     answer = backport("--source-ref=library=main")
@@ -170,11 +185,14 @@ def test_a_source_option_that_the_repository_would_replace_is_refused(library, b
     assert "--repo is the source of library" in answer.err
 
 
-def test_head_cannot_poison_a_cache(library, backport):
+def test_head_cannot_poison_a_cache(library, backport, cli):
     library.commit({"poison": ""}, "Change", *OWN_WORK)
     use = '    caches: [c]\n    run: test ! -e poison || touch "$CACHE_C/poisoned"; make'
     Path("matrix.yaml").write_text(MATRIX.replace("    run: make", use))
     assert backport().status == 0
+    assert not list(Path("../store").rglob("poisoned"))
+    (cell,) = load_run(Path("reports/latest")).cells
+    assert cli("gc", "--all").status == cli(*shlex.split(cell.rerun)[1:]).status == 0
     assert not list(Path("../store").rglob("poisoned"))
 
 

@@ -6,7 +6,11 @@ from contextlib import nullcontext
 import pytest
 
 from linkmatrix.engines.log import Log
+from linkmatrix.lock import names
+from linkmatrix.plan.model import Job
 from linkmatrix.site.credentials import Mask, credentials_in
+from linkmatrix.spec.model import Image
+from linkmatrix.store import key_of
 
 MATRIX = """
 axes: {opt: [O2]}
@@ -73,3 +77,36 @@ def test_credentials_are_hidden_wherever_the_stream_is_cut(name, value, text, sh
         mask = Mask(credentials_in({name: value}))
         pieces = mask.feed(text[:cut].encode()) + mask.feed(text[cut:].encode()) + mask.rest()
         assert pieces.decode() == shown
+
+
+def test_a_password_in_a_tests_results_is_not_published(project):
+    project.matrix("""
+        tests:
+          it:
+            env: {DB_PASSWORD: made-up&more}
+            junit: a.xml
+            run: |
+              echo "$DB_PASSWORD" > $RESULTS/notes
+              echo '<testsuite><testcase name="a"><failure message="made-up&amp;more"/></testcase>
+              </testsuite>' > $RESULTS/a.xml
+        """)
+    ran = project.run()
+    assert ran.job("it")["cases"][0]["message"] == "***"
+    assert "made-up" not in published(project) + ran.said
+
+
+@pytest.mark.parametrize("env", ["TOKEN=made-up", "{TOKEN=made-up}", "[TOKEN=made-up]"])
+def test_a_mistyped_env_is_refused_without_its_value(project, env):
+    project.matrix(f"tests: {{it: {{env: {env}, run: 'true'}}}}")
+    ran = project.run()
+    assert (ran.status, "env" in ran.said, "made-up" in ran.said) == (2, True, False)
+
+
+def test_a_lock_holds_no_hash_of_a_password_and_knows_one_that_did():
+    def image(password):
+        args = {"https_proxy": f"http://me:{password}@proxy.invalid"}
+        return Job("image:it", "image", "it", {}, {}, Image(build="it", args=args), None, (), ())
+
+    assert names.definition(image("made-up")) == names.definition(image("another"))
+    hashed_whole = key_of([None, None, None, image("made-up").spec.args])[:16]
+    assert hashed_whole in names.definitions(image("made-up"))

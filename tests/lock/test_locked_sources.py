@@ -331,3 +331,12 @@ def test_a_damaged_file_loads_nothing(saved, tmp_path):
         done = command(saved, "images", "load", "../bad.tar")
         assert (done.status, message in done.said) == (2, True), done.said
         assert not list(saved.store.glob("areas/*/*/*"))
+
+
+def test_saving_overwrites_no_other_kind_of_file_and_keeps_its_own_private(project):
+    matrix = project.matrix("builds: {it: {run: 'true'}}")
+    before = matrix.read_text()
+    assert command(project, "images", "save", "matrix.yaml").status == 2
+    assert matrix.read_text() == before
+    assert [command(project, "images", "save", "saved.tar").status for _ in range(2)] == [0, 0]
+    assert (project.folder / "saved.tar").stat().st_mode & 0o077 == 0

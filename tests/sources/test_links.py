@@ -148,6 +148,17 @@ def test_an_edit_behind_a_link_is_built(on_each_engine):
     assert project.run().job("it")["status"] == "failed"
 
 
+@pytest.mark.parametrize("keys", ["git: src, ref: main", "dir: src"])
+def test_on_the_host_an_edit_behind_a_link_that_stayed_is_built(project, keys):
+    state = project.write("common/state", "ok")
+    link(project.folder, {"src/common": state.parent})
+    Project(project.folder / "src").commit({})
+    project.matrix("builds: {it: {source: {" + keys + "}, run: grep ok common/state}}")
+    assert (project.run().status, project.run().built) == (0, [])
+    state.write_text("bad")
+    assert project.run().job("it")["status"] == "failed"
+
+
 IMAGE = """
     version: 1
     axes: {only: [one]}

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import tarfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -38,6 +39,8 @@ def _save(args: argparse.Namespace) -> bundle.Index:
     path = args.path.resolve()
     if not path.parent.is_dir() or (path.exists() and not path.is_file()):
         raise InputError(f"cannot save to {args.path}: name a file in a folder that exists")
+    if path.is_file() and path.stat().st_size and not tarfile.is_tarfile(path):
+        raise InputError(f"cannot save to {args.path}: it is there already, and is no tar file")
     with image_runner(args) as (runner, plan):
         locked = plan.profile.locked or lock_path(plan.file).exists()
         terms = terms_of(plan) if locked else None

@@ -49,6 +49,7 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     add("--no-cache", action="store_true", help="build and check again, with empty caches")
     add("--refresh", action="store_true", help="rebuild images, and jobs that use the network")
     add("--locked", action="store_true", help="build from exactly what matrix.lock says, or fail")
+    add("--untrusted", action="store_true", help="give builds copies of their caches")
     add("--keep-images", action="store_true", help="keep a copy of each image in the store")
     add("--only", metavar="KIND,...", type=_kinds, help="only these kinds, and what they need")
     for flag, what, meaning in (
@@ -135,6 +136,7 @@ def runner_from(args: argparse.Namespace) -> Iterator["Runner"]:
             refresh=args.refresh,
             keep_images=args.keep_images,
             locked=args.locked,
+            untrusted=args.untrusted,
         )
 
 

@@ -15,6 +15,7 @@ from linkmatrix.execute.provenance import published, statement
 from linkmatrix.execute.work import Done, Output, Work, prefix
 from linkmatrix.results.model import Status
 from linkmatrix.site.credentials import Mask, credentials_in
+from linkmatrix.sources import links
 from linkmatrix.spec.model import Build
 from linkmatrix.spec.names import environment_name
 from linkmatrix.store import key_of, tree
@@ -91,8 +92,11 @@ def _find_or_build(work: Work, spec: Build, key: str) -> Done:
 def inputs_of(work: Work, spec: Build) -> dict[str, Any]:
     source = work.source.path if work.source else None
     host_files = work.engine.host_files(spec.run, declared_environment(work, spec), source)
+    inputs = command_inputs(work, spec)
+    if source and not work.engine.has_images:
+        inputs["files behind"] = links.state_behind(source, work.store)
     return {
-        **command_inputs(work, spec),
+        **inputs,
         "caches": sorted(spec.caches),
         "keep_tree": spec.keep_tree or bool(spec.incremental),
         "hardware": [str(gpu) for gpu in work.place.gpus],
@@ -148,9 +152,7 @@ def _replay_log(work: Work, spec: Build, key: str) -> None:
     work.log.say("cached; this is the log of the run that built it")
     mask = Mask(credentials_in(declared_environment(work, spec)))
     with _kept_log(work, key).open("rb") as file:
-        while data := file.read(1 << 20):
-            work.log.file.write(mask.feed(data))
-    work.log.file.write(mask.rest())
+        mask.copy(file, work.log.file)
 
 
 def _passed(

@@ -53,7 +53,10 @@ def inputs_of(work: Work, spec: Check) -> dict[str, Any]:
 def find(work: Work, key: str) -> Verdict | None:
     record = work.memo.recall(key)
     if record and all(_stamp(path) == stamp for path, stamp in record["host files"].items()):
-        return tuple(starmap(Finding, record["findings"])), tuple(starmap(Case, record["cases"]))
+        findings = (
+            replace(f, symbols=tuple(f.symbols)) for f in starmap(Finding, record["findings"])
+        )
+        return tuple(findings), tuple(starmap(Case, record["cases"]))
     return None
 
 

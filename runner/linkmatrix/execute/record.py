@@ -18,6 +18,8 @@ from linkmatrix.plan.model import Cell, Plan
 from linkmatrix.report import new_run_folder, point_latest, write_reports
 from linkmatrix.report.verdict import run_status, unmet_requirements
 from linkmatrix.results.model import CellResult, JobResult, Run, Status, cell_status
+from linkmatrix.sources.remotes import without_credentials
+from linkmatrix.spec.model import Source
 from linkmatrix.store import key_of, mark_as_output
 
 
@@ -78,7 +80,7 @@ class Record:
             shard=plan.shard,
             has_tests=plan.has_tests,
             sources={
-                key_of(source.model_dump(mode="json"))[:16]: digest
+                _entry_hash(source): digest
                 for job in plan.jobs
                 if (source := source_of(job)) and (digest := results[job.id].source)
             },
@@ -100,8 +102,17 @@ class Record:
 
     def _cell(self, cell: Cell, jobs: Sequence[JobResult]) -> CellResult:
         sources = self.plan.source_options(cell.jobs)
-        rerun = shlex.join([*self.command, *sources, "--where", cell_condition(self.plan, cell)])
+        words = [*self.command, *sources, "--where", cell_condition(self.plan, cell)]
+        if not self.trusted:
+            words.append("--untrusted")
+        rerun = shlex.join(words)
         return CellResult(cell.id, cell.values, cell_status(jobs), cell.jobs, rerun, cell.left_out)
+
+
+def _entry_hash(source: Source) -> str:
+    """A login stays out, since a guess at it could be tested against the hash."""
+    entry = source.model_dump(mode="json", exclude={"git", "url"})
+    return key_of([entry, without_credentials(source.git or source.url or "")])[:16]
 
 
 def _keep_out_of_sources(reports: Path) -> None:

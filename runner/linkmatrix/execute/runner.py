@@ -49,6 +49,7 @@ class Runner:
     refresh: bool = False
     keep_images: bool = False
     locked: bool = False
+    untrusted: bool = False
     incremental: bool = True
     list_packages: bool = False  # of each image, for a new lock
     vary: bool = False  # change what must not matter to a build: the host's name, and $JOBS
@@ -95,6 +96,7 @@ class Runner:
         bare = any(host.engine == "host" for host in self.hosts.values())
         plan = _without_images(plan) if bare else _with_images(plan)
         notes = [*plan.warnings, *([NO_CONTAINER] if bare else [])]
+        trusted = trusted and not self.untrusted
         return Record(plan, self.reports, self.command, required, trusted, notes, base)
 
     @contextmanager

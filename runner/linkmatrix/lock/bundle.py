@@ -118,6 +118,7 @@ def _fetched(
 def _pack(path: Path, files: dict[str, Path]) -> None:
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
+        draft.touch(mode=0o600)  # it may hold private repositories
         with tarfile.open(draft, "w") as tar:
             for name, file in files.items():
                 member = tarfile.TarInfo(name)

@@ -36,7 +36,7 @@ class LockedImages:
     def provide(self, job: Job, recipe: Recipe, *, refresh: bool) -> Image:
         name, cpu = names.image_name(job.id), cpu_of(self.engine)
         entry = self.terms.lock.images.get(cpu, {}).get(name)
-        if entry is None or entry.definition != names.definition(job):
+        if entry is None or entry.definition not in names.definitions(job):
             raise InfrastructureError(f"{self.terms.path} has no image {name} for {cpu}: {AGAIN}")
         references = {ref: self._reference(ref, entry, recipe) for ref in dockerfile.refs(recipe)}
         pins = Pins(entry.packages, entry.registry_digest, _digest(entry))

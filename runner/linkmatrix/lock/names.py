@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 
 from linkmatrix.errors import InputError
 from linkmatrix.plan.model import Job
+from linkmatrix.site.credentials import Mask, credentials_in
 from linkmatrix.sources.remotes import is_url, without_credentials
 from linkmatrix.spec.model import Image, Source
 from linkmatrix.store import key_of
@@ -36,9 +37,18 @@ def former_name(source: Source) -> str | None:
 
 
 def definition(job: Job) -> str:
+    """A credential stays out, since a guess at it could be tested against the hash."""
+    return definitions(job)[0]
+
+
+def definitions(job: Job) -> tuple[str, str]:
+    """Those that a lock may hold for the image. Locks of format 1 also hashed its credentials."""
     spec = job.spec
     assert isinstance(spec, Image)
-    return key_of([spec.debian, spec.ref and ref_name(spec.ref), job.image, spec.args])[:16]
+    mask = Mask(credentials_in(spec.args))
+    shown = {name: mask.hide_in_text(value) for name, value in spec.args.items()}
+    origin = [spec.debian, spec.ref and ref_name(spec.ref), job.image]
+    return key_of([*origin, shown])[:16], key_of([*origin, spec.args])[:16]
 
 
 def distinct(names: dict[str, str]) -> dict[str, str]:

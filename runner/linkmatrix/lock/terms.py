@@ -60,7 +60,7 @@ def _check_image(job: Job, lock: Lock, path: Path) -> None:
     entries = [images[name] for images in lock.images.values() if name in images]
     if not entries:
         raise InputError(f"{path} has no image {name}: {AGAIN}")
-    if names.definition(job) not in (entry.definition for entry in entries):
+    if not any(entry.definition in names.definitions(job) for entry in entries):
         raise InputError(f"the matrix defines the image {name} otherwise than {path}: {AGAIN}")
 
 

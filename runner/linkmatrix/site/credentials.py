@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from typing import BinaryIO
 from urllib.parse import unquote
+from xml.sax.saxutils import escape
 
 HIDDEN = b"***"
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "ftp_proxy", "all_proxy", "no_proxy")
@@ -34,7 +36,7 @@ def credentials_in(variables: Mapping[str, str]) -> set[bytes]:
                 found.add(login)
             # A token often stands where the user would, and is longer than a user's name.
             secrets += [password, user] if len(user) >= 16 else [password]
-        for secret in (*secrets, *map(unquote, secrets)):
+        for secret in (*secrets, *map(unquote, secrets), *map(escape, secrets)):
             if len(secret) >= _SHORTEST:
                 found.add(secret)
     return {secret.encode(errors="surrogateescape") for secret in found}
@@ -63,6 +65,11 @@ class Mask:
     def rest(self) -> bytes:
         held, self._held = self._held, b""
         return self.hide(held)
+
+    def copy(self, source: BinaryIO, target: BinaryIO) -> None:
+        while data := source.read(1 << 20):
+            target.write(self.feed(data))
+        target.write(self.rest())
 
     def hide(self, data: bytes) -> bytes:
         return self._pattern.sub(HIDDEN, data) if self._credentials else data

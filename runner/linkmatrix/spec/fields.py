@@ -79,7 +79,8 @@ def _name(text: str) -> str:
 
 def _identifier(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", text):
-        raise ValueError(f"{text!r} cannot name a variable; use letters, digits and _")
+        name, equals, _ = text.partition("=")  # a secret may follow
+        raise ValueError(f"{name + equals!r} cannot name a variable; use letters, digits and _")
     return text
 
 

@@ -89,6 +89,7 @@ def _input_error(
     if error["type"] == "extra_forbidden":
         steps = steps[:-1]
     trail = ".".join([label, *(step for step in steps if isinstance(step, str))]).strip(".")
+    trail = trail.partition("=")[0]  # of `env: {TOKEN=secret}`
     message = _reword(model, error)
     return node.at(*error["loc"]).error(f"{trail}: {message}" if trail else message)
 
@@ -113,6 +114,8 @@ def _reword(model: type[BaseModel], error: ErrorDetails) -> str:
     if kind in ("too_short", "string_too_short") and not given:
         return "cannot be empty"
     expected = _EXPECTED.get(kind) or error["msg"].removeprefix("Input should be ")
+    if isinstance(given, str) and {"env", "args"}.intersection(location):
+        return f"expected {expected}, as in {{NAME: value}}"  # what was given may be a secret
     return f"expected {expected}, not {_describe(given)}"
 
 
