@@ -2,9 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from linkmatrix.linkcheck.checker import CLASSNAME, check
+from linkmatrix.linkcheck.checker import check
 from linkmatrix.linkcheck.policy import Policy
 from linkmatrix.linkcheck.root import directory_root
+from linkmatrix.results.model import RULE_CLASSNAME
 
 CHECKS = """
 def test_soname(binary):
@@ -32,7 +33,7 @@ def test_a_users_cases_join_the_rules_whatever_lies_around_the_file(shop, monkey
         values={"cuda": "12.9"},
         policy_folder=Path("policy"),
     )
-    assert {it.name: it.outcome for it in checked.cases if it.classname != CLASSNAME} == {
+    assert {it.name: it.outcome for it in checked.cases if it.classname != RULE_CLASSNAME} == {
         "test_soname[liba.so.1]": "passed",
         "test_soname[libb.so]": "failed",
         "test_cell": "passed",
