@@ -160,10 +160,12 @@ def test_what_was_not_tried_is_not_safe(library, backport, cli, matrix, options,
         assert (each.status, each["verdict"], each["reasons"][0]) == (4, "review", reason)
 
 
-def test_a_test_that_the_change_cannot_reach_earns_nothing(library, backport):
+def test_a_test_that_uses_no_build_earns_nothing(library, backport):
     pick(library, WRONG_SUM)
-    Path("matrix.yaml").write_text(SKIPPED + "  unrelated: {run: 'true'}\n")
-    assert backport()["reasons"] == ["no test that ran on head depends on the repository"]
+    Path("matrix.yaml").write_text(SKIPPED + "  lint: {source: *source, run: 'true'}\n")
+    assert backport()["reasons"] == [
+        "no test that ran on head uses what was built from the repository"
+    ]
 
 
 def test_each_source_option_moves_only_what_shared_its_source_in_the_matrix(library, cli):

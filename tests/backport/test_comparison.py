@@ -7,7 +7,7 @@ from linkmatrix.backport.page import page
 from linkmatrix.backport.verdict import Evidence, exit_status, judge
 from linkmatrix.report import write_reports
 from linkmatrix.report.markdown import COMMENT_LENGTH
-from linkmatrix.results.causes import of_cases, of_exit_status
+from linkmatrix.results.causes import UNKNOWN_ENDING, of_cases, of_exit_status
 from linkmatrix.results.model import (
     Case,
     Cause,
@@ -107,7 +107,7 @@ OVER_MAX = Cause(CauseKind.METRIC_BOUND, "latency, max", "latency is 9, above it
 @pytest.mark.parametrize(
     ("base", "head", "verdict"),
     [
-        (of_exit_status(1), of_exit_status(2), "safe"),
+        (of_exit_status(1), of_exit_status(23), "review"),
         (of_exit_status(139), of_exit_status(139), "safe"),
         (of_exit_status(139), of_exit_status(1), "safe"),
         (of_exit_status(1), of_exit_status(139), "unsafe"),
@@ -121,6 +121,21 @@ def test_a_new_ending_does_not_hide_behind_the_same_red_cases(base, head, verdic
     red = suite(status, a="failed")
     causes = ((*of_cases(red.cases), *filter(None, [ending])) for ending in (base, head))
     assert outcome(*(run([replace(red, causes=each)]) for each in causes))[0] == verdict
+
+
+@pytest.mark.parametrize(
+    ("outcome_", "message", "verdict"),
+    [("failed", "got 7", "safe"), ("failed", "SEGFAULT", "review"), ("error", "got 3", "review")],
+)
+def test_a_case_that_fails_in_another_way_needs_a_review(outcome_, message, verdict):
+    cases = Case("", "a", "failed", "got 3"), Case("", "a", outcome_, message)
+    assert outcome(*(run([job("known", cases=(case,))]) for case in cases))[0] == verdict
+
+
+def test_a_known_failure_of_an_early_report_may_have_ended_in_any_way():
+    crash = replace(of_exit_status(139), known="tracked")
+    sides = (run([job("known", causes=(cause,))]) for cause in (UNKNOWN_ENDING, crash))
+    assert outcome(*sides) == ("safe", {"still_failing": ["test"]})
 
 
 def test_a_known_failure_that_turns_into_a_crash_is_a_regression():

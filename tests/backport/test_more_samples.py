@@ -68,6 +68,11 @@ def test_a_failing_case_does_not_switch_measuring_off(measure):
     assert (answer.status, answer["reasons"]) == (1, ["1 worse measurement"])
 
 
+def test_a_script_that_fails_after_its_measurements_is_still_repeated(measure):
+    answer = measure(curve(2), curve(3), f"{PRINT}; false")
+    assert (answer.status, answer["reasons"][0]) == (1, "1 worse measurement")
+
+
 def test_a_test_that_another_needs_is_measured_again_too(measure):
     answer = measure(curve(2), curve(2000), more={"after": {"needs": "it", "run": "true"}})
     assert answer["reasons"] == ["1 worse measurement"]

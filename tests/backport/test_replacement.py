@@ -7,7 +7,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from git_projects import Project
+from git_projects import Project, write
 from small_library import OWN_WORK, pick
 
 from linkmatrix.store.tree import file_digest
@@ -74,7 +74,7 @@ def test_every_spelling_of_the_repository_is_replaced(library, backport, tmp_pat
     sources = {
         "relative": MAIN,
         "absolute": {"git": f"{library.path}/", "ref": "HEAD"},
-        "url": {"git": library.path.as_uri(), "ref": "v1.1"},
+        "url": {"git": library.path.as_uri(), "ref": "v1.x"},
         "git-dir": {"git": "../project/.git", "ref": "older"},
         "link": {"git": "../link", "ref": "main"},
         "worktree": {"git": "../linked", "ref": "HEAD"},
@@ -143,10 +143,11 @@ def test_only_a_lone_source_that_is_not_there_is_taken_for_the_repository(backpo
     assert asks_for_build(backport(lib=absent, app=absent | {"git": "../elsewhere"}))
 
 
-@pytest.mark.parametrize("form", ["tag", "tarball"])
+@pytest.mark.parametrize("form", ["v1.0", "v1.1", "tarball"])
 def test_an_old_release_beside_the_branch_leaves_doubt(library, backport, form):
     library.git("tag", "v1.0", "main~1")
-    old = MAIN | {"ref": "v1.0"} if form == "tag" else tarball(library.path)
+    old = tarball(library.path) if form == "tarball" else MAIN | {"ref": form}
+    assert asks_for_build(backport(new=MAIN, old=old, old_tools=old))
     assert asks_for_build(backport(new=MAIN, old=old))
     assert replaced(backport("--build=new", new=MAIN, old=old, manual=MAIN)) == ["manual", "new"]
     assert replaced(backport("--build=new", "--build=old", new=MAIN, old=old)) == ["new", "old"]
@@ -155,5 +156,37 @@ def test_an_old_release_beside_the_branch_leaves_doubt(library, backport, form):
 def test_a_folder_that_holds_the_repository_needs_a_review(library, backport, tmp_path):
     whole = {"dir": "..", "ignore": ["/ci"]}
     caution = "the branch changes '.', which both sides read from the work tree"
-    assert caution in backport(lib=MAIN, whole=whole)["reasons"]
+    assert caution in backport("--build=lib", lib=MAIN, whole=whole)["reasons"]
     assert caution not in backport(lib=MAIN, whole=whole | {"ignore": ["/project"]})["reasons"]
+
+
+def test_two_branches_that_one_job_tries_against_each_other_leave_doubt(library, backport):
+    library.git("branch", "stable", "main~1")
+    jobs = {"new": MAIN, "old": MAIN | {"ref": "stable"}, "both": {"dir": "../project/docs"}}
+    needs = {"both": ["new", "old"]}
+    assert asks_for_build(backport(needs=needs, **jobs))
+    assert backport("--build=new", needs=needs, **jobs).names("regressions") == ["new"]
+
+
+def test_a_copy_of_one_folder_leaves_doubt(library, backport):
+    shutil.copytree(library.path / "tools", "copy")
+    assert asks_for_build(backport(lib={"dir": "copy"}, manual={"dir": "../project/docs"}))
+
+
+def test_the_same_names_with_other_content_leave_no_doubt(library, backport):
+    write(Path("bench"), dict.fromkeys(library.git("ls-files").split(), "its own"))
+    assert replaced(backport(lib=MAIN, bench={"dir": "bench"})) == ["lib"]
+
+
+def test_a_submodule_that_is_a_source_of_its_own_follows_the_branch(library, backport, tmp_path):
+    module = Project(tmp_path / "module", {"state": "ok"})
+    library.git("submodule", "add", "../module", "module")
+    library.commit({})
+    library.git("switch", "-C", "pr")
+    library.git("branch", "-f", "v1.x")
+    module.commit({"state": "bad"})
+    library.git("submodule", "update", "--remote")
+    library.commit({})
+    library.git("switch", "--recurse-submodules", "main")
+    answer = backport(lib=MAIN, dep={"git": "../project/module", "ref": "HEAD"})
+    assert answer.names("regressions") == ["dep"]

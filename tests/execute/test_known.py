@@ -73,13 +73,16 @@ HEALTHY = {
     "metric": "echo latency 1",
     "ending": "exit 1",
 }
+MAKE = "cat > Makefile <<'END'\nstress:\n\t@%s\nEND\nmake"
 FAULTS = [
     ({"ending": "kill -SEGV $$"}, "crash", "exit status 139"),
     ({"ending": "timeout 0.01 sleep 9"}, "crash", "exit status 124"),
     ({"ending": "no-such-program"}, "crash", "exit status 127"),
     ({"junit": "true"}, "junit-missing", "no JUnit file b.xml"),
     ({"junit": "echo '<testsuite/>' > $RESULTS/b.xml"}, "junit-missing", "no test case"),
-    ({"junit": "echo '<testsuite><test' > $RESULTS/b.xml"}, "junit-unreadable", "b.xml"),
+    ({"junit": "echo '<testsuite><test' > $RESULTS/b.xml"}, "junit-unreadable", "not valid XML"),
+    ({"ending": MAKE % "exec sh -c 'kill -SEGV $$$$'"}, "crash", "Segmentation fault"),
+    ({"ending": "echo ==7==ERROR: LeakSanitizer: leaks; exit 23"}, "crash", "LeakSanitizer"),
     ({"metric": "echo latency 5000"}, "metric-bound", "above its max"),
     ({"metric": "echo latency nan"}, "metric-unreadable", "not a finite number"),
     ({"metric": "true", "ending": "true"}, "metric-missing", "the metric latency"),
@@ -111,6 +114,13 @@ def test_each_fault_beside_a_known_case_needs_its_own_entry(project, steps, kind
     assert words in (project.folder / "reports/latest/junit.xml").read_text()
     ran = beside_a_known_case(project, steps, words)
     assert (ran.status, ran.job("it")["reason"]) == (0, "tracked; too")
+
+
+@pytest.mark.parametrize(
+    ("steps", "name"), [({"junit": "true"}, "b.xml"), ({"metric": "echo latency 5000"}, "latency")]
+)
+def test_the_name_of_a_file_or_metric_excuses_no_fault_of_it(project, steps, name):
+    assert beside_a_known_case(project, steps, name).status == 1
 
 
 def test_a_time_out_beside_a_known_case_that_speaks_of_one_is_not_known(project):

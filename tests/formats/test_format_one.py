@@ -72,7 +72,7 @@ def test_the_history_still_continues(old):
 @pytest.mark.parametrize(
     ("reason", "causes"),
     [
-        ("exit status 1", [("exit-status", "")]),
+        ("exit status 1", [("exit-status", "1")]),
         ("exit status 139; not the known failure", [("crash", "139")]),
         ("timed out after 5 s", [("timeout", "")]),
         ("no JUnit file b.xml in $RESULTS", [("junit-missing", "b.xml")]),

@@ -7,7 +7,13 @@ from typing import Literal
 
 from linkmatrix.backport import symptoms
 from linkmatrix.backport.matching import Pair
-from linkmatrix.results.causes import ABNORMAL_ENDINGS, cases_by_name, cut_short
+from linkmatrix.results.causes import (
+    ABNORMAL_ENDINGS,
+    ENDINGS,
+    UNKNOWN_ENDING,
+    cases_by_name,
+    cut_short,
+)
 from linkmatrix.results.model import RULE_CLASSNAME, Case, CauseKind, JobResult, Kind, Status
 
 Category = Literal["regressions", "fixes", "still_failing", "missing"]
@@ -43,7 +49,7 @@ def job_changes(pair: Pair) -> Iterator[tuple[Category, Change]]:
     old, new = _cases(base), _cases(head)
     parts = [*_finding_changes(pair), *_case_changes(pair, old, new)]
     yield from parts
-    if not cut_short(head.causes):
+    if not cut_short(head.causes) or (base and cut_short(base.causes)):
         yield from _lost_measurements(pair)
     if head.status == Status.PASSED:
         if before in RED and not _has_red_case(base):
@@ -82,7 +88,9 @@ def _new_causes(base: JobResult, head: JobResult) -> list[str]:
         return []
     old = {(cause.kind, cause.subject) for cause in base.causes}
     new = [cause for cause in head.causes if (cause.kind, cause.subject) not in old]
-    if any(kind in ABNORMAL_ENDINGS for kind, _ in old):
+    if (UNKNOWN_ENDING.kind, UNKNOWN_ENDING.subject) in old:
+        return [cause.message for cause in new if cause.kind != CauseKind.CASE and not cause.known]
+    if any(kind in ENDINGS for kind, _ in old):
         new = [cause for cause in new if cause.kind != CauseKind.EXIT_STATUS]
     if fails_as_a_whole(base) and cut_short(base.causes):
         # Base did not get far enough to show anything but a worse ending.

@@ -6,7 +6,7 @@ from typing import Literal
 
 from linkmatrix.backport.abi import AbiChange, abi_changes, unversioned
 from linkmatrix.backport.changes import RAN, Category, Change, job_changes
-from linkmatrix.backport.doubts import doubts, untouched_jobs
+from linkmatrix.backport.doubts import doubts
 from linkmatrix.backport.matching import Cell, Jobs, Pair, matched_cells, matched_jobs
 from linkmatrix.backport.metrics import MetricChange, metric_changes
 from linkmatrix.results.model import JobResult, Run, Status
@@ -46,7 +46,7 @@ class Comparison:
 
 
 def compare(base: Run, head: Run, *, one_matrix: bool = False) -> Comparison:
-    """With `one_matrix`, the two runs are known to differ in nothing but their sources."""
+    """With `one_matrix`, they are a backport's sides, which differ only in their sources."""
     cells = matched_cells(base, head)
     pairs = matched_jobs(cells)
     found: dict[Category, list[Change]] = {}
@@ -57,7 +57,6 @@ def compare(base: Run, head: Run, *, one_matrix: bool = False) -> Comparison:
     abi = [change for sides in passed for change in abi_changes(*sides)]
     broken = [_abi_regression(change) for change in abi if change.regression]
     metrics = metric_changes((p.base, p.head) for p in pairs if p.base and p.head)
-    untouched = untouched_jobs(pairs) if one_matrix else set()
     judged = [
         replace(cell, jobs=tuple(name for _, name in _ran(new)), reason=_why_void(old, new))
         for cell, old, new in cells
@@ -67,7 +66,7 @@ def compare(base: Run, head: Run, *, one_matrix: bool = False) -> Comparison:
         fixes=tuple(found.get("fixes", ())),
         still_failing=tuple(found.get("still_failing", ())),
         missing=tuple(found.get("missing", ())),
-        doubtful=tuple(doubts(pairs, metrics, untouched)),
+        doubtful=tuple(doubts(pairs, metrics, one_matrix=one_matrix)),
         metrics=metrics,
         abi=tuple(abi),
         validated=tuple(cell for cell in judged if not cell.reason),

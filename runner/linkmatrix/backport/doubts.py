@@ -1,20 +1,23 @@
 """Results that prove no regression, and that may hide one."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from linkmatrix.backport import symptoms
 from linkmatrix.backport.changes import Change, fails_as_a_whole, of_job
 from linkmatrix.backport.matching import Pair
-from linkmatrix.backport.metrics import MetricChange, metric_changes
-from linkmatrix.results.model import JobResult, Status
+from linkmatrix.backport.metrics import SUSPICIOUS_FACTOR, MetricChange, metric_changes
+from linkmatrix.results.causes import UNKNOWN_ENDING, cases_by_name
+from linkmatrix.results.model import CauseKind, JobResult, Status
 
-# A point that seems worse by this factor calls for a look, however few its samples.
+# Where no more samples can be taken, noise alone often makes a point seem a quarter worse.
 GROSS_FACTOR = 2
 
 
 def doubts(
-    pairs: Sequence[Pair], metrics: Sequence[MetricChange], untouched: Container[str]
+    pairs: Sequence[Pair], metrics: Sequence[MetricChange], *, one_matrix: bool
 ) -> Iterator[Change]:
+    untouched = untouched_jobs(pairs) if one_matrix else set()
+    factor = SUSPICIOUS_FACTOR if one_matrix else GROSS_FACTOR
     for pair in pairs:
         base, head = pair.base, pair.head
         if head is None:
@@ -24,7 +27,9 @@ def doubts(
         if base and _may_hide_a_failure(base, head):
             why = "it fails on both sides with no JUnit case to compare: read the two logs"
             yield of_job(pair, (why,))
-        if head.id not in untouched and (details := tuple(_gross_changes(head, metrics))):
+        if base and (details := tuple(_other_failures(base, head))):
+            yield of_job(pair, details)
+        if head.id not in untouched and (details := tuple(_gross_changes(head, metrics, factor))):
             yield of_job(pair, details)
 
 
@@ -48,12 +53,34 @@ def _may_hide_a_failure(base: JobResult, head: JobResult) -> bool:
     return True
 
 
-def _gross_changes(job: JobResult, metrics: Sequence[MetricChange]) -> Iterator[str]:
+def _other_failures(base: JobResult, head: JobResult) -> Iterator[str]:
+    """Where the same cases fail, a new fault can show only in how they fail."""
+    if head.kind != "test":
+        return
+    old, new = (
+        {name: case for name, case in cases_by_name(job.cases).items() if case.is_red}
+        for job in (base, head)
+    )
+    for name in sorted(old.keys() & new.keys()):
+        before, after = ((c.outcome, symptoms.of_line(c.message)) for c in (old[name], new[name]))
+        if before != after:
+            yield f"{name} fails in another way: {new[name].message or new[name].outcome}"
+    first, second = _exit_status(base), _exit_status(head)
+    if old and old.keys() == new.keys() and first and second and first != second:
+        yield f"the same cases fail, but its exit status went from {first} to {second}"
+
+
+def _exit_status(job: JobResult) -> str | None:
+    statuses = {cause.subject for cause in job.causes if cause.kind == CauseKind.EXIT_STATUS}
+    return max(statuses - {UNKNOWN_ENDING.subject}, default=None)
+
+
+def _gross_changes(job: JobResult, metrics: Sequence[MetricChange], factor: float) -> Iterator[str]:
     for metric in metrics:
         if metric.job_id != job.id or metric.verdict == "worse":
             continue
         for shift in metric.suspicious:
-            if shift.reaches(GROSS_FACTOR):
+            if shift.reaches(factor):
                 yield f"{metric.name} may be far worse: {shift.describe(metric.unit)}"
 
 

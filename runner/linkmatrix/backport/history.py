@@ -1,5 +1,8 @@
 """Reads the commits of the user's repository."""
 
+import hashlib
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -96,9 +99,20 @@ def version(repository: Path, sha: str, path: str) -> Version:
     return Version(mode, name)
 
 
-def files(repository: Path, sha: str) -> list[str]:
-    listing = git.output(repository, "ls-tree", "-rz", "--name-only", "--full-tree", sha)
-    return listing.decode(errors="surrogateescape").split("\0")[:-1]
+def files(repository: Path, sha: str) -> dict[str, str]:
+    """The object of each path."""
+    listing = os.fsdecode(git.output(repository, "ls-tree", "-rz", "--full-tree", sha))
+    records = (record.partition("\t") for record in listing.split("\0")[:-1])
+    return {path: facts.split()[2] for facts, _, path in records}
+
+
+def blob_names(repository: Path, paths: Iterable[Path]) -> list[str]:
+    """The names that the files would have as objects of the repository."""
+    algorithm = git.line(repository, "rev-parse", "--show-object-format")
+    contents = (path.read_bytes() for path in paths)
+    return [
+        hashlib.new(algorithm, b"blob %d\0" % len(data) + data).hexdigest() for data in contents
+    ]
 
 
 def has_folder(repository: Path, sha: str, path: str) -> bool:

@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterable, Sequence
 from enum import Enum, auto
 from functools import cached_property
-from pathlib import Path
+from itertools import permutations
+from pathlib import Path, PurePosixPath
 
 from linkmatrix.backport import history
 from linkmatrix.errors import InputError, LinkmatrixError
@@ -19,7 +20,8 @@ from linkmatrix.store import Store
 class Relation(Enum):
     SAME = auto()  # the repository itself, a remote or clone of it, or a folder of one of those
     ALIKE = auto()  # it shares the repository's history, or has most of its files
-    UNKNOWN = auto()  # it cannot be read
+    PART = auto()  # its files are copies of some of the repository's, at other paths
+    UNKNOWN = auto()  # it cannot be read, or only the names of its files fit
     OTHER = auto()
 
 
@@ -33,40 +35,56 @@ def replaced_sources(
         return _as_named(uses, builds, subject)
     relations = {source: subject.relation(source) for source in {source for _, source in uses}}
     by_relation = {kind: [use for use in uses if relations[use[1]] == kind] for kind in Relation}
-    same, alike = by_relation[Relation.SAME], by_relation[Relation.ALIKE]
+    same, alike, parts = (by_relation[k] for k in (Relation.SAME, Relation.ALIKE, Relation.PART))
     chosen = same or alike or by_relation[Relation.UNKNOWN]
-    if not chosen:
+    if not chosen and not parts:
         raise InputError(
             f"{repository} has neither the history nor the files of any selected job's source "
             f"({_names(uses) or 'there is none'}); name the job that it stands for with --build"
         )
     origins = {subject.whereabouts(source) for _, source in chosen}
-    if (same and alike) or (not same and len(origins) > 1):
+    if parts or (same and alike) or (not same and len(origins) > 1):
         raise InputError(
-            f"{repository} may be the source of several jobs ({_names(same + alike or chosen)}); "
-            "name each that it stands for with --build"
+            f"{repository} may be the source of {_names([*chosen, *alike, *parts])}; "
+            "name each job that it stands for with --build"
         )
-    for name, source in chosen:
-        others = [use for use in chosen if use[0] != name]
-        if subject.is_pinned(source) and subject.differs(source, others):
+    for use, other in permutations(chosen, 2):
+        if _may_be_held(use, other, plan, subject):
             raise InputError(
-                f"{name} takes this repository at {source.ref}, unlike {_names(others)}, and may "
-                "be meant to stay there; name each job that is to follow the branch with --build"
+                f"{use[0]} takes this repository at {use[1].ref or 'HEAD'}, unlike {other[0]}, and "
+                "may be meant to stay there; name each job that is to move with --build"
             )
     return chosen
 
 
+def _may_be_held(use: Use, other: Use, plan: Plan, subject: "_Subject") -> bool:
+    """Whether it may be an old release, against which the other is tested."""
+    (name, source), (other_name, other_source) = use, other
+    if name == other_name or subject.ref_name(source) == subject.ref_name(other_source):
+        return False
+    builds = {job.id: job.name for job in plan.jobs if job.kind == "build"}
+    differs = subject.commit(source) != subject.commit(other_source)
+    if subject.is_pinned(source):
+        return differs or name in builds.values()
+    needed_together = ({builds.get(need) for need in job.needs} for job in plan.jobs)
+    return differs and any({name, other_name} <= needed for needed in needed_together)
+
+
 def _as_named(uses: Sequence[Use], builds: Collection[str], subject: "_Subject") -> list[Use]:
-    """What is evidently the same source follows, unless it is held at a release of its own."""
+    """What is evidently the same source follows, unless it is at a ref of its own."""
     for build in builds:
         require_source(build, uses)
-    named = [use for use in uses if use[0] in builds]
-    origins = {subject.whereabouts(source) for _, source in named}
+    named = [source for name, source in uses if name in builds]
+    origins = {subject.whereabouts(source) for source in named}
+    refs = {subject.ref_name(source) for source in named if source.git or subject.is_same(source)}
     chosen = []
     for name, source in uses:
         same = subject.whereabouts(source) in origins or subject.is_same(source)
-        held = same and subject.is_pinned(source) and subject.differs(source, named)
-        if name in builds or (same and not held):
+        if source.git and refs:
+            same = same and subject.ref_name(source) in refs
+        elif source.git:
+            same = same and not subject.is_pinned(source)
+        if same or name in builds:
             chosen.append((name, source))
     return chosen
 
@@ -98,6 +116,9 @@ class _Subject:
         local = self._local_repository(source)
         if local is None:
             return identity.address(source.git, self._folder) in self._addresses
+        place = identity.place_in(self._path, local)
+        if place and place.subdir:  # a submodule
+            return self._has_folder(place.subdir)
         related = identity.addresses(local) & self._addresses
         return bool(related) and self._shares_history(local, "--all")
 
@@ -110,18 +131,19 @@ class _Subject:
                 self._relations[key] = Relation.UNKNOWN
         return self._relations[key]
 
+    def ref_name(self, source: Source) -> str:
+        """One spelling for its ref: refs/heads/main for `main`, and for a `HEAD` that is on it."""
+        ref = source.ref or "HEAD"
+        asked = ("rev-parse", "--symbolic-full-name", "--verify", "--end-of-options", ref)
+        name = git.attempt(self._checkout(source), *asked).stdout.decode(errors="replace").strip()
+        return name or self.commit(source) or f"refs/heads/{ref}"
+
     def is_pinned(self, source: Source) -> bool:
         """Whether its ref is a tag or a hash, and not a branch."""
-        if source.ref is None or self._commit(source) is None:
-            return False
-        where = self._local_repository(source) or self._path
-        name = git.line(where, "rev-parse", "--symbolic-full-name", "--verify", source.ref)
-        return not name or name.startswith("refs/tags/")
+        return not self.ref_name(source).startswith(("HEAD", "refs/heads/", "refs/remotes/"))
 
-    def differs(self, source: Source, others: Iterable[Use]) -> bool:
-        """Whether there are others, and none of them is at this source's commit."""
-        commits = {self._commit(other) for _, other in others}
-        return bool(commits) and self._commit(source) not in commits
+    def commit(self, source: Source) -> str | None:
+        return git.find_commit(self._checkout(source), source.ref or "HEAD")
 
     def _relation(self, source: Source) -> Relation:
         if self.is_same(source):
@@ -131,7 +153,7 @@ class _Subject:
         elif subdir := subdir_of(source, self._folder, self._path):
             alike = self._has_folder(subdir)
         else:
-            alike = self._has_most_files(source)
+            return self._relation_of_files(source)
         return Relation.ALIKE if alike else Relation.OTHER
 
     def _repository_and_ref(self, location: str, ref: str) -> tuple[Path, str]:
@@ -146,15 +168,22 @@ class _Subject:
         starts |= identity.first_commits(self._path, *starts)
         return not starts.isdisjoint(self._first_commits)
 
-    def _has_most_files(self, source: Source) -> bool:
-        whole = source.model_copy(update={"patches": ()})
-        taken = snapshot(whole, self._folder, self._store)
-        theirs = {entry.path for entry in self._store.listing(taken.path)}
-        ignored = Ignore(source.ignore)
-        ours = [
-            path for path in history.files(self._path, self._commits[0]) if not ignored.covers(path)
-        ]
-        return 2 * len(theirs.intersection(ours)) > len(ours)
+    def _relation_of_files(self, source: Source) -> Relation:
+        taken = snapshot(source.model_copy(update={"patches": ()}), self._folder, self._store).path
+        theirs = {e.path for e in self._store.listing(taken) if e.kind in ("file", "executable")}
+        ours = history.files(self._path, self._commits[0])
+        blobs = {(PurePosixPath(path).name, blob) for path, blob in ours.items()}
+        names = {name for name, _ in blobs}
+        namesakes = [taken / path for path in theirs if PurePosixPath(path).name in names]
+        namesakes = [file for file in namesakes if file.stat().st_size]
+        hashed = zip(namesakes, history.blob_names(self._path, namesakes), strict=True)
+        copies = sum((file.name, blob) in blobs for file, blob in hashed)
+
+        ignore = Ignore(source.ignore)
+        wanted = [path for path in ours if not ignore.covers(path)]
+        if 2 * len(theirs.intersection(wanted)) > len(wanted):
+            return Relation.ALIKE if copies else Relation.UNKNOWN
+        return Relation.PART if 2 * copies > len(theirs) else Relation.OTHER
 
     def _has_folder(self, subdir: str | None) -> bool:
         return subdir is None or all(
@@ -165,12 +194,11 @@ class _Subject:
         path = identity.local_path(source.git, self._folder) if source.git else None
         return path if path and git.is_repository(path) else None
 
-    def _commit(self, source: Source) -> str | None:
+    def _checkout(self, source: Source) -> Path:
+        """Where its ref is looked up."""
         if source.dir is not None:
-            return git.find_commit(self._folder / source.dir, "HEAD")
-        if source.ref is None:
-            return None
-        return git.find_commit(self._local_repository(source) or self._path, source.ref)
+            return self._folder / source.dir
+        return self._local_repository(source) or self._path
 
     @cached_property
     def _addresses(self) -> set[str]:

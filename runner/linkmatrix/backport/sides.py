@@ -1,6 +1,6 @@
 """A plan, as it is for one commit of the user's repository."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -58,13 +58,19 @@ def subjects(project: Project) -> tuple[str, ...]:
     return project.builds or tuple(dict.fromkeys(names))
 
 
-def reached(project: Project) -> set[str]:
-    """The ids of the jobs that read the repository, or need one that does."""
-    found = {job.id for job in _readers(project)}
-    for job in project.plan.jobs:  # each comes after its needs
+def testing(project: Project) -> set[str]:
+    """The ids of the tests that can speak for the project: those of its builds, if it has any."""
+    readers, names = _readers(project), subjects(project)
+    of_builds = _tests_after(project.plan, (job for job in readers if job.name in names))
+    return of_builds or _tests_after(project.plan, readers)
+
+
+def _tests_after(plan: Plan, jobs: Iterable[Job]) -> set[str]:
+    found = {job.id for job in jobs}
+    for job in plan.jobs:  # each comes after its needs
         if not found.isdisjoint(job.needs):
             found.add(job.id)
-    return found
+    return {job.id for job in plan.jobs if job.kind == "test" and job.id in found}
 
 
 def sources_used(project: Project) -> tuple[SourceUse, ...]:

@@ -8,7 +8,7 @@ from linkmatrix.results.model import Run
 
 
 def untried(base: Run, head: Run, reached: Container[str] | None = None) -> Iterator[str]:
-    """Each calls for a review. `reached` has the ids of the jobs that the change can affect."""
+    """Each calls for a review. `reached` has the ids of the tests that can speak for the change."""
     for side, run in (("base", base), ("head", head)):
         if run.shard and run.shard.count > 1:
             yield f"{side} is only shard {run.shard.index}/{run.shard.count} of its run"
@@ -19,4 +19,4 @@ def untried(base: Run, head: Run, reached: Container[str] | None = None) -> Iter
     if (tests or head.has_tests) and not ran:
         yield "none of the matrix's tests ran on head"
     elif ran and reached is not None and not any(test.id in reached for test in ran):
-        yield "no test that ran on head depends on the repository"
+        yield "no test that ran on head uses what was built from the repository"

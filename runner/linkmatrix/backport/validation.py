@@ -11,9 +11,9 @@ from linkmatrix.backport.sides import (
     Project,
     fixed_inputs,
     plan_at,
-    reached,
     sources_used,
     subjects,
+    testing,
 )
 from linkmatrix.backport.untried import untried
 from linkmatrix.backport.verdict import Evidence
@@ -35,7 +35,7 @@ def validate(
         comparison=compare(base, head, one_matrix=True),
         subjects=subjects(project),
         sources=sources_used(project),
-        cautions=(*untried(base, head, reached(project)), *cautions(branch, fixed_inputs(project))),
+        cautions=(*untried(base, head, testing(project)), *cautions(branch, fixed_inputs(project))),
         notes=(*audited.notes, *head.notes),
         context={**audited.context, **head.context, **reports},
     )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from linkmatrix.results.causes import cases_by_name, cut_short, of_finding
+from linkmatrix.results.causes import cases_by_name, of_finding
 from linkmatrix.results.log import lines, shorten
 from linkmatrix.results.model import Cause, CauseKind, Finding, JobResult, Status
 from linkmatrix.spec.model import KnownFailure
@@ -71,7 +71,7 @@ def _matching_entries(
     for cause in result.causes:
         if cause in matching:
             continue
-        if cause.kind == CauseKind.EXIT_STATUS and not cut_short(result.causes):
+        if cause.kind == CauseKind.EXIT_STATUS and any(case.is_red for case in result.cases):
             matching[cause] = spent  # a suite with a failed case exits so
             continue
         matching[cause] = [entry for entry in unspent if _describes(entry, cause, log, start)]
@@ -88,7 +88,9 @@ def _covered(finding: Finding, entry: KnownFailure) -> list[Cause]:
 
 def _describes(entry: KnownFailure, cause: Cause, log: Path, start: int) -> bool:
     # "exit status 1" does not describe exit status 139.
-    if re.search(re.escape(entry.match) + r"(?!(?<=\d)\d)", cause.message):
+    in_message = re.search(re.escape(entry.match) + r"(?!(?<=\d)\d)", cause.message)
+    # Nor does the mere name of a metric or a file say what is wrong with it.
+    if in_message and entry.match not in cause.subject:
         return True
     if cause.kind not in _EXPLAINED_BY_THE_LOG:
         return False

@@ -8,7 +8,7 @@ from statistics import median
 from linkmatrix.execute.known import excuse
 from linkmatrix.execute.test import run_once
 from linkmatrix.execute.work import Done, Work, gravest
-from linkmatrix.results.causes import as_reason, cases_by_name, cut_short
+from linkmatrix.results.causes import ABNORMAL_ENDINGS, as_reason, cases_by_name, cut_short
 from linkmatrix.results.metrics import Place, by_place
 from linkmatrix.results.model import Cause, CauseKind, JobResult, Metric, Point, Status
 from linkmatrix.spec.model import Test
@@ -90,9 +90,11 @@ def _goes_on(run: JobResult) -> bool:
     """A failed case does not end the measuring, and a known one must not hide a later fault."""
     if run.status == Status.PASSED:
         return True
-    if run.status not in _RED or cut_short(run.causes):
+    if run.status not in _RED or any(cause.kind == CauseKind.TIMEOUT for cause in run.causes):
         return False
-    return run.status == Status.KNOWN or bool(run.metrics)
+    if run.status == Status.KNOWN:
+        return bool(run.metrics) or not cut_short(run.causes)
+    return bool(run.metrics) and all(cause.kind not in ABNORMAL_ENDINGS for cause in run.causes)
 
 
 def _pooled(repetitions: Sequence[Metric]) -> Metric:

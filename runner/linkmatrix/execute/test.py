@@ -11,7 +11,14 @@ from linkmatrix.errors import InputError
 from linkmatrix.execute import failed
 from linkmatrix.execute.command import declared_environment, run_command
 from linkmatrix.execute.work import Work
-from linkmatrix.results.causes import ABNORMAL_ENDINGS, ENDINGS, cut_short, of_cases, of_exit_status
+from linkmatrix.results.causes import (
+    ABNORMAL_ENDINGS,
+    ENDINGS,
+    cut_short,
+    of_cases,
+    of_crashes,
+    of_exit_status,
+)
 from linkmatrix.results.excerpt import telling_lines
 from linkmatrix.results.junit import read_cases
 from linkmatrix.results.metrics import read_metric
@@ -48,6 +55,8 @@ def _judge(work: Work, spec: Test, ending: list[Cause], results: Path, output: P
         work.log.say(f"{case.outcome}: {case.name}: {case.message}\n{case.detail}".strip())
     all_skipped = bool(cases) and all(case.outcome == "skipped" for case in cases)
     causes = [*of_cases(cases), *_counting_cases(ending, len(red))]
+    if red and ending and not cut_short(causes):
+        causes += of_crashes(output, red)
     consequences = _consequences(causes)
     if all_skipped:
         metric_causes = []
@@ -64,9 +73,7 @@ def _judge(work: Work, spec: Test, ending: list[Cause], results: Path, output: P
 def _counting_cases(ending: list[Cause], red: int) -> list[Cause]:
     """Many suites exit with the number of their failures, however high."""
     return [
-        replace(cause, kind=CauseKind.EXIT_STATUS, subject="")
-        if cause == of_exit_status(red)
-        else cause
+        replace(cause, kind=CauseKind.EXIT_STATUS) if cause == of_exit_status(red) else cause
         for cause in ending
     ]
 

@@ -32,10 +32,10 @@ def migrated(run: Run) -> Run:
 
 def _causes(job: JobResult) -> Iterator[Cause]:
     if job.status == Status.KNOWN and job.log:
-        # Its reason is that of the entry, so how its script ended is lost: take the usual way.
+        # Its reason is that of the entry, so how its script ended is lost.
         own = [*causes.of_check(job.findings, job.cases)]
         if job.kind != "check":
-            own.append(Cause(CauseKind.EXIT_STATUS, "", "a known failure"))
+            own.append(causes.UNKNOWN_ENDING)
         yield from (replace(cause, known=job.reason) for cause in own)
     elif job.status == Status.FAILED:
         yield from causes.of_check(job.findings, job.cases)

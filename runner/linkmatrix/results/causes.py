@@ -1,15 +1,31 @@
 """Why a job failed. Each cause stands alone, so that each can be excused or compared alone."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
-from linkmatrix.results.log import shorten
+from linkmatrix.results.log import lines, shorten
 from linkmatrix.results.model import RULE_CLASSNAME, Case, Cause, CauseKind, Finding
 
 # From here on a status is not a script's own verdict: timeout(1) gives 124, the shell 126 and 127
 # for a program that it cannot start, and 128 and more for one that a signal killed.
 FIRST_ABNORMAL_STATUS = 124
 _MESSAGE_LENGTH = 300
+
+_SIGNAL = (
+    "Segmentation fault|Aborted|Bus error|Illegal instruction|Floating point exception|Killed"
+    "|Trace/breakpoint trap"
+)
+_MAKE = r"g?make(?:\[\d+\])?: \*\*\* \[.*\] "
+_CRASH = re.compile(
+    rf"^(?:{_MAKE}|\S+: line \d+: +\d+ )?({_SIGNAL})(?: \(core dumped\)|$|  )"
+    rf"|^{_MAKE}(Error 1(?:2[4-9]|[3-5]\d))$"
+    rf"|exited on signal \d+ \(({_SIGNAL})\)"
+    r"|ERROR: (\w+Sanitizer)"
+)
+# Of a known failure in a report that does not say how the script ended.
+UNKNOWN_ENDING = Cause(CauseKind.EXIT_STATUS, "unknown", "a known failure")
 
 ABNORMAL_ENDINGS = (CauseKind.CRASH, CauseKind.TIMEOUT, CauseKind.OUT_OF_MEMORY)
 ENDINGS = (CauseKind.EXIT_STATUS, *ABNORMAL_ENDINGS)
@@ -29,10 +45,19 @@ def cases_by_name(cases: Iterable[Case]) -> dict[str, Case]:
 
 
 def of_exit_status(status: int) -> Cause:
-    message = f"exit status {status}"
-    if status >= FIRST_ABNORMAL_STATUS:
-        return Cause(CauseKind.CRASH, str(status), message)
-    return Cause(CauseKind.EXIT_STATUS, "", message)
+    kind = CauseKind.CRASH if status >= FIRST_ABNORMAL_STATUS else CauseKind.EXIT_STATUS
+    return Cause(kind, str(status), f"exit status {status}")
+
+
+def of_crashes(log: Path, cases: Iterable[Case]) -> list[Cause]:
+    """Those that no failed case reports. make and mpirun hide a crash in their own status."""
+    reported = "\n".join(f"{case.message}\n{case.detail}" for case in cases if case.is_red)
+    found = (match[match.lastindex or 0] for line in lines(log) if (match := _CRASH.search(line)))
+    return [
+        Cause(CauseKind.CRASH, words, f"its log tells of a crash: {words}")
+        for words in dict.fromkeys(found)
+        if words not in reported
+    ]
 
 
 def of_cases(cases: Iterable[Case]) -> list[Cause]:

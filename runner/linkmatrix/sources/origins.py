@@ -51,7 +51,10 @@ def _at(path: Path, ref: str | None, source: Source, folder: Path) -> dict[str, 
 def subdir_of(source: Source, folder: Path, repository: Path) -> str | None:
     """The folder of the repository that stands for the source; None for all of it."""
     if source.dir is None:
-        return source.subdir
+        local = identity.local_path(source.git, folder) if source.git else None
+        submodule = identity.place_in(repository, local) if local else None
+        steps = [submodule.subdir if submodule else None, source.subdir]
+        return "/".join(filter(None, steps)) or None
     own = (folder / source.dir).resolve()
     if place := identity.place_in(repository, own):
         return place.subdir
