@@ -153,3 +153,56 @@ def test_a_point_is_not_lost_for_its_notation(read, value):
     with pytest.raises(InputError, match="misses line 2 of the log"):
         read(f"1 2.5\n2 {value}\n".encode(), pattern)
     assert read(f"1 2.5\ntotal {value}\n".encode(), pattern).points == (Point(1, 2.5),)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "first", "lost"),
+    [
+        (r"^(?P<x>\d+) (?P<value>\d+) us", "1 5 us", "2 9000.5 us"),
+        (r"^(?P<x>\d+) (?P<value>\S+)$", "1 5", "1e+06 9000"),
+        (r"^(?P<x>\d+) (?P<value>\d+\.\d+)", "1 5.5", "2 9000"),
+        (r"^(?P<x>\d+) (?P<value>\d+\.\d+)", "1 5.5", "2 -nan"),
+        (r"^(?P<x>\d+)\s+(?P<value>[\d.]+)", "1 5", "2 nan"),
+        (r"^(?P<x>\d+)\s+(?P<value>[\d.]+)", "1 5", "4 inf"),
+        (r"^(?P<x>\d+)\s+(?P<value>[\d.]+)", "1 5", "2 -900"),
+        (r"real 0m(?P<value>[\d.]+)s", "real 0m3.4s", "real 1m23.4s"),
+    ],
+)
+def test_a_point_is_not_lost_for_the_form_of_its_numbers(read, pattern, first, lost):
+    with pytest.raises(InputError, match="misses line 2 of the log"):
+        read(f"{first}\n{lost}\n".encode(), pattern)
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        r"^(?P<x>\d+) +(?P<value>\S+)",
+        r"(?P<x>\d+) +(?P<value>[\d.]+)$",
+        r"^(?P<x>\d+)\s+(?P<value>\d+\.\d+)",
+    ],
+)
+def test_headers_and_comments_are_no_lost_points(read, pattern):
+    log = b"# OSU MPI Latency Test v7.4\n# bytes latency_us\n# limit 2 inf\n0.5 seconds\n8   1.25\n"
+    assert read(log, pattern).points == (Point(8, 1.25),)
+
+
+@pytest.mark.parametrize(("one", "other"), [("5ms", "2s"), ("900 MB/s", "1.2 GB/s")])
+def test_values_in_different_units_are_refused(read, one, other):
+    with pytest.raises(InputError, match=r"line 2 .* a unit is never converted"):
+        read(f"took {one}\ntook {other}\n".encode(), r"took (?P<value>[\d.]+)")
+
+
+def test_a_unit_may_be_spelt_in_several_ways(read):
+    points = read(b"took 1 second\ntook 2 seconds\ntook 3s\n", r"took (?P<value>\d+)").points
+    assert [point.value for point in points] == [1, 2, 3]
+
+
+@pytest.mark.parametrize("pattern", [r"real (?P<value>[\d.]+)", r"(?P<value>[\d.]+) ?s"])
+@pytest.mark.parametrize("time", ["1m23.4s", "1h0m3s", "1 min 23 s"])
+def test_a_part_of_a_duration_is_refused(read, pattern, time):
+    with pytest.raises(InputError, match="its pattern reads"):
+        read(f"real {time}".encode(), pattern)
+
+
+def test_the_seconds_are_the_whole_of_a_duration_with_no_minutes(read):
+    assert read(b"real\t0m23.4s", r"m(?P<value>[\d.]+)s").points == (Point(None, 23.4),)

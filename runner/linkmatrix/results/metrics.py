@@ -62,7 +62,7 @@ def _read_points(name: str, pattern: str, unit: str, log: Path) -> list[Point]:
         value = _number(name, match, "value")
         x = _number(name, match, "x") if "x" in match.spans else None
         points.append(Point(x, value))
-    if fault := next(misreads(pattern, unit, lines(log), found), None):
+    if fault := next(misreads(pattern, unit, log, found), None):
         raise InputError(f"metric {name}: {fault}")
     return points
 

@@ -1,15 +1,20 @@
-"""Finds where a metric's pattern reads only part of a number, or misses one for its notation."""
+"""Finds where a metric's pattern reads part of a number, mixes units, or misses a point."""
 
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from linkmatrix.results import numbers
-from linkmatrix.results.log import shorten
+from linkmatrix.results.log import lines, shorten
 from linkmatrix.results.matching import Match, first_matches
 
+_MOST_DOUBTS = 100_000
 
-def misreads(pattern: str, unit: str, log: Iterable[str], found: Sequence[Match]) -> Iterator[str]:
+
+def misreads(pattern: str, unit: str, log: Path, found: Sequence[Match]) -> Iterator[str]:
     """What is wrong with the matches that were `found` in the log. TimeoutError past the limit."""
     yield from _read_in_part(pattern, unit, found)
+    yield from _mixed_units(found)
     yield from _passed_over(pattern, log, found)
 
 
@@ -36,26 +41,76 @@ def _read_in_part(pattern: str, unit: str, found: Sequence[Match]) -> Iterator[s
                 yield _only_a_part(match, group)
 
 
-def _passed_over(pattern: str, log: Iterable[str], found: Sequence[Match]) -> Iterator[str]:
-    """printf's %g turns to an exponent for just the largest values, which must not go missing."""
-    matched = {match.number for match in found}
-    originals: list[tuple[int, str]] = []
-    plain = []
-    for number, line in enumerate(log, 1):
-        if number not in matched and (changed := numbers.in_plain_digits(line)) != line:
-            originals.append((number, line))
-            plain.append(changed)
-    if not plain:
+def _mixed_units(found: Sequence[Match]) -> Iterator[str]:
+    first_lines: dict[str, int] = {}
+    for match in found:
+        _, end = numbers.trimmed(match.line, match.spans["value"])
+        if unit := numbers.unit_at(match.line, end):
+            first_lines.setdefault(unit, match.number)
+    if len(first_lines) > 1:
+        one, other, *_ = first_lines.values()
+        yield (
+            f"line {other} of the log gives its value in another unit than line {one}, and a unit "
+            "is never converted; print every value in one unit"
+        )
+
+
+def _passed_over(pattern: str, log: Path, found: Sequence[Match]) -> Iterator[str]:
+    """The worst values are those with an exponent, a sign or no digits, and must not go missing."""
+    origins = array("L")  # the line that each rewritten one came from
+
+    def rewritten() -> Iterator[str]:
+        for number, line in _rewritten_lines(log, found):
+            origins.append(number)
+            yield line
+
+    doubts: dict[int, Match] = {}
+    for match in first_matches(pattern, rewritten(), _MOST_DOUBTS):
+        start, end = numbers.trimmed(match.line, match.spans.get("value", (0, 0)))
+        if numbers.value_of(match.line[start:end]) is not None:
+            doubts[origins[match.number - 1]] = match
+    if not doubts:
         return
-    for match in first_matches(pattern, plain, len(plain)):
-        number, line = originals[match.number - 1]
-        start, end = match.spans.get("value", (0, 0))
-        if line[start:end] != match.line[start:end]:
-            yield (
-                f"its pattern misses line {number} of the log only for the way that "
-                rf"{shorten(line[start:end], 60)!r} is written; take any number, as "
-                r"(?P<value>\S+) does"
-            )
+    for number, line in enumerate(lines(log), 1):
+        if number not in doubts:
+            continue
+        match = doubts[number]
+        for group in _groups(match):
+            start, end = match.spans[group]
+            if line[start:end] != match.line[start:end]:
+                word = numbers.word_around(line, (start, start))
+                yield (
+                    f"its pattern misses line {number} of the log only for the way that "
+                    rf"{shorten(word, 60)!r} is written; take any number, as (?P<{group}>\S+) does"
+                )
+
+
+def _rewritten_lines(log: Path, found: Sequence[Match]) -> Iterator[tuple[int, str]]:
+    """Each line that did not match, with its numbers in the forms that a pattern may expect."""
+    matched = {match.number for match in found}
+    reads_comments = any(match.line.startswith("#") for match in found)
+    decimal_columns = _decimal_columns(found)
+    for number, line in enumerate(lines(log), 1):
+        if number in matched or (line.startswith("#") and not reads_comments):
+            continue
+        for form in sorted(numbers.plainer_forms(line)):
+            yield number, form
+        if decimal_columns and (layout := numbers.layout(line)) in decimal_columns:
+            column, fraction = decimal_columns[layout]
+            for start, end in numbers.spans_in(line)[column : column + 1]:
+                if line[start:end].isdigit():  # printf's %g leaves out a fraction of 0
+                    yield number, f"{line[:end]}.{fraction}{line[end:]}"
+
+
+def _decimal_columns(found: Sequence[Match]) -> dict[str, tuple[int, str]]:
+    """By the layout of a matched line: which of its numbers is the value, and its fraction."""
+    columns = {}
+    for match in found:
+        start, end = span = match.spans["value"]
+        _, _, fraction = match.line[start:end].partition(".")
+        if fraction and span in (spans := numbers.spans_in(match.line)):
+            columns[numbers.layout(match.line)] = spans.index(span), fraction
+    return columns
 
 
 def _groups(match: Match) -> list[str]:

@@ -26,6 +26,22 @@ _MAY_BEGIN_EARLIER = re.compile(
 _MAY_GO_ON = re.compile(rf"\.\d|{_GROUP_MARK}\d{{3}}(?!\d)|:[0-5]\d(?!\d)")
 _MULTIPLIER = re.compile(r"[kKMG]\b")
 _NOTATION = re.compile(rf"(?<=\d){_EXPONENT}(?=\d{{1,3}}(?![\da-f]))|(?<=\d),(?=\d{{3}}(?!\d))")
+_NUMBER = re.compile(
+    r"(?<![\w.])[-+\u2212]?(?:(?:\d+(?:\.\d+)?|\.\d+)(?:e[-+]?\d+)?(?!\.?\d)|(?:nan|inf|infinity)\b)",
+    re.IGNORECASE,
+)
+
+# A duration in parts, such as bash's 1m23.4s.
+_LARGER_PART = r"\d+ ?(?:d|h|min|m) ?"
+_SMALLER_PART = r"\d[\d.]* ?(?:h|min|m|sec|s)(?![a-z])"
+_DURATION = re.compile(rf"(?<![\w.])((?:{_LARGER_PART}){{1,3}}){_SMALLER_PART}")
+
+_UNIT = re.compile(
+    r" ?(?:(?P<time>[num\u00b5\u03bc]?s)(?:ecs?|econds?)?|(?P<word>nano|micro|milli)seconds?"
+    r"|(?P<long>m|h)(?:ins?|inutes?|rs?|ours?)?|(?P<size>(?:[kmgt]i?)?b)(?:ytes?|its?|ps)?)\b",
+    re.IGNORECASE,
+)
+_SAME_UNITS = {"nano": "ns", "micro": "us", "milli": "ms", "\u00b5s": "us", "\u03bcs": "us"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +81,7 @@ def cuts(line: str, span: Span, match_end: int, unit: str) -> list[Cut]:
         begins_earlier = re.search(r"\d\.?[eEdD]$", before)
     else:
         begins_earlier = _SURELY_BEGINS_EARLIER.search(before)
-    if begins_earlier or _SURELY_GOES_ON.match(line, end):
+    if begins_earlier or _SURELY_GOES_ON.match(line, end) or _is_part_of_duration(line, span):
         return [Cut()]
     found = []
     if start and _MAY_BEGIN_EARLIER.match(line, start - 1):
@@ -81,9 +97,35 @@ def cuts(line: str, span: Span, match_end: int, unit: str) -> list[Cut]:
     return found
 
 
-def in_plain_digits(line: str) -> str:
-    """The line, as long as before, with zeros for the marks of exponents and of thousands."""
-    return _NOTATION.sub(lambda mark: "0" * len(mark[0]), line)
+def plainer_forms(line: str) -> set[str]:
+    """The line, as long as before, with its numbers written as decimals, and as whole numbers."""
+
+    def as_decimal(number: re.Match[str]) -> str:
+        return re.sub(r"[^\d.]", "0", re.sub("(?i)nan|inf", "0.0", number[0]))
+
+    decimals = _NOTATION.sub(lambda mark: "0" * len(mark[0]), line)
+    decimals = _DURATION.sub(lambda time: re.sub(r"\d", "0", time[0]), decimals)
+    decimals = _NUMBER.sub(as_decimal, decimals)
+    whole = _NUMBER.sub(lambda number: number[0].replace(".", "0"), decimals)
+    return {decimals, whole} - {line}
+
+
+def spans_in(line: str) -> list[Span]:
+    return [number.span() for number in _NUMBER.finditer(line)]
+
+
+def layout(line: str) -> str:
+    """What the rows of one table have in common."""
+    return " ".join(_NUMBER.sub("0", line).split())
+
+
+def unit_at(line: str, at: int) -> str | None:
+    """The unit of time or size that stands there, in one spelling."""
+    found = _UNIT.match(line, at)
+    if not found:
+        return None
+    unit = (found["time"] or found["word"] or found["long"] or found["size"]).lower()
+    return _SAME_UNITS.get(unit, unit)
 
 
 def word_around(line: str, span: Span) -> str:
@@ -105,3 +147,12 @@ def _commas_around(line: str, span: Span) -> tuple[int, ...]:
         return ()
     outside = (*range(first, start), *range(end, last))
     return tuple(at for at in outside if line[at] == ",")
+
+
+def _is_part_of_duration(line: str, span: Span) -> bool:
+    """The seconds of 0m23.4s are the whole of it."""
+    start, end = span
+    for duration in _DURATION.finditer(line, max(0, start - _REACH), end + _REACH):
+        if duration.start() <= start < duration.end():
+            return start < duration.end(1) or bool(re.search("[1-9]", duration[1]))
+    return False
