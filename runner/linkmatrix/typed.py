@@ -37,3 +37,23 @@ def expand_home(path: str) -> str:
     if path == "~":
         raise ValueError("~ alone is YAML's null, or the home folder; leave it out, or write ~/")
     return os.path.expanduser(path)  # noqa: PTH111 - Path would take a slash out of a URL
+
+
+def is_swapped(typed: str, word: str) -> bool:
+    """Whether two neighbouring letters changed places."""
+    one, other = _differing_parts(typed, word)
+    return len(one) == 2 and one.isalpha() and one == other[::-1]
+
+
+def is_one_letter_off(typed: str, word: str) -> bool:
+    """One letter added, dropped or changed. Not the first: cpu and vgpu are no slips for gpu."""
+    one, other = _differing_parts(typed, word)
+    return typed[:1] == word[:1] and max(len(one), len(other)) == 1 and (one + other).isalpha()
+
+
+def _differing_parts(one: str, other: str) -> tuple[str, str]:
+    """What is left of each without the beginning and the end that they share."""
+    start = len(os.path.commonprefix([one, other]))  # noqa: RUF071 - these are no paths
+    one, other = one[start:], other[start:]
+    end = len(os.path.commonprefix([one[::-1], other[::-1]]))  # noqa: RUF071 - these are no paths
+    return one[: len(one) - end], other[: len(other) - end]

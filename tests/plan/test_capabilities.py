@@ -29,7 +29,7 @@ def requiring(name):
 @pytest.mark.parametrize(
     ("meant", "names"),
     [
-        ("gpu", "GPU gpus gup gpuu cuda CUDA cdua nvidia gpus:2"),
+        ("gpu", "GPU gpus gup gpuu cuda CUDA cdua nvidia gpus:2 cuda12 cuda:12 cuda-12.4 nvida"),
         ("gpu:sm_90", "gpu:90 gpu:9.0 gpu:sm90 sm_90 SM90 GPU:sm_90 gpu-sm_90 cuda:sm_90"),
         ("gpu:compute_80", "compute_80"),
         ("rdma", "rmda RDMA rdm infiniband InfiniBand infinband ib verbs rdma:mlx5"),
@@ -50,13 +50,18 @@ def test_it_is_refused_wherever_it_is_typed(plan):
     assert "name a capability" in plan(requiring("gpu"), "--require", "")
 
 
+@pytest.mark.parametrize("name", ["gpu+rdma", "gpu/rdma", "nvlink+gpu"])
+def test_capabilities_that_are_joined_into_one_word_are_refused(plan, name):
+    assert "list names that must all be met" in plan(requiring(name))
+
+
 @pytest.mark.parametrize("name", ["gpu or rdma", "$hardware", "!gpu", "none", "gpu:lto_90"])
 def test_what_no_host_could_have_is_refused(plan, name):
     assert "tests.t" in plan(requiring(name))
 
 
 def test_a_label_needs_no_host_that_has_it(plan):
-    labels = "nvlink avx512 cpu tpu vgpu gpfs gpudirect gpu-big gpu4 rocm rdna a100 cuda12 gnu"
+    labels = "nvlink avx512 cpu tpu vgpu gpfs gpudirect gpu-big gpu4 rocm rdna a100 c++20 gnu"
     labels += " soft-portals portals4 site:west BigMem"
     assert plan(requiring(labels.split())) == labels.split()
 

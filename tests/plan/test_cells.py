@@ -119,10 +119,10 @@ def test_each_cell_has_its_own_id_and_a_condition_that_selects_it_alone(plan_of,
 @pytest.mark.parametrize(
     ("entry", "warning"),
     [
-        ("tests: {t: {run: x, when: \"layer in ['mpi', 'cdua']\"}}", "did you mean 'cuda'"),
-        ("tests: {t: {run: x, requires: {name: g, when: layer == 'cdua'}}}", "'cdua'"),
+        ("tests: {t: {run: x, when: \"layer in ['mpi', 'rocm']\"}}", "no value 'rocm'"),
+        ("tests: {t: {run: x, requires: {name: g, when: layer == 'rocm'}}}", "'rocm'"),
         ("tests: {t: {run: x, when: not defined(layer)}}", "no cell has tests.t"),
-        ("exclude: [{when: layer == 'cdua'}]", "did you mean 'cuda'"),
+        ("exclude: [{when: layer == 'rocm'}]", "no value 'rocm'"),
         ("exclude: [{layer: mpi, when: layer == 'cuda'}]", "exclude entry is unused"),
         ("include: [{layre: mpi, x: y}]", "did you mean 'layer'"),
         ("profiles: {default: {where: not defined(layer)}}", "no cell is selected"),

@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection
 
 from linkmatrix.linkcheck.device.architectures import parse_architecture
-from linkmatrix.typed import YAML_WORDS, words
+from linkmatrix.typed import YAML_WORDS, is_one_letter_off, is_swapped, words
 
 PROBED = ("gpu", "rdma", "omnipath", "portals")
 
@@ -38,7 +38,7 @@ def check_capability(name: str, labels: Collection[str]) -> None:
         if not is_probed(name):
             message += " If it is a label of your site, list it under `labels` in the matrix"
         raise ValueError(message)
-    elif name.lower() in (*YAML_WORDS, "and", "or", "not") or re.search(r"[$!|&*{}\[\]'\"]", name):
+    elif _is_no_name(name, labels):
         raise ValueError(
             f"{name!r} is no capability; list names that must all be met, such as "
             '[gpu, rdma, "${hardware}"], or leave the key out'
@@ -72,13 +72,15 @@ def _capability_meant(name: str) -> str | None:
     if architecture := _architecture_meant(name):
         return architecture
     whole, head = _folded(name), _folded(re.split("[:=]", name)[0])
+    if re.fullmatch("cuda[0-9]+x?", whole):
+        return "gpu"
     for capability, others in _OTHER_NAMES.items():
-        if head == capability or whole in others or _is_a_slip(head, capability):
+        if whole in others or head in others or _is_a_slip(head, capability):
             return capability
-        if any(_is_swapped(whole, other) for other in others if len(other) > 3):
+        if any(is_swapped(whole, other) for other in others if len(other) > 3):
             return capability
-    if _is_a_slip(whole, "infiniband"):
-        return "rdma"
+        if any(_is_a_slip(whole, other) for other in others if len(other) > 5):  # rocm is not roce
+            return capability
     return None
 
 
@@ -86,7 +88,7 @@ def _label_meant(name: str, labels: Collection[str]) -> str | None:
     """Sites have labels such as a100 and h100, so one other letter makes another label."""
     typed = _folded(name)
     for label in sorted(labels):
-        if typed == _folded(label) or _is_swapped(typed, _folded(label)):
+        if typed == _folded(label) or is_swapped(typed, _folded(label)):
             return label
     return None
 
@@ -95,20 +97,15 @@ def _folded(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
-def _is_swapped(typed: str, word: str) -> bool:
-    """Whether two neighbouring letters changed places."""
-    for at in range(len(word) - 1):
-        pair = word[at : at + 2]
-        if pair.isalpha() and typed == word[:at] + pair[::-1] + word[at + 2 :]:
-            return True
-    return False
-
-
 def _is_a_slip(typed: str, word: str) -> bool:
-    """One letter swapped, added, dropped or changed. Not the first: cpu and vgpu are labels."""
     if typed in _WORDS_OF_THEIR_OWN:
         return False
-    for at in range(1, len(word) + 1):
-        if re.fullmatch(f"{word[:at]}(?:[a-z]{word[at:]}|[a-z]?{word[at + 1 :]})", typed):
-            return True
-    return _is_swapped(typed, word)
+    return typed == word or is_swapped(typed, word) or is_one_letter_off(typed, word)
+
+
+def _is_no_name(name: str, labels: Collection[str]) -> bool:
+    """A word of YAML, an expression, or names that are joined as in gpu+rdma."""
+    if name.lower() in (*YAML_WORDS, "and", "or", "not") or re.search(r"[$!|&*{}\[\]'\"]", name):
+        return True
+    parts = re.split(r"(?<=\w)[+/](?=\w)", name)
+    return len(parts) > 1 and any(part in labels or _capability_meant(part) for part in parts)

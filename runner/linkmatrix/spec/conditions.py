@@ -34,7 +34,7 @@ class ConditionError(ValueError):
 
 
 class Unordered(InputError):
-    """For this cell, a condition's result hangs on an order that its values do not have."""
+    """For this cell, a condition's result hangs on values that have no order, or two."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,13 +122,32 @@ class _Compiler:
     ) -> Predicate:
         def test(first: str, second: str) -> bool:
             rank = order.compare(first, second)
-            if rank is not None:
-                return relation(rank, 0)
-            if isinstance(left, ast.Name):
+            if rank is None and isinstance(left, ast.Name):
                 raise self.unordered(left.id, first, second)
-            raise self.unordered(self.typed(right), second, first)
+            if rank is None:
+                raise self.unordered(self.typed(right), second, first)
+            holds = relation(rank, 0)
+            other = order.other_reading(first, second)
+            if other and relation(other[1], 0) != holds:
+                raise self.two_readings(left, right, first, second, f"as {other[0]}")
+            for bound, series, value in (right, second, first), (left, first, second):
+                is_in_series = isinstance(bound, ast.Constant) and order.is_within(value, series)
+                if is_in_series and relation(0, 0) != holds:
+                    reading = f"if {series} is the whole series, and not {series}.0"
+                    raise self.two_readings(left, right, first, second, reading)
+            return holds
 
         return self.both(left, right, test)
+
+    def two_readings(
+        self, left: ast.expr, right: ast.expr, first: str, second: str, reading: str
+    ) -> Unordered:
+        name = self.typed(left if isinstance(left, ast.Name) else right)
+        pair = shorten(f"{quote(first)} and {quote(second)}", _SHOWN)
+        return Unordered(
+            f"{self.place}{pair} rank one way as versions, and another {shorten(reading, _SHOWN)}; "
+            f"name the values with `{name} in [...]`"
+        )
 
     def unordered(self, name: str, value: str, other: str) -> Unordered:
         value, other = shorten(value, _SHOWN), shorten(other, _SHOWN)

@@ -1,7 +1,7 @@
 """The order behind `<` and `>` in a condition, and the values that have none in common."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 Key = tuple[tuple[int, int, str], ...]
@@ -12,6 +12,14 @@ _UNIT = re.compile(r" ?([kmgt]i?b?|[num]?s|min|h|e[-+]?[0-9]+)")
 _PRE_RELEASE = re.compile(r"[._~-]?(dev|alpha|a(?=[0-9])|beta|b(?=[0-9])|pre|rc)[._-]?([0-9]*)")
 _STAGES = {"dev": 0, "alpha": 1, "a": 1, "beta": 2, "b": 2, "pre": 3, "rc": 3}
 _RELEASED = 4
+
+_DECIMAL = re.compile(r"([0-9]+\.[0-9]+)([^.0-9].*)?")
+# Python's 3.12 follows its 3.9, so most such numbers are versions. These are as likely fractions.
+_LIKE_A_FRACTION = re.compile(r"0\.[0-9]+|[0-9]+\.(0[0-9]+|[0-9]*[27]5)")
+_COMPUTE_CAPABILITY = re.compile(r"(?:sm_?|compute_?)?([3-9]|1[0-2])\.?([0-9])([af]?)(?:-\w+)?")
+_AMD_GPU = re.compile(r"gfx([0-9a-f]{3,4})(:.*)?")
+_STANDARD = re.compile(r"(?:c|gnu|c\+\+|gnu\+\+|cxx|cpp|c_std_|cxx_std_|f)([0-9][0-9a-z])")
+_BARE_STANDARDS = ("98", "99", "03", "11", "14", "17", "20", "23", "26")
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +67,50 @@ def compare(left: str, right: str) -> int | None:
     if first.spans(second) or second.spans(first):
         return None
     return (first.key > second.key) - (first.key < second.key)
+
+
+@lru_cache(maxsize=4096)
+def other_reading(left: str, right: str) -> tuple[str, int] | None:
+    """What else two versions may be, and how `left` then ranks."""
+    pair = left.strip().lower(), right.strip().lower()
+    if decimals := _both(_DECIMAL, pair):
+        has_unit = _UNIT.fullmatch(decimals[0][2] or "")
+        if has_unit or any(_LIKE_A_FRACTION.fullmatch(text) for text in pair):
+            return "decimals", _rank([float(each[1]) for each in decimals])
+    elif gpus := _both(_COMPUTE_CAPABILITY, pair):
+        if any("." in text for text in pair):
+            return "compute capabilities", _rank([int(gpu[1] + gpu[2]) for gpu in gpus])
+    elif gpus := _both(_AMD_GPU, pair):
+        return "AMD GPUs", _rank([int(gpu[1], 16) for gpu in gpus])
+    elif standards := _both(_STANDARD, pair):
+        return "years", _rank([_year(each[1]) for each in standards])
+    elif all(text in _BARE_STANDARDS for text in pair):
+        return "years", _rank([_year(text) for text in pair])
+    return None
+
+
+@lru_cache(maxsize=4096)
+def is_within(value: str, series: str) -> bool:
+    """Whether the value is a later release of the series, as 12.4 is of 12 and of 12.x."""
+    release, head = _read(value), _read(series)
+    if release is None or head is None or release.prefix != head.prefix or not any(head.numbers):
+        return False
+    return replace(head, suffix=head.suffix or ".x").spans(release)
+
+
+def _both(form: re.Pattern[str], pair: tuple[str, str]) -> tuple[re.Match[str], ...]:
+    first, second = map(form.fullmatch, pair)
+    return (first, second) if first and second else ()
+
+
+def _rank(pair: list[float]) -> int:
+    first, second = pair
+    return (first > second) - (first < second)
+
+
+def _year(digits: str) -> int:
+    year = int(re.sub("[a-z]", "9", digits))  # a draft such as c++2b is as late as its decade's end
+    return year + (1900 if year > 60 else 2000)
 
 
 def spelt_like(value: str, text: str) -> str | None:

@@ -9,8 +9,11 @@ from linkmatrix.spec.conditions import Condition, ConditionError, parse
 from linkmatrix.spec.names import environment_name, is_reserved
 from linkmatrix.spec.validation import suggestion, unknown
 from linkmatrix.spec.yamlfile import Node
+from linkmatrix.typed import is_one_letter_off, is_swapped, words
 
 _TAKEN_WORDS = {"defined", "reason", "when", *keyword.kwlist}
+_NUMBER = re.compile(r"[0-9]+[a-z]*")  # with its letters, since sm_90a is not sm_90
+_SEPARATOR = re.compile(r"(?<=.)[-_., ]")
 
 
 class Variables:
@@ -57,7 +60,8 @@ class Variables:
             raise node.error(f"{error}{note}") from None
         for name, text in condition.literals:
             meant = self._value_meant(name, text)
-            if meant is not None and (name, meant) not in condition.literals:
+            is_a_slip = meant is not None and (name, meant) not in condition.literals
+            if is_a_slip or self._is_a_list(name, text):
                 raise node.error(self._no_such_value(name, text))
         return condition
 
@@ -70,7 +74,16 @@ class Variables:
                 return value
             if order.spelt_like(value, text) == value:
                 return value
-        return None
+        return next((value for value in self.values[name] if _is_near_miss(text, value)), None)
+
+    def _is_a_list(self, name: str, text: str) -> bool:
+        """Whether it is several values within one pair of quotes."""
+        values = self.values[name]
+        items = words(re.sub(r"\||\bor\b", " ", text))
+        if text in values or len(items) < 2:
+            return False
+        known = [item in values for item in items]
+        return all(known) or (", " in text and any(known))
 
     def strangers(self, condition: Condition) -> list[str]:
         """A message for each value that the condition looks for and that no cell can have."""
@@ -81,6 +94,24 @@ class Variables:
         ]
 
     def _no_such_value(self, name: str, value: str) -> str:
+        if self._is_a_list(name, value):
+            return f'{name} has no value {value!r}; give each quotes of its own: in ["a", "b"]'
         if meant := self._value_meant(name, value):
             return f"{name} has no value {value!r}; did you mean {meant!r}?"
         return f"{name} has no value {value!r}; {suggestion(value, self.values[name])}"
+
+
+def _is_near_miss(text: str, value: str) -> bool:
+    """A slip of the keys, or a value that lacks part of its version. Other digits are no slip."""
+    text, value = text.strip().lower(), value.lower()
+    if order.is_within(value, text):
+        return True
+    if text.isalpha() and re.match(rf"{text}[-_ :@][0-9]", value):  # gcc for gcc-13
+        return True
+    if _NUMBER.findall(text) != _NUMBER.findall(value):
+        return False
+    text, value = _SEPARATOR.sub("", text), _SEPARATOR.sub("", value)
+    if text == value or is_swapped(text, value):
+        return True
+    # Of short words, one letter makes another: ucp and ucx.
+    return max(len(text), len(value)) > 3 and is_one_letter_off(text, value)
