@@ -37,6 +37,14 @@ def test_a_name_does_not_stand_for_another_library_or_version(tree):
     assert tree.check("out", forbid_needed=[*others, "libcudart.so.[3,4]"]).clean
 
 
+def test_libraries_with_like_names_are_told_apart(shop):
+    needed = ["libmpi.so.40", "libcublas.so.12", "libcufft.so.11", "libssl.so.3"]
+    for name in needed:
+        shop.library(name)
+    shop.library("liba.so", "", *needed, "-Wl,-rpath,$ORIGIN")
+    assert shop.check("liba.so", forbid_needed="libpmi libcblas libcufftw libssl3.so").clean
+
+
 def test_a_name_need_not_hold_the_release_that_is_part_of_the_soname(shop):
     shop.library("libpython3.11.so.1.0")
     shop.library("liba.so", "", "libpython3.11.so.1.0", "-Wl,-rpath,$ORIGIN")
@@ -90,6 +98,12 @@ def test_what_could_never_match_is_refused_with_the_right_spelling(tree):
         ("forbid_needed: /usr/lib/libcudart.so", "write libcudart.so.12"),
         ("forbid_needed: libcudart.so.12.4.127", "write libcudart.so.12"),
         ("forbid_needed: libcudart12", "write libcudart.so.12"),
+        ("forbid_needed: libcudart.so.*.*", "write libcudart.so.12"),
+        ("forbid_needed: libcudart.12", "write libcudart.so.12"),
+        ("forbid_needed: libcudart.so12", "write libcudart.so.12"),
+        ("forbid_needed: libcudrat", "write libcudart.so.12"),
+        ("forbid_needed: cudrt.so*", "write libcudart.so.12"),
+        ("max_versions: {GLIBC: 217}", "with its dots"),
         ("require_needed: lib/libcudart.so.12", "write libcudart.so.12"),
         ("allow_exports: api_ *", "every symbol"),
         ("require_exports: core::run", "mangled"),

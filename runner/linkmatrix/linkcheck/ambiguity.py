@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING
 from linkmatrix.errors import InputError
 from linkmatrix.linkcheck.library_names import is_match, other_reading
 from linkmatrix.linkcheck.process import Process
-from linkmatrix.linkcheck.rules.versions import needed_families
+from linkmatrix.linkcheck.rules.versions import needed_families, numbered
 
 if TYPE_CHECKING:
     from linkmatrix.linkcheck.policy import Policy
 
 # A policy for many products lists these whether or not this one needs them.
 USUAL_FAMILIES = ("GLIBC", "GLIBCXX", "CXXABI", "CXXABI_TM", "GCC", "GOMP", "OMP", "ZLIB")
+ONE_DIGIT_FAMILIES = ("GLIBC", "GLIBCXX", "CXXABI", "GOMP", "OMP", "ZLIB")  # before the first dot
 
 
 def refuse_ambiguous_entries(policy: Policy, processes: Sequence[Process]) -> None:
@@ -24,7 +25,8 @@ def refuse_ambiguous_entries(policy: Policy, processes: Sequence[Process]) -> No
         if not any(is_match(glob, name) for name in needed):
             _refuse_near_library(glob, needed)
     families = needed_families(processes)
-    for family in policy.max_versions:
+    for family, limit in policy.max_versions.items():
+        _refuse_limit_out_of_scale(family.upper(), limit, processes)
         if family.upper() not in (*families, *USUAL_FAMILIES):
             _refuse_near_family(family, families)
 
@@ -48,4 +50,19 @@ def _refuse_near_family(family: str, families: dict[str, set[str]]) -> None:
     if meant:
         raise InputError(
             f"max_versions: no symbol version is named {family}; did you mean {' or '.join(meant)}?"
+        )
+
+
+def _refuse_limit_out_of_scale(family: str, limit: str, processes: Sequence[Process]) -> None:
+    """217 for 2.17 would allow every version."""
+    digits = 1 if family in ONE_DIGIT_FAMILIES else 2
+    if len(limit.partition(".")[0]) <= digits:
+        return
+    binaries = {loaded.binary for process in processes for loaded in process.shipped}
+    versions = {numbered(need) for binary in binaries for need in binary.version_needs}
+    numbers = sorted(version[1] for version in versions if version and version[0] == family)
+    if numbers and all(0 < number.find(".") <= digits for number in numbers):
+        raise InputError(
+            f"max_versions: {limit} would allow every version of {family}; "
+            f"write the symbol version with its dots, as in {numbers[0]}"
         )

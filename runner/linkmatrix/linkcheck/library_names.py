@@ -5,13 +5,14 @@ import re
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from linkmatrix.typed import YAML_WORDS
+from linkmatrix.typed import YAML_WORDS, is_one_letter_off, is_swapped
 
 # auditwheel gives the libraries that it copies into a wheel names like libcudart-1a2b3c4d.so.12.
 _WHEEL_HASH = re.compile(r"(-[0-9a-f]{8})+(?=\.so)")
 # The release within a name such as libpython3.11.so.1.0 or libglib-2.0.so.0.
 _RELEASE = re.compile(r"(-[0-9]+|[0-9]+\.[0-9]+)(\.[0-9]+)*(?=\.so)")
 _GLOB = re.compile(r"(?![.-])(?:[\w.+*?@-]|\[[^\[\]]+\])+(?<!\.)(?<!\.\+)")
+_VERSION_PART = re.compile(r"(?:[-_.0-9*?]|\.so|\.x)+")
 _NO_LIBRARY_IN_PARTICULAR = re.compile(r"[*/.]*(lib)?[*/.]*(\.so[*.]*)?")
 _LOOKS_LIKE_A_LIBRARY = re.compile(r".*\.so.*|ld-.+|lib(?!(32|64|exec)$).+")
 
@@ -70,12 +71,32 @@ def other_reading(glob: str, needed: str) -> str | None:
         return None
     if is_match_anywhere(glob, needed):
         return "only the copy in that folder, which is a matter for `resolves_from`"
-    stem, _, version = posixpath.basename(needed).lower().partition(".so.")
-    if version and posixpath.basename(glob).lower().startswith(f"{stem}.so.{version}."):
-        return "only that release, which a binary does not record"
-    if version and glob.lower() in (stem + version, f"{stem}-{version}"):  # as Debian's packages
+    typed = posixpath.basename(glob).lower().removeprefix("lib")
+    name = _WHEEL_HASH.sub("", posixpath.basename(needed).lower()).removeprefix("lib")
+    stem, _, version = name.partition(".so")
+    if _is_a_slip(re.split(r"\.|\*", typed)[0], stem):
+        return "another library, which is written with a letter in brackets, as in lib[a]bc"
+    rest = typed.removeprefix(stem)
+    if not version or rest == typed or not _VERSION_PART.fullmatch(rest):
+        return None
+    numbers = zip(re.findall("[0-9]+", rest), re.findall("[0-9]+", version), strict=False)
+    if any(one != other for one, other in numbers):
+        return None
+    if rest.startswith((".", "*")):
+        return "only a file of that name or release, which a binary does not record"
+    if ".so" not in rest and re.match("[-_]?[0-9]", rest):  # as Debian's packages
         return f"another library, which is written {glob}.so"
     return None
+
+
+def _is_a_slip(typed: str, stem: str) -> bool:
+    """Real names are close: mpi and pmi, cblas and cublas, cufft and cufftw."""
+    is_long = min(len(typed), len(stem)) > 4
+    if is_swapped(typed, stem):
+        return is_long or typed[0] == stem[0]
+    has_same_ends = typed[:2] == stem[:2] and typed[-1:] == stem[-1:]
+    is_a_word = stem.isalpha() and len(typed) != len(stem)
+    return is_long and is_a_word and has_same_ends and is_one_letter_off(typed, stem)
 
 
 def _is_generic(glob: str) -> bool:
