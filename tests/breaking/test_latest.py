@@ -47,6 +47,10 @@ def gated(project, name):
     "line",
     [
         "run --typo",
+        "rnu",
+        "--json bakport",
+        "run --repo absent",
+        "backport --repos absent",
         "run -j 0",
         "run --reports",
         "--json run",
@@ -65,12 +69,20 @@ def test_a_refused_command_withdraws_latest(assert_withdrawn, line):
 
 
 @pytest.mark.parametrize(
-    "line", ["run --help", "report -h", "plan", "plan --typo", "backport --commits-only"]
+    "line", ["run --help", "report -h", "plan", "plan --typo", "plna", "backport --commits-only"]
 )
 def test_a_command_that_was_to_write_no_reports_changes_nothing(green, start, line):
     before = sorted(Path("reports").iterdir())
     start(words=line.split()).finish()
     assert (LATEST.resolve(), sorted(Path("reports").iterdir())) == (green, before)
+
+
+@pytest.mark.parametrize("slip", ["--repor out", "--rep=out", "--reprots out", "--report-dir out"])
+def test_a_mistyped_option_withdraws_the_folder_that_it_names(green, slip):
+    shutil.copytree("reports", "out", symlinks=True)
+    assert main(["run", *slip.split()]) == 2
+    assert UNFINISHED in Path("out/latest/summary.md").read_text()
+    assert LATEST.resolve() == green
 
 
 def test_a_refused_command_litters_nothing_where_there_are_no_reports(project):
