@@ -117,18 +117,6 @@ def test_the_products_of_a_build_in_the_checkout_do_not_stand_in_for_an_edit(pro
     assert project.run().job("it")["status"] == "failed"
 
 
-def test_only_compiled_files_that_git_ignores_and_nobody_asks_for_are_left_out(take, tmp_path):
-    project = Project(tmp_path / "repo", {"tracked.a": ""})
-    project.commit({".gitignore": "*.a\n*.o\ndeps/\nconfigure\n"})
-    write(project.path, dict.fromkeys(["configure", "new.so", ":old.o", "deps/lib/libz.so"], ""))
-    (project.path / "configure").chmod(0o755)
-    always = {".gitignore", "tracked.a", "configure", "new.so"}
-    assert set(contents(take(dir="repo").path)) == always
-    for glob in ("!deps", "!*.so"):
-        assert set(contents(take(dir="repo", ignore=[glob]).path)) == {*always, "deps/lib/libz.so"}
-    assert set(contents(take(dir="repo/deps").path)) == {"lib/libz.so"}
-
-
 @pytest.mark.parametrize("glob", ["docs/**/*.rst", "*.rst", "docs", "docs/", "docs/**"])
 def test_ignored_files_come_and_go_unseen(take, source, glob):
     before = take(dir="src", ignore=[glob])

@@ -117,3 +117,10 @@ def test_an_export_with_pointers_is_refused(take, tmp_path):
         with pytest.raises(InputError, match=r"data/big\.bin is only a Git LFS pointer"):
             take(**keys)
         assert contents(take(**keys, ignore=["*.bin"]).path)["data/example.txt"] == POINTER
+
+
+def test_attributes_above_a_folder_of_an_unpacked_archive_count(take, tmp_path):
+    write(tmp_path / "unpacked", FILES)
+    with pytest.raises(InputError, match=r"^big\.bin is only a Git LFS pointer"):
+        take(dir="unpacked/data")
+    assert contents(take(dir="unpacked/data", ignore=["big.bin"]).path)["example.txt"] == POINTER

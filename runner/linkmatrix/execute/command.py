@@ -10,13 +10,13 @@ from typing import Any
 from linkmatrix.engines.log import open_log
 from linkmatrix.engines.task import Ended, Folder, Task
 from linkmatrix.errors import InfrastructureError, Stopped
-from linkmatrix.execute import disks
+from linkmatrix.execute import ages, disks
 from linkmatrix.execute.work import Work
 from linkmatrix.results.causes import of_exit_status
 from linkmatrix.results.model import Cause, CauseKind
 from linkmatrix.spec.model import Build, Command, Test
 from linkmatrix.spec.names import environment_name
-from linkmatrix.store import room, tree
+from linkmatrix.store import key_of, room, tree
 
 OTHER_HOST_NAME = "another-host"
 
@@ -28,7 +28,7 @@ def declared_environment(work: Work, spec: Command) -> dict[str, str]:
 
 def command_inputs(work: Work, spec: Command) -> dict[str, Any]:
     """All that decides what the script does."""
-    return {
+    inputs = {
         **work.inputs,
         "source": work.source and work.source.digest,
         "run": spec.run,
@@ -36,6 +36,9 @@ def command_inputs(work: Work, spec: Command) -> dict[str, Any]:
         "trees": {name: folder.name for name, folder in work.trees.items()},
         "network": spec.network,
     }
+    if work.source and work.source.ages:
+        inputs["source times"] = key_of(work.source.ages)
+    return inputs
 
 
 def keeps_tree(work: Work, spec: Build) -> bool:
@@ -48,6 +51,8 @@ def run_command(work: Work, spec: Command, scratch: Path, own: Mapping[str, Fold
     if work.stop.is_set():  # a quick script would end before the engine looks
         raise Stopped
     task = make_task(work, spec, scratch, own)
+    may_keep_ages = task.workdir.access == "write" and task.workdir.digest is None
+    aged = ages.read(task.workdir.local) if may_keep_ages else {}
     log_start = work.log_path.stat().st_size
     with turn_on_host(work, alone=task.alone), room.watched(work.store.root) as seen:
         with open_log(work.log_path) as log:
@@ -55,6 +60,8 @@ def run_command(work: Work, spec: Command, scratch: Path, own: Mapping[str, Fold
         replaced = _replaced({"SRC": task.workdir, **own})
         if ending := _ending(ended, spec):
             disks.refuse_if_full(work, seen, log_start)
+    if aged and not ending:
+        ages.write_list(aged, task.workdir.local)
     return [*ending, *replaced]
 
 
@@ -116,12 +123,14 @@ def _private_copies(work: Work, spec: Command, scratch: Path) -> dict[str, Folde
     trees = {f"TREE_{environment_name(name)}": (name, kept) for name, kept in work.trees.items()}
     # A configured tree names the path where it was built, so it goes there when that is free.
     in_place = work.source is None and len(trees) == 1
-    source = work.source.path if work.source else None
-    source = next(iter(work.trees.values())) if in_place else source
-    src = _copy(work.head_start.work_tree if work.head_start else source, scratch / "src", "/src")
     if work.head_start:
+        src = _copy(work.head_start.work_tree, scratch / "src", "/src")
         work.head_start.apply_edits(src.local)
         src = replace(src, digest=None)
+    elif work.source:
+        src = _copy(work.source.path, scratch / "src", "/src", work.source.ages)
+    else:
+        src = _copy(next(iter(work.trees.values())) if in_place else None, scratch / "src", "/src")
     if isinstance(spec, Build) and keeps_tree(work, spec):
         src = replace(src, access="write")
     return {"SRC": src} | {
@@ -130,12 +139,22 @@ def _private_copies(work: Work, spec: Command, scratch: Path) -> dict[str, Folde
     }
 
 
-def _copy(stored: Path | None, target: Path, inside: str) -> Folder:
+def _copy(
+    stored: Path | None, target: Path, inside: str, aged: Mapping[str, int] | None = None
+) -> Folder:
+    """`aged` comes with a source. A kept tree brings its own."""
     target.mkdir(parents=True)
+    digest = None
     if stored:
         tree.copy(stored, target)
+        if aged is None:
+            aged = ages.take_list(target)
+        if aged:
+            ages.apply(aged, target)
+        else:
+            digest = stored.name  # an engine may then take the tree from the store, times and all
     os.utime(target, (tree.SOURCE_DATE_EPOCH, tree.SOURCE_DATE_EPOCH))
-    return Folder(target, inside, "private", stored.name if stored else None)
+    return Folder(target, inside, "private", digest)
 
 
 def _replaced(folders: Mapping[str, Folder]) -> list[Cause]:

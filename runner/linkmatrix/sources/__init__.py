@@ -1,7 +1,8 @@
 """Turns a job's `source` into a tree in the store: exactly the files that its digest covers."""
 
 import shutil
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from linkmatrix.errors import InfrastructureError
@@ -21,6 +22,7 @@ class Snapshot:
     path: Path
     origin: str  # for people; it holds no credentials
     commit: str | None = None  # for a folder, the HEAD of the checkout that it lies in
+    ages: Mapping[str, int] = field(default_factory=dict, hash=False)  # see `products.ages`
 
 
 def snapshot(source: Source, folder: Path, store: Store, pin: str | None = None) -> Snapshot:
@@ -29,22 +31,25 @@ def snapshot(source: Source, folder: Path, store: Store, pin: str | None = None)
     `pin` is what a lock has for it: the commit to take, or the SHA-256 that its archive must have.
     """
     recipe = read_recipe(source.ignore, source.patches, folder)
+    ages: dict[str, int] = {}
     try:
-        digest, origin, commit = _take(source, pin, folder, recipe, store)
+        if source.dir is not None:
+            place = (folder / source.dir).resolve()
+            digest, ages = folders.folder_tree(place, recipe, store)
+            origin, commit = source.dir, _head(place)
+        else:
+            digest, origin, commit = _take(source, pin, folder, recipe, store)
     except OSError as error:
         raise InfrastructureError(f"cannot put the source in the store: {error}") from error
     path = store.find_tree(digest)
     if path is None:
         raise InfrastructureError(f"the store lost the source {origin}")
-    return Snapshot(digest, path, origin, commit)
+    return Snapshot(digest, path, origin, commit, ages)
 
 
 def _take(
     source: Source, pin: str | None, folder: Path, recipe: Recipe, store: Store
 ) -> tuple[str, str, str | None]:
-    if source.dir is not None:
-        path = (folder / source.dir).resolve()
-        return folders.folder_tree(path, recipe, store), source.dir, _head(path)
     if source.git is not None and source.ref is not None:
         repository, commit = _resolve(source.git, pin or source.ref, folder, store)
         origin = f"{remotes.without_credentials(source.git)} at {commit}"

@@ -23,9 +23,12 @@ def tracked(path: Path) -> set[Path] | None:
     top = top_of(path.parent)
     if top is None:
         return set()
+    return tracked_below(top, str(path.relative_to(top)))
+
+
+def tracked_below(top: Path, name: str) -> set[Path] | None:
     if not shutil.which("git"):
         return None
-    name = str(path.relative_to(top))
     done = git.attempt(top, "--literal-pathspecs", "ls-files", "-z", "--", name)
     if done.returncode:
         return None
@@ -46,11 +49,10 @@ def submodule_commits(top: Path) -> dict[Path, str]:
 
 
 def ignored(top: Path, paths: Iterable[Path]) -> set[Path]:
-    """Those of the checkout's paths that git ignores, and does not track."""
-    git.require_repository(top)
+    """Those of the checkout's paths that git's ignore rules match, tracked or not."""
     # Without the dot, git would read a leading colon as the start of a pathspec's magic.
     asked = os.fsencode("\0".join(f"./{path.relative_to(top)}" for path in paths))
-    done = git.attempt(top, "check-ignore", "--stdin", "-z", stdin=asked)
+    done = git.attempt(top, "check-ignore", "--no-index", "--stdin", "-z", stdin=asked)
     if done.returncode > 1:  # 1 says that none is ignored
         raise InfrastructureError(f"git check-ignore failed in {top}: {git.complaint(done)}")
     return {top / name for name in os.fsdecode(done.stdout).split("\0") if name}

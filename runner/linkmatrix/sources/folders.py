@@ -1,5 +1,6 @@
 """A folder as a source."""
 
+import os
 import shutil
 from collections import defaultdict
 from functools import cache
@@ -7,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from linkmatrix.errors import InputError
-from linkmatrix.sources import checkouts, commits, git, lfs, submodules
+from linkmatrix.sources import checkouts, commits, git, lfs, products, submodules
 from linkmatrix.sources.links import real_path
 from linkmatrix.sources.listing import Listing
 from linkmatrix.sources.recipe import Recipe, stored_tree
@@ -21,7 +22,8 @@ class _Submodule(NamedTuple):
     commit: str
 
 
-def folder_tree(folder: Path, recipe: Recipe, store: Store) -> str:
+def folder_tree(folder: Path, recipe: Recipe, store: Store) -> tuple[str, dict[str, int]]:
+    """The tree's digest, and the ages of its paths."""
     if not folder.is_dir():
         fault = "is not a folder" if folder.exists() else "does not exist"
         raise InputError(f"the source {folder} {fault}")
@@ -39,7 +41,8 @@ def folder_tree(folder: Path, recipe: Recipe, store: Store) -> str:
     try:
         listing = _scan(folder, recipe, store)
         absent = _absent_submodules(folder, listing.empty_folders)
-        return stored_tree(store, recipe, ["dir", listing.entries, absent], fill)
+        digest = stored_tree(store, recipe, ["dir", listing.entries, absent], fill)
+        return digest, products.ages(listing, store.tree(digest), store)
     except (PermissionError, FileNotFoundError) as error:
         raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
 
@@ -99,10 +102,24 @@ def _replace_pointers(
             checked_out[top][str(place.relative_to(top))] = name
         else:
             loose.append(name)
-    if loose and (filtered := lfs.filtered_in_folder(folder, loose, store)):
-        raise lfs.refusal(filtered[0], "Use a clone in which `git lfs pull` has run")
+    if loose:
+        _refuse_loose_pointers(loose, folder, store)
     for top, names in checked_out.items():
         git.require_repository(top)
         objects, remedy = lfs.object_folders(top), f"Run `git lfs pull` in {top}"
         for path in lfs.filtered_in_checkout(top, names):
             lfs.replace_pointer(root, names[path], pointers[names[path]], objects, remedy)
+
+
+def _refuse_loose_pointers(names: list[str], folder: Path, store: Store) -> None:
+    """With no checkout to mark the project's top, any folder above a pointer may be it."""
+    below: dict[Path, dict[str, str]] = defaultdict(dict)  # by folder, then by path in it
+    for name in names:
+        below[folder][name] = name
+        place = real_path(folder / name)
+        for top in place.parents:
+            if os.access(top / ".gitattributes", os.R_OK):
+                below[top][str(place.relative_to(top))] = name
+    for top, paths in below.items():
+        if filtered := lfs.filtered_in_folder(top, paths, store):
+            raise lfs.refusal(paths[filtered[0]], "Use a clone in which `git lfs pull` has run")

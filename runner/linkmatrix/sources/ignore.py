@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from linkmatrix.sources.globs import read_globs
 
@@ -37,12 +36,6 @@ class Ignore:
             if rule.negated and not _WILDCARD.search(name) and rule.matches(folder, folder=True):
                 return True
         return False
-
-    def keeps(self, file: str) -> bool:
-        """Whether a `!` matches the file, or asks for one of its folders."""
-        if any(rule.negated and rule.matches(file, folder=False) for rule in self._rules):
-            return True
-        return any(self.asks_for(str(folder)) for folder in Path(file).parents[:-1])
 
     def named_folders(self) -> Iterator[str]:
         """The folders from which a glob picks some files, such as `docs` for `docs/**/*.rst`."""

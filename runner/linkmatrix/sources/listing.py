@@ -3,8 +3,9 @@
 import stat
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
-from linkmatrix.sources import checkouts, links, products
+from linkmatrix.sources import checkouts, links
 from linkmatrix.sources.recipe import Recipe
 from linkmatrix.store import Store, tree
 from linkmatrix.store.tree import Entry
@@ -12,15 +13,18 @@ from linkmatrix.store.tree import Entry
 _ENVIRONMENTS = (".venv", ".nox")
 
 
+class Original(NamedTuple):
+    path: Path  # where it really lies
+    mtime: int  # in nanoseconds
+
+
 class Listing:
     def __init__(self, source: Path, recipe: Recipe, store: Store, hashed: tree.Hasher) -> None:
         self._source, self._recipe, self._store, self._hashed = source, recipe, store, hashed
         self.entries: list[Entry] = []
         self.empty_folders: list[str] = []
-        self._compiled: list[products.Compiled] = []
+        self.originals: dict[str, Original] = {}  # of files and folders, by path in the tree
         self._add_folder(source, "", {source: ""}, None)
-        left_out = products.left_by_a_build(self._compiled)
-        self.entries = [entry for entry in self.entries if entry not in left_out]
 
     def _add_folder(
         self, folder: Path, name: str, taken: Mapping[Path, str], only: set[Path] | None
@@ -58,8 +62,7 @@ class Listing:
         if not is_folder:
             if entry := tree.entry(self._source, name, status, self._hashed):
                 self.entries.append(entry)
-                if products.is_compiled(entry, path) and not self._recipe.ignore.keeps(name):
-                    self._compiled.append(products.Compiled(entry, path, list(taken)[-1]))
+                self.originals[name] = Original(path, status.st_mtime_ns)
         elif path != self._store.root:
             if self._recipe.ignore.asks_for(name):
                 only = None
@@ -68,6 +71,7 @@ class Listing:
             elif _is_a_cache(path, name):
                 only = _tracked_in(path)
             if only is None or only:
+                self.originals[name] = Original(path, status.st_mtime_ns)
                 self._add_folder(path, name, taken, only)
 
 

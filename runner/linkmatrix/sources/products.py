@@ -1,47 +1,92 @@
-"""What an earlier build left in a checkout.
+"""What an earlier build left in a folder, and the times that let make judge it.
 
-All files of $SRC have one time, so make would take such a product for up to date, and compile
+If all files of $SRC had one time, make would take such a product for up to date, and compile
 neither an edit nor with the cell's compiler.
 """
 
+import re
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 from linkmatrix.sources import checkouts
-from linkmatrix.store.tree import Entry
+from linkmatrix.sources.listing import Listing, Original
+from linkmatrix.store import Store
 
-_SUFFIXES = (".o", ".lo", ".a", ".la", ".so", ".class", ".cubin", ".fatbin", ".ptx")
+_COMPILED_NAME = re.compile(r"\.(o|lo|a|la|so(\.\d+)*|class|cubin|fatbin|ptx)$")
 _ELF = b"\x7fELF"
+_COMPILED, _OTHER, _PATCHED = range(3)  # from old to new
 
 
-class Compiled(NamedTuple):
-    entry: Entry
-    path: Path  # where it really lies
-    within: Path  # the source, or the linked folder through which it was reached
+def ages(listing: Listing, stored: Path, store: Store) -> dict[str, int]:
+    """By how many seconds paths of the stored tree precede SOURCE_DATE_EPOCH in $SRC.
+
+    They hold only an order, so that a touch which make would not notice changes no key.
+    """
+    untracked, ignored = _unknown_to_git(listing.originals)
+    compiled = set()
+    for entry in listing.entries:
+        if entry.path in untracked and _is_compiled(listing.originals[entry.path], entry.kind):
+            compiled.add(entry.path)
+    if not compiled and not ignored:
+        return {}
+
+    taken = [entry for entry in store.listing(stored) if entry.kind != "link"]
+    generated = (ignored - compiled) & {entry.path for entry in taken}
+    if not generated and compiled.isdisjoint(entry.path for entry in taken):
+        return {}
+    moments = sorted(listing.originals[name].mtime for name in generated)
+    listed, places = set(listing.entries), {}
+    for entry in taken:
+        original = listing.originals.get(entry.path)
+        if original is None or (entry.kind != "folder" and entry not in listed):
+            places[entry.path] = (_PATCHED, 0)
+        elif entry.path in compiled:
+            places[entry.path] = (_COMPILED, original.mtime)
+        else:
+            # Files share a place unless an ignored one was written between them.
+            place = bisect_left(moments, original.mtime) + bisect_right(moments, original.mtime)
+            places[entry.path] = (_OTHER, place)
+    age_of = {place: age for age, place in enumerate(sorted(set(places.values()), reverse=True))}
+    return {name: age_of[place] for name, place in places.items() if age_of[place]}
 
 
-def is_compiled(entry: Entry, path: Path) -> bool:
-    if entry.path.endswith(_SUFFIXES):
-        return True
-    if entry.kind != "executable":
-        return False
-    with path.open("rb") as file:
-        return file.read(len(_ELF)) == _ELF
+def _is_compiled(original: Original, kind: str) -> bool:
+    if kind == "executable":
+        with original.path.open("rb") as file:
+            if file.read(len(_ELF)) == _ELF:
+                return True
+    return kind != "folder" and bool(_COMPILED_NAME.search(original.path.name))
 
 
-def left_by_a_build(files: Iterable[Compiled]) -> set[Entry]:
-    """Those that git ignores. Whoever names an ignored folder itself wants what it holds."""
-    by_checkout: dict[Path, list[Compiled]] = defaultdict(list)
-    for file in files:
-        if top := checkouts.top_of(file.path.parent):
-            by_checkout[top].append(file)
-    products = set()
-    for top, members in by_checkout.items():
-        named = {file.within for file in members if top in file.within.parents}
-        ignored = checkouts.ignored(top, [*named, *(file.path for file in members)])
-        for file in members:
-            if file.path in ignored and file.within not in ignored:
-                products.add(file.entry)
-    return products
+def _unknown_to_git(originals: Mapping[str, Original]) -> tuple[set[str], set[str]]:
+    """The names that git does not track, and those of them that it ignores."""
+    by_checkout: dict[Path | None, dict[str, Path]] = defaultdict(dict)
+    top_of = cache(checkouts.top_of)
+    for name, original in originals.items():
+        by_checkout[top_of(original.path.parent)][name] = original.path
+    untracked, ignored = set(by_checkout.pop(None, {})), set[str]()
+    for top, paths in by_checkout.items():
+        assert top
+        tracked = checkouts.tracked_below(top, ".")
+        if tracked is None:  # git cannot tell, so any of them may be a product
+            untracked.update(paths)
+            ignored.update(paths)
+            continue
+        tracked = _with_folders(tracked)
+        others = {name: path for name, path in paths.items() if path not in tracked}
+        matched = checkouts.ignored(top, others.values()) if others else set()
+        untracked.update(others)
+        ignored.update(name for name, path in others.items() if path in matched)
+    return untracked, ignored
+
+
+def _with_folders(files: Iterable[Path]) -> set[Path]:
+    found = set()
+    for path in files:
+        while path not in found:
+            found.add(path)
+            path = path.parent
+    return found
