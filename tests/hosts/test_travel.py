@@ -157,3 +157,19 @@ def test_an_incremental_build_gets_its_work_tree_and_times_on_a_remote_host(two_
         "edited.c.o": "new",
         "other.c.o": "same",
     }
+
+
+def test_an_old_product_is_old_on_the_host_and_in_the_tree_kept_there(two_hosts):
+    site = two_hosts
+    site.write("source/a.c", "")
+    site.write("source/a.o", "")
+    site.matrix("""
+        builds:
+          b: {image: base, requires: far, source: {dir: source}, keep_tree: true, run: stat -c %Y *}
+        tests:
+          t: {needs: b, requires: far, run: stat -c %Y $(ls -A)}
+    """)
+    ran = site.run()
+    assert ran.status == 0, ran.said
+    for name in ("b", "t"):
+        assert site.log(ran.job(name)).split() == ["1700000000", "1699999999"]
