@@ -8,6 +8,8 @@ import pytest
 
 from linkmatrix.cli import main
 
+MAKEFILE = "include make.inc\nall:\n\t$(ROOT)/a/b/real"
+FROM_PTH = "cd @/bin; cd ..; $(tail -1 lib/*/*/*.pth)/v/real.py"
 # What lies on the machine, the build, and the file that is then edited. @ is the machine's folder.
 CASES = {
     "on PATH": ({}, "run: tool", "bin/tool"),
@@ -33,6 +35,35 @@ CASES = {
         {"../project/code/Makefile": "all:\n\t@/far/real\n"},
         "run: make, source: {dir: code}",
         "far/real",
+    ),
+    "below a folder in any text of the source": (
+        {"../project/code/make.inc": "ROOT = @/far", "../project/code/Makefile": MAKEFILE},
+        "run: make, source: {dir: code}",
+        "far/a/b/real",
+    ),
+    "behind a file that the source includes": (
+        {
+            "etc/flags": "ROOT = @/far",
+            "../project/code/make.inc": "include @/etc/flags",
+            "../project/code/Makefile": MAKEFILE,
+        },
+        "run: make, source: {dir: code}",
+        "far/a/b/real",
+    ),
+    "behind a .pc file": (
+        {"pc/v.pc": "prefix=@/far"},
+        "run: '. $PKG_CONFIG_PATH/v.pc; $prefix/a/real', env: {PKG_CONFIG_PATH: '@/pc'}",
+        "far/a/real",
+    ),
+    "behind a .pth file": (
+        {"lib/python3.11/site-packages/v.pth": "@/far", "bin/tool": FROM_PTH},
+        "run: tool",
+        "far/v/real.py",
+    ),
+    "an editable install that another runs": (
+        {"lib/python3.11/site-packages/__editable__.v.pth": "@/far", "bin/tool": FROM_PTH},
+        "run: 't=too; ${t}l'",
+        "far/v/real.py",
     ),
 }
 

@@ -1,11 +1,13 @@
 """What a run publishes tells no value of `env`, and no credential that a job printed."""
 
 import json
-from contextlib import nullcontext
+import signal
+import subprocess
+import sys
+import time
 
 import pytest
 
-from linkmatrix.engines.log import Log
 from linkmatrix.lock import names
 from linkmatrix.plan.model import Job
 from linkmatrix.site.credentials import Mask, credentials_in
@@ -42,13 +44,57 @@ def test_no_value_of_env_and_no_key_is_published(on_each_engine):
     assert parameters["env"] == {"OPT": "O2", "https_proxy": None, "API_TOKEN": None, "PIN": None}
 
 
-def test_a_log_that_was_kept_with_its_credentials_is_replayed_without(project, monkeypatch):
-    project.matrix(MATRIX)
-    with monkeypatch.context() as older:
-        older.setattr(Log, "hiding", lambda *_: nullcontext(), raising=False)
-        assert "made-up" in project.log(project.run().job("it"))
-    assert project.run().built == []
-    assert "made-up" not in published(project)
+def test_verdicts_rest_on_what_was_really_written(project):
+    project.matrix(r"""
+        tests:
+          slow:
+            env: {DB_PASSWORD: '123456'}
+            run: printf '1 5\n2 123456.7\n'
+            metrics: {l: {pattern: '^(?P<x>\d+) (?P<value>[\d.]+)', unit: us, max: 50}}
+          known: {env: {PGPASSWORD: postgres}, run: echo cannot reach postgres; exit 1}
+          named:
+            env: {PGPASSWORD: postgres, API_TOKEN: password}
+            run: |
+              echo postgres took 5
+              echo '<testsuite><testcase name="x" password="1"/></testsuite>' > $RESULTS/a.xml
+            junit: a.xml
+            metrics: {l: {pattern: 'postgres took (?P<value>\S+)', unit: us}}
+        known_failures: [{job: known, match: cannot reach postgres, reason: no database}]
+        """)
+    ran = project.run()
+    statuses = [ran.job(name)["status"] for name in ("slow", "known", "named")]
+    assert statuses == ["failed", "known", "passed"]
+    assert "postgres" not in published(project) + ran.said
+
+
+def test_another_jobs_token_is_hidden_even_if_cut_and_a_cells_value_is_not(project):
+    project.matrix("""
+        axes: {next_token: [inline]}
+        builds: {b: {env: {GH_PAT: made-up-and-rather-long}, run: echo $GH_PAT > $OUT/conf}}
+        tests:
+          it:
+            needs: b
+            run: |
+              echo $NEXT_TOKEN; for _ in {1..99}; do printf %s $(cat $OUT_B/conf); done; false
+        """)
+    ran = project.run()
+    assert project.log(ran.job("it")).startswith("inline\n******")
+    assert "made" not in str(ran.job("it")) + project.log(ran.job("it"))
+    assert "made-up" not in published(project) + ran.said
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_a_run_that_is_ended_leaves_a_masked_log(project, ending):
+    project.matrix("tests: {it: {env: {DB_PWD: made-up}, run: echo $DB_PWD .; sleep 600}}")
+
+    def logs():
+        return "".join(log.read_text() for log in project.folder.glob("reports/*/logs/*"))
+
+    with subprocess.Popen([sys.executable, "-m", "linkmatrix", *project.words()]) as run:
+        while not logs() and run.poll() is None:
+            time.sleep(0.02)
+        run.send_signal(ending)
+    assert logs().startswith("*** .")
 
 
 def test_a_failed_test_does_not_show_the_password_that_it_printed(project):
@@ -68,6 +114,13 @@ def test_a_failed_test_does_not_show_the_password_that_it_printed(project):
         ("INDEX", "https://h/?access_token=abcdef&page=abcdeg", "abcdef abcdeg", "*** abcdeg"),
         ("URL", "ssh://builder@h", "builder", "builder"),
         ("PGPASSWORD", "abcabc", "abcabcabc abcab", "***abc abcab"),
+        ("http_proxy", "http://bob:12/ssFFFF@h", "12/ssFFFF", "***"),
+        ("INDEX", "http://bob:pa/ssFFFF@h", "pa/ssFFFF", "***"),
+        ("INDEX", "http://h:8080/scope/@name", "8080/scope/", "8080/scope/"),
+        ("NGC_KEY", "abcdef", "abcdef", "***"),
+        ("TOKEN_GITHUB", "abcdef", "abcdef", "***"),
+        ("DB_PASS", "abcdef", "abcdef", "***"),
+        ("LLVM_PASS", "inline", "inline", "inline"),
         ("SORT_KEY", "latency", "latency", "latency"),
         ("USE_TOKEN", "1", "1", "1"),
     ],

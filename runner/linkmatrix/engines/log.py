@@ -1,12 +1,11 @@
 """A job's log, of bounded size."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from linkmatrix.site.credentials import Mask, credentials_in
 from linkmatrix.store.room import says_full
 
 HEAD_BYTES = 60 << 20
@@ -22,22 +21,8 @@ class Log:
         self._room = HEAD_BYTES
         self._tail = bytearray()
         self.dropped = 0
-        self._mask = Mask()
-
-    @contextmanager
-    def hiding(self, variables: Mapping[str, str]) -> Iterator[None]:
-        """Meanwhile, the credentials among the variables stay out of the log."""
-        outer, self._mask = self._mask, Mask(credentials_in(variables))
-        try:
-            yield
-        finally:
-            rest, self._mask = self._mask.rest(), outer
-            self.write(rest)
 
     def write(self, data: bytes) -> None:
-        self._keep(self._mask.feed(data))
-
-    def _keep(self, data: bytes) -> None:
         head, rest = data[: self._room], data[self._room :]
         self._room -= len(head)
         self._put(head)
@@ -47,7 +32,6 @@ class Log:
         self.dropped += excess
 
     def say(self, text: str) -> None:
-        self._keep(self._mask.rest())
         start = "" if self._last_byte() in b"\n" else "\n"
         self.write(f"{start}linkmatrix: {text}\n".encode(errors="backslashreplace"))
 

@@ -14,7 +14,6 @@ from linkmatrix.execute.libraries import libraries_in
 from linkmatrix.execute.provenance import published, statement
 from linkmatrix.execute.work import Done, Output, Work, prefix
 from linkmatrix.results.model import Status
-from linkmatrix.site.credentials import Mask, credentials_in
 from linkmatrix.sources import links
 from linkmatrix.spec.model import Build
 from linkmatrix.spec.names import environment_name
@@ -55,7 +54,7 @@ def _head_start(work: Work, spec: Build, inputs: dict[str, Any]) -> incremental.
 def _find_or_build(work: Work, spec: Build, key: str) -> Done:
     with work.store.lock(key, stop=work.stop):
         if found := find(work, spec, key):
-            _replay_log(work, spec, key)
+            _replay_log(work, key)
             return _passed(work, spec, *found, cached=True)
         started, name = datetime.now(UTC), prefixes.free_name(work, key)
         with work.store.scratch() as scratch:
@@ -148,11 +147,10 @@ def _kept_log(work: Work, key: str) -> Path:
     return work.store.area("logs", key) / "log"
 
 
-def _replay_log(work: Work, spec: Build, key: str) -> None:
+def _replay_log(work: Work, key: str) -> None:
     work.log.say("cached; this is the log of the run that built it")
-    mask = Mask(credentials_in(declared_environment(work, spec)))
     with _kept_log(work, key).open("rb") as file:
-        mask.copy(file, work.log.file)
+        shutil.copyfileobj(file, work.log.file)
 
 
 def _passed(

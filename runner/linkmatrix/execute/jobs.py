@@ -15,6 +15,7 @@ from linkmatrix.engines import task as engines
 from linkmatrix.engines.log import Log, open_log
 from linkmatrix.engines.task import HostLost, Preempted
 from linkmatrix.errors import LinkmatrixError, Stopped
+from linkmatrix.execute import masking
 from linkmatrix.execute.attempts import Attempt, Seat, until_answered
 from linkmatrix.execute.build import run_build
 from linkmatrix.execute.check import run_check
@@ -51,12 +52,14 @@ class Jobs:
     folder: Callable[[], Path]  # of the run's reports
     vary: bool
     done: dict[str, Done]
+    credentials: frozenset[bytes]  # of the whole run
 
     def perform(self, job: Job, seat: Seat | None = None) -> JobResult:
         try:
             done = self.held_back(job) or self._run(job, seat)
         except (LinkmatrixError, OSError) as error:  # not even its log could be written
             done = Done(bare_result(job, Status.ERROR, str(error)))
+        done = replace(done, result=masking.masked(done.result, self.credentials))
         self.done[job.id] = done
         return done.result
 
@@ -78,12 +81,17 @@ class Jobs:
         return Done(bare_result(job, Status.BLOCKED, reason))
 
     def _run(self, job: Job, seat: Seat | None) -> Done:
-        started, name = time.monotonic(), file_name(job.id)
-        path = self.folder() / "logs" / f"{name}.log"
-        attempt = Attempt(job, seat, path, self.folder() / "files" / name, [])
+        name = file_name(job.id)
+        log, files = Path("logs", f"{name}.log"), Path("files", name)
+        with masking.raw_folder(self.folder(), log, self.credentials, self.memo.store) as folder:
+            done = self._judge(Attempt(job, seat, folder / log, folder / files, []))
+        return replace(done, result=replace(done.result, log=str(log)))
+
+    def _judge(self, attempt: Attempt) -> Done:
+        started, job, path = time.monotonic(), attempt.job, attempt.log
         done = until_answered(attempt, self.hosts, self._attempt)
         result = settle(done.result, attempt.tries)
-        result = replace(result, log=f"logs/{name}.log", seconds=time.monotonic() - started)
+        result = replace(result, seconds=time.monotonic() - started)
         if result.status in (Status.FAILED, Status.ERROR) and job.kind != "check":
             result = replace(result, excerpt=result.excerpt or telling_lines(path))
         if job.kind != "test":  # each try of a test was judged by its own part of the log

@@ -12,6 +12,7 @@ from linkmatrix.execute.durations import Durations
 from linkmatrix.execute.hosts import Hosts
 from linkmatrix.execute.inputs import Caches, Sources
 from linkmatrix.execute.jobs import Jobs
+from linkmatrix.execute.masking import credentials_of
 from linkmatrix.execute.memo import Memo
 from linkmatrix.execute.record import Record
 from linkmatrix.execute.scheduler import schedule
@@ -105,10 +106,11 @@ class Runner:
         stop = Event()
         sources = [self._sources(record) for record in records]
         hosts = Hosts(self.hosts, self.store, stop)
+        credentials = credentials_of(job for record in records for job in record.plan.jobs)
         with hosts.connected(self.slots), self.store.scratch() as scratch:
             try:
                 yield [
-                    self._jobs(record, taken, hosts, stop, scratch / str(number))
+                    self._jobs(record, taken, hosts, stop, scratch / str(number), credentials)
                     for number, (record, taken) in enumerate(zip(records, sources, strict=True))
                 ]
             finally:
@@ -184,7 +186,13 @@ class Runner:
             return [record.publish(interruption.happened, self.amend) for record in records]
 
     def _jobs(
-        self, record: Record, sources: Sources, hosts: Hosts, stop: Event, scratch: Path
+        self,
+        record: Record,
+        sources: Sources,
+        hosts: Hosts,
+        stop: Event,
+        scratch: Path,
+        credentials: frozenset[bytes],
     ) -> Jobs:
         profile, several = record.plan.profile, len(self.hosts) > 1
         no_cache, refresh = self.no_cache or profile.no_cache, self.refresh or profile.refresh
@@ -211,6 +219,7 @@ class Runner:
             folder=record.folder,
             vary=self.vary,
             done=record.done,
+            credentials=credentials,
         )
 
 

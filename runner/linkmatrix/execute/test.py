@@ -9,7 +9,7 @@ from linkmatrix.engines.log import is_abridged
 from linkmatrix.engines.task import Folder
 from linkmatrix.errors import InputError
 from linkmatrix.execute import failed
-from linkmatrix.execute.command import declared_environment, run_command
+from linkmatrix.execute.command import run_command
 from linkmatrix.execute.work import Work
 from linkmatrix.results.causes import (
     ABNORMAL_ENDINGS,
@@ -23,7 +23,6 @@ from linkmatrix.results.excerpt import telling_lines
 from linkmatrix.results.junit import read_cases
 from linkmatrix.results.metrics import read_metric
 from linkmatrix.results.model import Case, Cause, CauseKind, JobResult, Metric, Status
-from linkmatrix.site.credentials import Mask, credentials_in
 from linkmatrix.spec.model import Test
 from linkmatrix.store import tree
 
@@ -46,8 +45,7 @@ def run_once(work: Work, spec: Test) -> JobResult:
 
 
 def _judge(work: Work, spec: Test, ending: list[Cause], results: Path, output: Path) -> JobResult:
-    mask = Mask(credentials_in(declared_environment(work, spec)))
-    links = _keep_files(results, work.files_path, mask)
+    links = _keep_files(results, work.files_path)
     cases, junit_causes = _read_junit(spec, work.files_path, links)
     metrics, metric_causes = _read_metrics(spec, output)
     red = [case for case in cases if case.is_red]
@@ -91,7 +89,7 @@ def _consequences(causes: list[Cause]) -> set[CauseKind]:
     return follow
 
 
-def _keep_files(results: Path, kept: Path, mask: Mask) -> list[str]:
+def _keep_files(results: Path, kept: Path) -> list[str]:
     """Keeps plain files only, since a link could put any file of the host into a report."""
     left_out = []
     tree.reclaim(results)
@@ -99,8 +97,7 @@ def _keep_files(results: Path, kept: Path, mask: Mask) -> list[str]:
         if item.is_file(follow_symlinks=False):
             (kept / path).parent.mkdir(parents=True, exist_ok=True)
             try:
-                with Path(item).open("rb") as source, (kept / path).open("wb") as target:
-                    mask.copy(source, target)
+                shutil.copyfile(item, kept / path)
             except OSError:
                 tree.remove(kept)  # the reports will need room on that disk
                 raise

@@ -12,25 +12,33 @@ PROXY_VARIABLES = ("http_proxy", "https_proxy", "ftp_proxy", "all_proxy", "no_pr
 # A shorter one would also be found in words and numbers that have nothing to do with it.
 _SHORTEST = 6
 _SECRET_NAME = re.compile(
-    r"(TOKEN|PASSWORD|PASSWD|PASSPHRASE|SECRET|CREDENTIALS?|(^|_)(PASS|AUTH)"
-    r"|(ACCESS|API|LICEN[CS]E|PRIVATE|SECRET)_?KEY)$",
+    r"(TOKEN|PASSWORD|PASSWD|PASSPHRASE|SECRET|CREDENTIALS?)(_|\d*$)"
+    r"|((^|_)(PASS|AUTH|PAT|KEY)|_PWD|(ACCESS|API|LICEN[CS]E|PRIVATE|SECRET)KEY)$",
     re.IGNORECASE,
 )
-_LOGIN = re.compile(r"://([^/\s]+)@")
+# Where a secret is to be found, and the other meanings of "pass", "auth" and "key".
+_HARMLESS_NAME = re.compile(
+    r"_(FILE|PATH|DIR|URL|NAME|COUNT|LIMIT)$"
+    r"|(^|_)(LLVM|MLIR|GCC|OPT|COMPILER|RENDER|RUN|MCA|SORT|CACHE|PRIMARY|PUBLIC|GPG)"
+    r"_(PASS|AUTH|KEY)$",
+    re.IGNORECASE,
+)
+# A password may hold a slash, but host:8080/a@b has a port and a path.
+_LOGIN = re.compile(r"://([^/\s]+|[^/\s:@\[]+:(?!\d+/)[^\s@]+)@")
+_PROXY_LOGIN = re.compile(r"^(?:\w+://)?(.+)@")  # a proxy has no path, and needs no scheme
 _SECRET_PARAMETER = re.compile(r"[?&]([\w-]+)=([^&\s]+)")
 
 
-def credentials_in(variables: Mapping[str, str]) -> set[bytes]:
+def credentials_in(variables: Mapping[str, str], *, by_name: bool = True) -> set[bytes]:
     """Logins and tokens in addresses, and the values of variables that are named as secrets."""
     found = set()
     for name, value in variables.items():
-        secrets = [value, *value.splitlines()] if _SECRET_NAME.search(name) else []
+        secrets = [value, *value.splitlines()] if by_name and _names_a_secret(name) else []
         for parameter, content in _SECRET_PARAMETER.findall(value):
-            if _SECRET_NAME.search(parameter):
+            if _names_a_secret(parameter):
                 secrets.append(content)
-        # curl and others take a proxy with no scheme.
-        is_bare_proxy = name.lower() in PROXY_VARIABLES and "://" not in value
-        for login in _LOGIN.findall(f"://{value}" if is_bare_proxy else value):
+        logins = _PROXY_LOGIN if name.lower() in PROXY_VARIABLES else _LOGIN
+        for login in logins.findall(value):
             user, has_password, password = login.partition(":")
             if has_password:
                 found.add(login)
@@ -40,6 +48,10 @@ def credentials_in(variables: Mapping[str, str]) -> set[bytes]:
             if len(secret) >= _SHORTEST:
                 found.add(secret)
     return {secret.encode(errors="surrogateescape") for secret in found}
+
+
+def _names_a_secret(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name)) and not _HARMLESS_NAME.search(name)
 
 
 class Mask:
@@ -76,6 +88,18 @@ class Mask:
 
     def hide_in_text(self, text: str) -> str:
         return self.hide(text.encode(errors="surrogateescape")).decode(errors="surrogateescape")
+
+    def hide_in_shortened(self, text: str) -> str:
+        """Also what is left of a credential on either side of an ellipsis."""
+        text = self.hide_in_text(text)
+        if "…" not in text:
+            return text
+        for credential in self._credentials:
+            secret = credential.decode(errors="surrogateescape")
+            for length in range(len(secret) - 1, 2, -1):
+                text = text.replace(f"{secret[:length]} …", "*** …")
+                text = text.replace(f"… {secret[-length:]}", "… ***")
+        return text
 
     def _undecided_from(self, data: bytes) -> int:
         longest = len(self._credentials[0])

@@ -72,7 +72,7 @@ class ApptainerEngine:
         wanted = [fence for fence in FENCES if self._puts_up(fence, task)]
         while True:
             fences = [fence for fence in wanted if fence not in self._refused]
-            with self._store.scratch() as folder, log.hiding(task.env):
+            with self._store.scratch() as folder:
                 launch = Launch(task, self._program, file, folder, tuple(fences), self.allocates)
                 try:
                     ended = launch.judge(self._start(launch, log, notes, stop))

@@ -70,7 +70,7 @@ class DockerEngine:
 
     def run(self, task: Task, log: Log, stop: Event) -> Ended:
         assert task.image
-        with self._clients.faults(stop), log.hiding(task.env):
+        with self._clients.faults(stop):
             task = replace(task, image=self._depot.image(task.image, stop))
             return self._tasks.run(task, self._folders.layout(task, stop), log, stop)
 

@@ -26,7 +26,7 @@ from linkmatrix.engines.process import run_process
 from linkmatrix.engines.task import Image, ImageFailed, Pins, Recipe
 from linkmatrix.errors import InfrastructureError, Stopped
 from linkmatrix.site import debian, network
-from linkmatrix.site.credentials import Mask, credentials_in
+from linkmatrix.site.credentials import credentials_in
 from linkmatrix.store import Store, key_of
 
 RUNTIME_CONFIGURATION = ("Env", "Entrypoint", "Cmd", "WorkingDir", "User", "Volumes")
@@ -134,7 +134,7 @@ class Images:
             self._pull(f"debian:{suite}", log, stop)
             api.tag(f"debian:{suite}", tag)
             return
-        with self._store.scratch() as folder, log.hiding(network.proxies()):
+        with self._store.scratch() as folder:
             rootfs = folder / "rootfs.tar"
             debian.make_rootfs(
                 suite,
@@ -155,7 +155,7 @@ class Images:
         text = dockerfile.for_build(recipe, pinned.lines)
         added = {**network.context_files(), **pinned.files, "Dockerfile": text.encode()}
         cap = self._machine.memory_cap
-        with tempfile.TemporaryFile() as context, log.hiding(args):
+        with tempfile.TemporaryFile() as context:
             _pack(recipe.context, added, context)
             events = self._clients.api.build(
                 fileobj=context,
@@ -170,7 +170,7 @@ class Images:
                 decode=True,
             )
             if error := _follow(events, log, stop):
-                raise ImageFailed(Mask(credentials_in(args)).hide_in_text(error))
+                raise ImageFailed(error)
 
 
 def _repository(ref: str) -> str:

@@ -69,7 +69,7 @@ class HostEngine:
         return str(folder.local)
 
     def run(self, task: Task, log: Log, stop: Event) -> Ended:
-        with self._store.scratch() as home, log.hiding(task.env):
+        with self._store.scratch() as home:
             env = {"PATH": self._path, "HOME": str(home), **task.env}
             if task.gpus and task.gpus != ("all",):
                 env.setdefault("CUDA_VISIBLE_DEVICES", ",".join(task.gpus))

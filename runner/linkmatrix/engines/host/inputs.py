@@ -6,7 +6,7 @@ sanitizers. So all that it is likely to reach counts, and a change to any of tha
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
@@ -42,6 +42,7 @@ class HostInputs:
         self._lock = Lock()
         self._stamp_of_real = cache(stamps.stamp_of)
         self._stamp = cache(self._stamp_behind_links)
+        self._pointers_in = cache(stamps.pointers_in)
         self._reached_from = cache(self._reach)
 
     def of(self, script: str, env: Mapping[str, str], source: Path | None) -> dict[str, str]:
@@ -49,8 +50,8 @@ class HostInputs:
         with self._lock:
             words = mentions.words_in(script, env)
             programs = {self._on_path[word] for word in words if word in self._on_path}
-            named = frozenset(mentions.in_job(script, env) | programs)
-            places = self._common | self._reached_from(named, self._in_source(source))
+            named = self._in_source(source) | mentions.in_job(script, env) | programs
+            places = self._common | self._reached_from(named)
             found = {f"{place.depth} {place.path}": self._stamp(place) for place in places}
         return {name: stamp for name, stamp in found.items() if stamp}
 
@@ -69,7 +70,7 @@ class HostInputs:
 
     @cached_property
     def _common(self) -> set[Place]:
-        search = _Search(self._store.root, "installed")
+        search = _Search(self._store.root, "installed", self._pointers_in)
         search.places.update(Place(path, "installed") for path in _matching(SYSTEM_TREES))
         search.places.update(Place(path, "files") for path in _matching(SYSTEM_FILES))
         for folder in self._path_folders:
@@ -79,18 +80,16 @@ class HostInputs:
                 search.add_mentioned(folder)
         return search.places
 
-    def _reach(self, named: frozenset[str], mentioned: frozenset[str]) -> set[Place]:
-        search = _Search(self._store.root, "tree")
+    def _reach(self, named: frozenset[str]) -> set[Place]:
+        search = _Search(self._store.root, "tree", self._pointers_in)
         for path in named:
-            search.add_named(path)
-        for path in mentioned:
             search.add_mentioned(path)
         return search.places
 
     def _in_source(self, source: Path | None) -> frozenset[str]:
         if source is None:
             return frozenset()
-        key = key_of(["paths that a source mentions", source.name])
+        key = key_of(["paths in a source's text files", source.name])
         if (record := self._store.recall(key)) is None:
             record = {"paths": sorted(mentions.in_source(source))}
             self._store.remember(key, record)
@@ -113,21 +112,18 @@ def changed_files(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
 class _Search:
     """Gathers places, from each program on to those that it leads to."""
 
-    def __init__(self, store_root: Path, depth: Depth) -> None:
+    def __init__(
+        self, store_root: Path, depth: Depth, pointers_in: Callable[[Place], list[str]]
+    ) -> None:
+        self._pointers_in = pointers_in
         self.places: set[Place] = set()
         self._store_root = store_root
         self._depth = depth  # of an installation's folders
         self._tried: set[str] = set()
         self._prefixes: set[Path] = set()
 
-    def add_named(self, path: str) -> None:
-        """A path in the job's own script or variables. All of such a folder counts."""
-        self.add_mentioned(path)
-        if (usable := self._usable(path)) and usable.is_dir():
-            self.places.add(Place(str(usable), "tree"))
-
     def add_mentioned(self, path: str) -> None:
-        """A path in some other script. Of a folder, which may be any data, only tools count."""
+        """All of a folder counts if the job leads to it. If only PATH does, its tools count."""
         if path in self._tried:
             return
         self._tried.add(path)
@@ -135,7 +131,9 @@ class _Search:
             return
         if not usable.is_dir():
             self._add(Place(str(usable), "files"))
-            self._follow(usable)
+            # The machine's settings name every home folder and mount point.
+            if not path.startswith("/etc/") or stamps.is_program(usable.name, usable.stat()):
+                self._follow(usable)
             if usable.is_symlink() and usable.parent.name in _PROGRAM_FOLDERS:  # as in a venv
                 self._add_installation(usable.parent.resolve().parent)
         elif usable.name in _CODE_FOLDERS or usable.parent.name == "include":
@@ -143,6 +141,8 @@ class _Search:
         else:
             self.add_programs(str(usable))
             self._add_installation(usable)
+            if self._depth == "tree":
+                self._add(Place(str(usable), "tree"))
             # Where pyenv, rbenv and their like keep what their shims run.
             for folder in usable.glob("versions/*/bin"):
                 self._add(Place(str(folder), "programs"))
@@ -168,7 +168,7 @@ class _Search:
         if real.parent.name in _PROGRAM_FOLDERS:
             self._add_installation(real.parent.parent)
         if not str(real).startswith(_DISTRIBUTION):
-            for path in mentions.in_program(program, real):
+            for path in mentions.in_file(program, real):
                 self.add_mentioned(path)
 
     def _add_installation(self, prefix: Path) -> None:
@@ -182,11 +182,19 @@ class _Search:
             if (prefix.name, name) != (".local", "share"):  # the desktop's own data
                 self._add(Place(f"{prefix}/{name}", self._depth))
         self.add_programs(f"{prefix}/bin")
+        # A makefile may run any program on PATH, and `pip install -e` leaves its code elsewhere.
+        for pointer in prefix.glob("lib/python*/site-packages/__editable__*"):
+            for path in mentions.in_file(pointer, pointer):
+                if usable := self._usable(path):
+                    self._add(Place(str(usable), "modules"))
 
     def _add(self, place: Place) -> bool:
         """Gives whether it is new."""
         is_new = place not in self.places
         self.places.add(place)
+        if is_new and place.depth == "tree":
+            for pointer in self._pointers_in(place):
+                self._follow(Path(pointer))
         return is_new
 
     def _usable(self, path: str) -> Path | None:

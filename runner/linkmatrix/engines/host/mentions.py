@@ -1,26 +1,23 @@
-"""The paths that a script or a program mentions. Nothing is run to find them."""
+"""The paths that a text file or a program mentions. Nothing is run to find them."""
 
 import glob
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from string import Template
 
+from linkmatrix.engines.host import stamps
 from linkmatrix.linkcheck import dynamic, elf
 from linkmatrix.linkcheck.window import Unreadable, open_window
 from linkmatrix.store import tree
 
-_MOST_BYTES = 1 << 20  # of a script; a longer one is an installer with its payload
-_SCRIPT_NAME = re.compile(
-    r"(GNUm|M|m)akefile.*|CMakeLists\.txt|CMake(User)?Presets\.json|meson\.build"
-    r"|.*\.(sh|bash|py|pl|mk|cmake|ninja)"
-)
+_MOST_BYTES = 1 << 20  # that are read of a file; the rest is data, or an installer's payload
 _PATH = r"""[^\s'"`;:,(){}<>|&$=\\]*"""
 _EXPANSION = r"\$\w+|\$\{[^{}/]*\}|\$\([^()/]*\)|`[^`/]*`"
 _TARGET = r"""("[^"\n]*"|'[^'\n]*'|\$\([^()\n]*\)|[^\s;|&<>()'"])+"""
 _REDIRECTION = re.compile(rf"""(?<!\S)[\d&]?>[>|]?[ \t]*{_TARGET}""")
-_COMMENT = re.compile(r"^[ \t]*#(?!!|include).*", re.MULTILINE)
+_COMMENT = re.compile(r"^[ \t]*#(?!!|[ \t]*(include|define)\b).*", re.MULTILINE)
 _QUOTE_IN_PATH = re.compile(r"""(\$\w+|[)}])"(?=/)""")  # as in "$OUT"/lib
 # After an option such as -I, or after anything that is no part of a longer path.
 _ABSOLUTE = re.compile(rf"(?:(?<![\w./)}}`*~])|(?<=-[A-Za-z])|(?<=-isystem))/{_PATH}")
@@ -56,26 +53,36 @@ def words_in(script: str, env: Mapping[str, str]) -> set[str]:
 
 
 def in_source(folder: Path) -> set[str]:
-    """The absolute paths in a source's scripts and build files."""
+    """The absolute paths in a source's text files."""
     paths: set[str] = set()
     for _, item in tree.walk(folder):
         if item.is_file(follow_symlinks=False):
-            paths |= _absolute(_script_text(Path(item)))
+            text = _text(Path(item))
+            found = _absolute(text)
+            # These do not count whole, so what follows ROOT = /opt in $(ROOT)/tool must be found.
+            roots = [path for path in found if path != "/" and stamps.is_general(path)]
+            paths |= found | _below(roots, text)
     return paths
 
 
-def in_program(program: Path, real: Path) -> set[str]:
-    """What a wrapper may run or read, or where a binary looks for its libraries."""
-    if not (text := _script_text(real)):
+def in_file(program: Path, real: Path) -> set[str]:
+    """What a text file leads to, or where a binary looks for its libraries."""
+    if not (text := _text(real)):
         return set(_run_paths(real))
     paths = _absolute(text)
     folders = {str(program.parent), str(real.parent), *filter(os.path.isdir, paths)}
-    for relative in set(_RELATIVE.findall(text)):
-        paths.update(f"{folder}/{relative}" for folder in folders)
+    paths |= _below(folders, text)
     for module in _IMPORT.findall(text):
         paths.add(f"{real.parent}/{module}.py")
         paths.update(map(str, real.parent.glob(f"{module}/**/*.py")))
     return paths
+
+
+def _below(folders: Collection[str], text: str) -> set[str]:
+    if not folders:
+        return set()
+    relatives = set(_RELATIVE.findall(text))
+    return {f"{folder}/{relative}" for folder in folders for relative in relatives}
 
 
 def _absolute(text: str) -> set[str]:
@@ -88,17 +95,18 @@ def _without_noise(script: str) -> str:
     return _QUOTE_IN_PATH.sub(r"\1", read)
 
 
-def _script_text(file: Path) -> str:
-    """Empty for what is no script."""
+def _text(file: Path) -> str:
+    """The lines that may name another file. Empty for a binary."""
     try:
         with file.open("rb") as opened:
             start = opened.read(256)
-            named_so = _SCRIPT_NAME.fullmatch(file.name)
-            if b"\0" in start or not (start[:2] == b"#!" or named_so or os.access(file, os.X_OK)):
+            if b"\0" in start:
                 return ""
-            return _without_noise(os.fsdecode((start + opened.read(_MOST_BYTES)).split(b"\0")[0]))
+            text = os.fsdecode((start + opened.read(_MOST_BYTES)).partition(b"\0")[0])
     except OSError:
         return ""
+    lines = [line for line in text.splitlines() if "/" in line or "import" in line]
+    return _without_noise("\n".join(lines))
 
 
 def _run_paths(binary: Path) -> Iterator[str]:

@@ -24,9 +24,10 @@ _GENERAL = (
     *("/", "/boot", "/etc", "/home", "/lib", "/media", "/mnt", "/opt", "/root", "/srv", "/tmp"),
     *("/usr", "/usr/lib", "/usr/local", "/usr/share", "/var", "/var/lib", "/var/tmp"),
 )
+_POINTERS = (".pc", ".la", "Config.cmake", "-config.cmake", ".pth", ".egg-link", "_finder.py")
 _PYTHON = re.compile(r"python\d[\d.]*t?")
 
-Depth = Literal["programs", "files", "installed", "tree"]
+Depth = Literal["programs", "files", "installed", "modules", "tree"]
 DEPTHS: tuple[Depth, ...] = get_args(Depth)
 
 
@@ -35,6 +36,7 @@ class Place:
     """A file, or a folder: its programs, the files that lie right in it, or all below it.
 
     `installed` is all below it too, but pip's records stand for the many files of a Python.
+    `modules` is the Python code below it.
     """
 
     path: str
@@ -68,6 +70,11 @@ def stamp_of(place: Place) -> str:
     return f"{digest.hexdigest()[:32]} {latest}"
 
 
+def pointers_in(place: Place) -> list[str]:
+    """Its files whose purpose is to say where a package lies."""
+    return [path for path, _ in islice(_files(place), MOST_FILES) if path.endswith(_POINTERS)]
+
+
 def changed_since(place: Place, old_stamp: str) -> list[str]:
     """The files that are newer than all that the stamp saw. A removal leaves none to name."""
     latest = int(old_stamp.split()[1])
@@ -97,6 +104,8 @@ def _files(place: Place) -> Iterator[tuple[str, os.stat_result]]:
             except OSError:
                 continue
             if stat.S_ISREG(status.st_mode):
+                if place.depth == "modules" and not item.name.endswith((".py", ".so")):
+                    continue
                 if place.depth != "programs" or is_program(item.name, status):
                     yield item.path, status
             elif not stat.S_ISDIR(status.st_mode) or place.depth in ("programs", "files"):

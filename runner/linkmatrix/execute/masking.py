@@ -1,0 +1,92 @@
+"""Jobs are judged by what they really wrote. Credentials are hidden in what is then published."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from threading import Event, Thread
+
+from linkmatrix.plan.model import Job
+from linkmatrix.results.model import JobResult
+from linkmatrix.site import network
+from linkmatrix.site.credentials import Mask, credentials_in
+from linkmatrix.spec.model import Command, Image
+from linkmatrix.store import Store, tree
+
+
+def credentials_of(jobs: Iterable[Job]) -> frozenset[bytes]:
+    """Of all jobs at once, since one may print what another left in its output."""
+    found = credentials_in(network.proxies())
+    for job in jobs:
+        found |= credentials_in(job.variables, by_name=False)
+        if isinstance(job.spec, Command):
+            found |= credentials_in(job.spec.env)
+        elif isinstance(job.spec, Image):
+            found |= credentials_in(job.spec.args)
+    return frozenset(found)
+
+
+def masked(result: JobResult, credentials: frozenset[bytes]) -> JobResult:
+    if not credentials:
+        return result
+    hide = Mask(credentials).hide_in_shortened
+    cases = [
+        replace(
+            case,
+            classname=hide(case.classname),
+            name=hide(case.name),
+            message=hide(case.message),
+            detail=hide(case.detail),
+        )
+        for case in result.cases
+    ]
+    causes = [
+        replace(cause, subject=hide(cause.subject), message=hide(cause.message))
+        for cause in result.causes
+    ]
+    return replace(
+        result,
+        reason=hide(result.reason),
+        excerpt=tuple(map(hide, result.excerpt)),
+        cases=tuple(cases),
+        causes=tuple(causes),
+    )
+
+
+@contextmanager
+def raw_folder(run: Path, log: Path, credentials: frozenset[bytes], store: Store) -> Iterator[Path]:
+    """A private stand-in for the run's folder, which gets a masked copy however the job ends."""
+    if not credentials:
+        yield run
+        return
+    with store.scratch() as raw:
+        (raw / log).parent.mkdir()
+        (raw / log).touch()
+        ended = Event()
+        follower = Thread(target=_follow, args=(raw / log, run / log, Mask(credentials), ended))
+        follower.start()
+        try:
+            yield raw
+        finally:
+            ended.set()
+            follower.join()
+            _publish(raw, run, Mask(credentials))
+
+
+def _follow(raw: Path, shown: Path, mask: Mask, ended: Event) -> None:
+    """For whoever watches a running job, or asks how far a killed one came."""
+    with suppress(OSError), raw.open("rb") as source, shown.open("wb", buffering=0) as target:
+        while not ended.wait(0.1):
+            target.write(mask.feed(source.read()))
+
+
+def _publish(raw: Path, run: Path, mask: Mask) -> None:
+    for path, item in tree.walk(raw):
+        if item.is_file():
+            (run / path).parent.mkdir(parents=True, exist_ok=True)
+            try:
+                with Path(item).open("rb") as source, (run / path).open("wb") as target:
+                    mask.copy(source, target)
+            except OSError:
+                tree.remove(run / path)  # the reports will need room on that disk
+                raise
