@@ -144,9 +144,10 @@ def test_a_cached_check_notices_that_a_library_of_the_host_is_gone(project):
     project.write("outside/f.c", "int f(void) { return 0; }")
     project.write("app/app.c", "int f(void); int main(void) { return f(); }")
     assert os.system(f"gcc -shared -o {outside}/libf.so {outside}/f.c") == 0
-    project.write("app/flags", f"-L{outside} -lf -Wl,-rpath,{outside}")  # so the build stays cached
+    flags = f"-L{outside} -lf -Wl,-rpath,{outside}"
+    project.write("app/flags", flags.replace("/", "%"))  # with no path, the build stays cached
     project.matrix("""
-        builds: {app: {source: {dir: app}, run: gcc app.c -o "$OUT/app" @flags}}
+        builds: {app: {source: {dir: app}, run: gcc app.c -o "$OUT/app" $(tr % / <flags)}}
         checks: {links: {build: app}}
         """)
     assert project.run().status == 0
