@@ -16,6 +16,7 @@ def tests(session: nox.Session) -> None:
     session.run(*PYTHON, "ruff", "check")
     session.run(*PYTHON, "ruff", "format", "--check")
     session.run(*PYTHON, "mypy")
+    session.run("lint-imports", "--no-cache")
     session.run(*PYTHON, "pytest", "-n", "2", "--dist", "loadfile", *session.posargs)
 
 

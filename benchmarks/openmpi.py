@@ -6,12 +6,13 @@ from pathlib import Path
 from benchmarks.bench import Bench
 from benchmarks.race import Words, output_of, require
 from benchmarks.recipes import Recipe, recipes_in
-from linkmatrix import spec
-from linkmatrix.execute.inputs import source_of
-from linkmatrix.plan import make_plan
-from linkmatrix.sources import snapshot
+from linkmatrix.plan.model import source_of
+from linkmatrix.plan.planner import make_plan
+from linkmatrix.sources.snapshot import snapshot
+from linkmatrix.spec.matrix import load
 from linkmatrix.spec.model import Source
-from linkmatrix.store import Store, tree
+from linkmatrix.store import tree
+from linkmatrix.store.store import Store
 
 BUILD = "openmpi"
 CELL = 'mode == "dso" and app == "pingpong" and layer == "sm"'
@@ -62,7 +63,7 @@ def _release(bench: Bench) -> Path:
     """The matrix's own tarball, as one commit."""
     folder = bench.scratch / "ompi"
     if not folder.exists():
-        jobs = make_plan(spec.load(bench.matrix), profile="backport", where=CELL).jobs
+        jobs = make_plan(load(bench.matrix), profile="backport", where=CELL).jobs
         (declared,) = (source_of(j) for j in jobs if (j.kind, j.name) == ("build", BUILD))
         whole = Source(debian=declared.debian if declared else None)  # with nothing ignored
         tree.copy(snapshot(whole, bench.matrix.parent, Store(bench.store)).path, folder)

@@ -8,8 +8,9 @@ from typing import Any
 
 from benchmarks.bench import jobs_of, report_in
 from benchmarks.race import require
-from linkmatrix.spec.names import environment_name
-from linkmatrix.store import Store, tree
+from linkmatrix.spec.fields import environment_name
+from linkmatrix.store import tree
+from linkmatrix.store.store import Store
 
 MEMORY = 8 * 2**30  # the cap of a peer's build
 

@@ -9,16 +9,16 @@ from threading import Event
 
 import pytest
 
-from linkmatrix import spec
 from linkmatrix.cli import main
-from linkmatrix.engines import make_engine
 from linkmatrix.engines.log import open_log
-from linkmatrix.engines.task import Recipe
-from linkmatrix.plan import make_plan
-from linkmatrix.sources import snapshot
+from linkmatrix.engines.registry import make_engine
+from linkmatrix.images.model import Recipe
+from linkmatrix.plan.planner import make_plan
+from linkmatrix.sources.snapshot import snapshot
 from linkmatrix.spec.hosts import HostEntry
+from linkmatrix.spec.matrix import load
 from linkmatrix.spec.model import Source
-from linkmatrix.store import Store
+from linkmatrix.store.store import Store
 
 REPOSITORY = Path(__file__).parent.parent
 
@@ -39,7 +39,7 @@ class Images:
 
     def __init__(self, engine, store):
         self._engine, self._store, self._made = engine, store, {}
-        plan = make_plan(spec.load(REPOSITORY / "matrix.yaml"), profile="nightly")
+        plan = make_plan(load(REPOSITORY / "matrix.yaml"), profile="nightly")
         self._jobs = {job.id: job for job in plan.jobs if job.kind == "image"}
 
     def id(self, name, **values):

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from linkmatrix import spec
-from linkmatrix.lock import names
+from linkmatrix.lock import file
 from linkmatrix.lock.file import read_lock
-from linkmatrix.plan import make_plan
+from linkmatrix.plan.planner import make_plan
+from linkmatrix.spec.matrix import load
 
 REPOSITORY = Path(__file__).parent.parent
 
@@ -112,7 +112,7 @@ def test_each_workload_comes_out_bit_for_bit(checkout, profile, where, build):
 
 
 def test_the_committed_lock_has_the_release_profiles_images():
-    plan = make_plan(spec.load(REPOSITORY / "matrix.yaml"), profile="release")
+    plan = make_plan(load(REPOSITORY / "matrix.yaml"), profile="release")
     (locked,) = read_lock(REPOSITORY / "matrix.lock").images.values()
-    images = {names.image_name(j.id): names.definition(j) for j in plan.jobs if j.kind == "image"}
+    images = {file.image_name(j.id): file.definition(j) for j in plan.jobs if j.kind == "image"}
     assert {name: entry.definition for name, entry in locked.items()} == images

@@ -9,10 +9,13 @@ from docs_examples import DOCS, blocks
 from sample_runs import job, night
 
 from linkmatrix.cli import main
-from linkmatrix.engines import log
-from linkmatrix.history import record
-from linkmatrix.plan import cover, expansion, planning, shards
-from linkmatrix.results import excerpt, junit, matching, metrics, xmltree
+from linkmatrix.engines.log import HEAD_BYTES, TAIL_BYTES
+from linkmatrix.history.trends import record
+from linkmatrix.plan import cover, expand, planner, shards
+from linkmatrix.plan import expand as expansion
+from linkmatrix.plan import planner as planning
+from linkmatrix.results import junit, log, matching, metrics
+from linkmatrix.results import junit as xmltree
 from linkmatrix.results.log import LONGEST_LINE
 from linkmatrix.results.model import Status
 from linkmatrix.spec import conditions, yamlfile
@@ -29,11 +32,11 @@ def test_the_page_gives_the_numbers_of_the_code():
     ]
     assert stated == [
         *(yamlfile.MAX_BYTES, yamlfile.MAX_EXPANDED, yamlfile.MAX_DEPTH),
-        *(expansion.MAX_CELLS, expansion.MAX_VALUES, planning.MAX_JOBS),
+        *(expand.MAX_CELLS, expand.MAX_VALUES, planner.MAX_JOBS),
         *(cover.MAX_COMBINATIONS, shards.MAX_SHARDS, conditions.MAX_LENGTH, conditions.MAX_DEPTH),
-        *(xmltree.MAX_BYTES, xmltree.MAX_ELEMENTS, xmltree.MAX_DEPTH),
-        *(log.HEAD_BYTES, log.TAIL_BYTES),
-        *(excerpt.SEARCHED_BYTES // 4, excerpt.SEARCHED_BYTES // 4 * 3),
+        *(junit.MAX_BYTES, junit.MAX_ELEMENTS, junit.MAX_DEPTH),
+        *(HEAD_BYTES, TAIL_BYTES),
+        *(log.SEARCHED_BYTES // 4, log.SEARCHED_BYTES // 4 * 3),
         *(LONGEST_LINE, matching.MAX_SECONDS, metrics.MAX_POINTS),
         *(junit.MESSAGE_LENGTH, junit.DETAIL_LENGTH),
     ]
@@ -133,14 +136,14 @@ def test_combinations(held_to, monkeypatch):
 
 def test_the_size_of_a_junit_file(held_to):
     whole = "<testsuite><testcase/></testsuite>"
-    held_to(xmltree.MAX_BYTES, whole.ljust, "limit of 64 MiB", "report")
+    held_to(junit.MAX_BYTES, whole.ljust, "limit of 64 MiB", "report")
 
 
 def test_the_nesting_of_a_junit_file(held_to):
     def text(depth):
         return f"{'<testsuite>' * (depth - 1)}<testcase/>{'</testsuite>' * (depth - 1)}"
 
-    held_to(xmltree.MAX_DEPTH, text, "nested deeper than the limit of 100 levels", "report")
+    held_to(junit.MAX_DEPTH, text, "nested deeper than the limit of 100 levels", "report")
 
 
 def test_the_elements_of_a_junit_file(held_to, monkeypatch):

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import nox
 
-from linkmatrix import spec
 from linkmatrix.cli import claim_for, main
 from linkmatrix.errors import InputError
-from linkmatrix.plan import cell_condition, make_plan
 from linkmatrix.plan.model import Plan
-from linkmatrix.results.log import plain
+from linkmatrix.plan.planner import make_plan
+from linkmatrix.plan.select import cell_condition
+from linkmatrix.spec.matrix import load
+from linkmatrix.text import plain
 
 __all__ = ["register"]
 
@@ -45,7 +46,7 @@ def register(file: str | os.PathLike[str] = "matrix.yaml") -> None:
     profiles: list[str] = []
     plan = None
     try:
-        loaded = spec.load(Path(file))
+        loaded = load(Path(file))
         profiles += loaded.profiles
         plan = make_plan(loaded)
         _register_cells(plan, matrix_option)

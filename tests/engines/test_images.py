@@ -3,7 +3,7 @@ import uuid
 
 import pytest
 
-from linkmatrix.engines import dockerfile
+from linkmatrix.images import dockerfile
 
 MATRIX = """
 version: 1

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from linkmatrix.cli import main
-from linkmatrix.engines.host import HostEngine
-from linkmatrix.engines.task import HostLost, Preempted
+from linkmatrix.engines.base import HostLost, Preempted
+from linkmatrix.engines.host.engine import HostEngine
 from linkmatrix.errors import InfrastructureError
 
 

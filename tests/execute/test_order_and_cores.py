@@ -4,12 +4,14 @@ from pathlib import Path
 
 import pytest
 
-from linkmatrix.execute import cores
-from linkmatrix.execute.durations import Durations
-from linkmatrix.plan import make_plan
+from linkmatrix.execute.scheduler import Durations
+from linkmatrix.hosts import cores
+from linkmatrix.plan.planner import make_plan
 from linkmatrix.results.model import JobResult, Status
-from linkmatrix.spec import load
-from linkmatrix.store import Store, hashes, tree
+from linkmatrix.spec.matrix import load
+from linkmatrix.store import tree
+from linkmatrix.store import tree as hashes
+from linkmatrix.store.store import Store
 
 
 def started(project, *options):

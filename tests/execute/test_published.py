@@ -8,11 +8,11 @@ import time
 
 import pytest
 
-from linkmatrix.lock import names
+from linkmatrix.lock.file import definition, definitions
 from linkmatrix.plan.model import Job
 from linkmatrix.site.credentials import Mask, credentials_in
-from linkmatrix.spec.model import Image
-from linkmatrix.store import key_of
+from linkmatrix.spec.model import ImageSpec
+from linkmatrix.store.store import key_of
 
 MATRIX = """
 axes: {opt: [O2]}
@@ -158,8 +158,10 @@ def test_a_mistyped_env_is_refused_without_its_value(project, env):
 def test_a_lock_holds_no_hash_of_a_password_and_knows_one_that_did():
     def image(password):
         args = {"https_proxy": f"http://me:{password}@proxy.invalid"}
-        return Job("image:it", "image", "it", {}, {}, Image(build="it", args=args), None, (), ())
+        return Job(
+            "image:it", "image", "it", {}, {}, ImageSpec(build="it", args=args), None, (), ()
+        )
 
-    assert names.definition(image("made-up")) == names.definition(image("another"))
+    assert definition(image("made-up")) == definition(image("another"))
     hashed_whole = key_of([None, None, None, image("made-up").spec.args])[:16]
-    assert hashed_whole in names.definitions(image("made-up"))
+    assert hashed_whole in definitions(image("made-up"))

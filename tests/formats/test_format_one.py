@@ -13,9 +13,9 @@ import pytest
 from lock_projects import command, forget_images
 from sample_runs import report_document
 
-from linkmatrix import history
 from linkmatrix.cli import main
-from linkmatrix.report import load_run
+from linkmatrix.history.trends import record
+from linkmatrix.report.json import load_run
 
 
 @pytest.fixture
@@ -62,7 +62,7 @@ def test_the_report_is_still_read_written_and_merged(old):
 
 def test_the_history_still_continues(old):
     later = replace(load_run(old.folder), id="n3", started="2026-02-01T00:00:00+00:00", shard=None)
-    run = history.record(later, old.folder / "history.sqlite")
+    run = record(later, old.folder / "history.sqlite")
     past = run.jobs[-1].history
     assert (run.earlier_runs, past.failing_runs, past.flaky_runs) == (2, 2, 1)
     assert (past.last_passed.commits, past.failing_since.run) == ({"lib": "1" * 40}, "n2")

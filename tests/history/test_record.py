@@ -10,10 +10,11 @@ import pytest
 from docs_examples import DOCS
 from sample_runs import curves, job, night, run_of
 
-from linkmatrix.history import database, record
-from linkmatrix.report import exit_status
-from linkmatrix.report.changes import changes, flaky_tests
+from linkmatrix.history import database
+from linkmatrix.history.trends import record
+from linkmatrix.report.sections import changes, flaky_tests
 from linkmatrix.results.model import JobHistory, Metric, Point, Shard, Status
+from linkmatrix.results.status import exit_status
 
 
 @pytest.fixture

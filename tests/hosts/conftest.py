@@ -20,7 +20,7 @@ TOOLS = "bash cat chmod cp head id ln ls mkdir sleep stat touch"
 
 @pytest.fixture(autouse=True)
 def _leases_of_its_own(tmp_path, monkeypatch):
-    monkeypatch.setattr("linkmatrix.execute.leases.LOCKS", tmp_path)
+    monkeypatch.setattr("linkmatrix.hosts.gpu_locks.LOCKS", tmp_path)
 
 
 @pytest.fixture(scope="session")

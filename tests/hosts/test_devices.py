@@ -12,16 +12,17 @@ from daemons import need_root
 from gpu_answers import gpus
 from private_hosts import Engine
 
-from linkmatrix.engines import make_engine
+from linkmatrix.engines.base import DeviceUnavailable, Mount, Task
 from linkmatrix.engines.log import Log
-from linkmatrix.engines.task import DeviceUnavailable, Folder, Image, Task
+from linkmatrix.engines.registry import make_engine
 from linkmatrix.errors import InfrastructureError
+from linkmatrix.images.model import Image
 from linkmatrix.spec.hosts import HostEntry
-from linkmatrix.store import Store
+from linkmatrix.store.store import Store
 
 HOOK = f"""#!{sys.executable} -S
 import json, pathlib, sys
-sys.path.append({str(Path(__file__).parent.parent)!r})
+sys.path.append({str(Path(__file__).parents[1] / "support")!r})
 from gpu_answers import nvidia_smi
 
 machine = json.loads(pathlib.Path(__file__).with_name("machine.json").read_text())
@@ -80,7 +81,7 @@ def test_only_absent_hardware_makes_a_refusal_a_skip(run_on, fault, status):
 
 def test_a_device_that_the_engine_lacks_is_told_from_other_faults(small_image, tmp_path):
     engine = make_engine(HostEntry(), Store(tmp_path / "store"))
-    workdir = Folder(tmp_path, "/src", "private")
+    workdir = Mount(tmp_path, "/src", "private")
     task = Task("true", Image(small_image, ""), workdir, devices=("/dev/no-such-adapter",))
     with engine.connect(), pytest.raises(DeviceUnavailable):
         engine.run(task, Log(io.BytesIO()), Event())
@@ -89,7 +90,7 @@ def test_a_device_that_the_engine_lacks_is_told_from_other_faults(small_image, t
 def test_an_adapter_comes_with_unlimited_locked_memory_or_is_an_error(small_image, tmp_path):
     need_root("tell whether an engine may lift the limit on locked memory")
     engine, said = make_engine(HostEntry(), Store(tmp_path / "store")), io.BytesIO()
-    workdir = Folder(tmp_path, "/src", "private")
+    workdir = Mount(tmp_path, "/src", "private")
     script = "test -c /dev/net/tun; ulimit -l"
     task = Task(script, Image(small_image, ""), workdir, devices=("/dev/net",))
     with engine.connect():

@@ -11,7 +11,7 @@ from docs_examples import blocks
 from gpu_answers import gpus, nvidia_smi
 
 from linkmatrix.cli import main
-from linkmatrix.engines.task import Recipe
+from linkmatrix.images.model import Recipe
 
 # A /sys/class, a PCI bus and a /dev that only this process sees, for the real probes to read.
 MACHINE = """
@@ -85,7 +85,7 @@ def test_it_names_each_gpu_with_its_driver(project):
 def test_it_probes_every_host_and_gives_each_lack_its_remedy(
     site, far, sshd, small_image, monkeypatch, capfd
 ):
-    monkeypatch.setattr("linkmatrix.execute.diagnosis.PROBED_IN", Recipe("base", ref=small_image))
+    monkeypatch.setattr("linkmatrix.workflows.doctor.PROBED_IN", Recipe("base", ref=small_image))
     site.hosts(near={}, far={"address": sshd.to(far)}, locked={"address": "ssh://stranger"})
     assert main(["doctor", "--hosts", "hosts.yaml"]) == 3
     _, *parts = re.split(r"^(?:host (\w+)|this (machine))\n", capfd.readouterr().out, flags=re.M)

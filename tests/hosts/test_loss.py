@@ -9,8 +9,7 @@ import docker
 import pytest
 from daemons import wait_for
 
-from linkmatrix.engines.docker.address import address_of
-from linkmatrix.engines.docker.line import Line
+from linkmatrix.engines.docker.connection import Connection, address_of
 from linkmatrix.spec.hosts import HostEntry
 
 NEVER = "sleep 3601"
@@ -98,7 +97,7 @@ def test_a_job_whose_container_or_connection_is_ended_is_tried_again(
 
 
 def test_a_connection_that_alone_falls_silent_ends(far, sshd):
-    line = Line(address_of(HostEntry(address=sshd.to(far))), patience=3)
+    line = Connection(address_of(HostEntry(address=sshd.to(far))), patience=3)
     with closing(line), line.dial() as connection, ExitStack() as thaw:
         thaw.callback(sshd.signal_sessions, signal.SIGKILL)
         sshd.signal_sessions(signal.SIGSTOP)
@@ -107,7 +106,9 @@ def test_a_connection_that_alone_falls_silent_ends(far, sshd):
 
 
 def test_a_quiet_tls_connection_is_kept_under_watch(far, certificates):
-    line = Line(address_of(HostEntry(address=f"tcp://127.0.0.1:{far.port}", tls=certificates)), 60)
+    line = Connection(
+        address_of(HostEntry(address=f"tcp://127.0.0.1:{far.port}", tls=certificates)), 60
+    )
     with closing(line), line.dial() as connection:
         assert connection.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
         assert connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE) <= 60

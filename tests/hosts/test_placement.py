@@ -10,11 +10,12 @@ from daemons import wait_for
 from docs_examples import blocks
 from gpu_answers import gpus, nvidia_smi
 
-from linkmatrix.engines.host import HostEngine
-from linkmatrix.engines.task import HostLost, Image
+from linkmatrix.engines.base import HostLost
+from linkmatrix.engines.host.engine import HostEngine
 from linkmatrix.errors import InfrastructureError
-from linkmatrix.execute.leases import LOCKS, lease, lock_file
-from linkmatrix.store import Store
+from linkmatrix.hosts.gpu_locks import LOCKS, lease, lock_file
+from linkmatrix.images.model import Image
+from linkmatrix.store.store import Store
 
 
 class StandIn(HostEngine):
@@ -52,7 +53,7 @@ def site(project, monkeypatch):
     def engine(host, store):
         return StandIn(store, project.folder / host.address.removeprefix("ssh://"))
 
-    monkeypatch.setattr("linkmatrix.execute.hosts.make_engine", engine)
+    monkeypatch.setattr("linkmatrix.hosts.pool.make_engine", engine)
     project.hosts = hosts
     project.words = lambda *more: ["run", "--hosts=hosts.yaml", f"--store={project.store}", *more]
     return project
@@ -152,7 +153,7 @@ def test_a_lost_hosts_job_goes_only_to_another_that_suits(site):
 @pytest.fixture
 def leased_machine_wide(monkeypatch):
     """Two GPUs, whose leases lie where other processes look for them."""
-    monkeypatch.setattr("linkmatrix.execute.leases.LOCKS", LOCKS)
+    monkeypatch.setattr("linkmatrix.hosts.gpu_locks.LOCKS", LOCKS)
     yield (lines := gpus("H200", "H200"))
     for line in lines:
         lock_file(line.split(",")[0]).unlink(missing_ok=True)

@@ -9,8 +9,8 @@ import pytest
 from git_projects import Project, contents
 
 from linkmatrix.cli import main
-from linkmatrix.execute.runner import Runner
-from linkmatrix.report import load_run
+from linkmatrix.report.json import load_run
+from linkmatrix.workflows.run import Runner
 
 MATRIX = """
     axes: {cell: [a, b]}

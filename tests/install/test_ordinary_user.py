@@ -13,7 +13,7 @@ from daemons import need_root
 from docs_examples import blocks
 from ordinary_user import REPOSITORY, UID, User
 
-from linkmatrix.schema import schema_of
+from linkmatrix.spec.json_schema import schema_of
 
 PIP, UV, PIPX, FIRST_MATRIX, SCHEMA = blocks("installing.md", "sh")
 BIN = ".venvs/linkmatrix/bin"

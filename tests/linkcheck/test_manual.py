@@ -4,9 +4,8 @@ import shlex
 import pytest
 from docs_examples import DOCS, blocks
 
-from linkmatrix.linkcheck.device.rules import RULES as DEVICE_RULES
-from linkmatrix.linkcheck.keys import ALWAYS_ON, RULE_KEYS
-from linkmatrix.linkcheck.policy import Policy
+from linkmatrix.linkcheck.policy import ALWAYS_ON, RULE_KEYS, Policy
+from linkmatrix.linkcheck.rules.device import RULES as DEVICE_RULES
 
 PREAMBLE, *EXAMPLES = blocks("rules.md", "sh")
 HEADINGS = re.findall(r"^## (.*)", (DOCS / "rules.md").read_text(encoding="utf-8"), re.MULTILINE)

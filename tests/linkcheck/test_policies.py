@@ -1,7 +1,7 @@
 import pytest
 
 from linkmatrix.linkcheck import globs
-from linkmatrix.linkcheck.keys import ALWAYS_ON, RULE_KEYS
+from linkmatrix.linkcheck.policy import ALWAYS_ON, RULE_KEYS
 from linkmatrix.linkcheck.rules import RULES
 
 

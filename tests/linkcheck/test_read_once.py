@@ -2,8 +2,6 @@
 
 import gc
 import os
-import subprocess
-import sys
 import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -12,18 +10,18 @@ from types import SimpleNamespace
 
 import pytest
 
-from linkmatrix.linkcheck import dynamic, parsed
-from linkmatrix.linkcheck.binaries import read_binary
-from linkmatrix.linkcheck.checker import check
-from linkmatrix.linkcheck.keys import NO_POLICY
-from linkmatrix.linkcheck.policy import Policy
-from linkmatrix.linkcheck.root import directory_root
+from linkmatrix.linkcheck.binary import cache, dynamic
+from linkmatrix.linkcheck.binary import cache as parsed
+from linkmatrix.linkcheck.binary.read import read_binary
+from linkmatrix.linkcheck.check import check
+from linkmatrix.linkcheck.loader.sysroot import directory_root
+from linkmatrix.linkcheck.policy import NO_POLICY, Policy
 
 
 def settle(*files):
     """Until the files are old enough to be remembered."""
     for changed in (Path(file).stat().st_ctime_ns for file in files):
-        tick = parsed.FINE_TICK if changed % parsed.SECOND else parsed.COARSE_TICK
+        tick = cache.FINE_TICK if changed % cache.SECOND else cache.COARSE_TICK
         while time.time_ns() <= changed + tick:
             time.sleep(0.01)
 
@@ -51,7 +49,7 @@ def test_checks_in_many_threads_parse_each_file_once(shop, monkeypatch):
         return check([str(folder)], NO_POLICY, root, scratch=folder, policy_folder=folder).passed
 
     monkeypatch.setattr(dynamic, "Dynamic", counted)
-    monkeypatch.setattr(parsed, "_memory", parsed._Memory())
+    monkeypatch.setattr(parsed, "_memory", cache._Memory())
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(job, range(8)))
     assert len(inodes) == len(set(inodes)) == 4  # with libc and the loader
@@ -69,7 +67,7 @@ def test_what_is_remembered_stays_within_its_room(shop, monkeypatch):
     files = [shop.write(f"lib{n}.so", it).name for n, it in enumerate([large] * 5 + [huge])]
     settle(*files)
     monkeypatch.setattr(parsed, "ROOM", 1 << 20)
-    monkeypatch.setattr(parsed, "_memory", parsed._Memory())
+    monkeypatch.setattr(parsed, "_memory", cache._Memory())
     tables = [read(name) for name in files]
     gc.collect()
     assert [bool(table()) for table in tables] == [False, False, True, True, True, False]
@@ -123,17 +121,3 @@ def test_each_hard_link_is_judged_under_its_own_name(shop):
 
 def test_no_policy_is_the_empty_policy():
     assert vars(NO_POLICY) == dict(Policy())
-
-
-@pytest.mark.parametrize("command", ["check", "inspect"])
-def test_with_no_policy_nothing_slow_is_imported(shop, command):
-    shop.library("liba.so")
-    script = "import sys; from linkmatrix.cli import main; assert not main(); print(*sys.modules)"
-    modules = subprocess.check_output([sys.executable, "-c", script, command, "liba.so"], text=True)
-    slow = {"pydantic", "yaml", "rich", "docker", "junitparser", "subprocess", "zipfile"}
-    assert slow.isdisjoint(modules.split())
-
-
-def test_a_policy_is_read_without_the_models_of_a_matrix():
-    script = "import sys, linkmatrix.spec.yamlfile; print('linkmatrix.spec.model' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"

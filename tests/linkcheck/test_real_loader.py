@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from linkmatrix.linkcheck.checker import check
+from linkmatrix.linkcheck.check import check
+from linkmatrix.linkcheck.loader.sysroot import directory_root
 from linkmatrix.linkcheck.policy import Policy
-from linkmatrix.linkcheck.root import directory_root
 from linkmatrix.linkcheck.rules import symbols
-from linkmatrix.linkcheck.survey import Scope, Survey
+from linkmatrix.linkcheck.scope import Scope, Survey
 
 TRACE = {"LD_TRACE_LOADED_OBJECTS": "1", "LD_WARN": "1", "LD_BIND_NOW": "1"}
 FOLDERS = ["a", "b", "c/d"]

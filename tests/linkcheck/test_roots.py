@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from linkmatrix.errors import InputError
-from linkmatrix.linkcheck.checker import check
+from linkmatrix.linkcheck.check import check
+from linkmatrix.linkcheck.loader.sysroot import Sysroot, directory_root
 from linkmatrix.linkcheck.policy import Policy
-from linkmatrix.linkcheck.root import Root, directory_root
 
 LOADER = "/lib64/ld-linux-x86-64.so.2"
 LDCONFIG = "/sbin/ldconfig"
@@ -133,7 +133,7 @@ def test_a_matrix_check_reads_its_builds_over_an_image_whose_folders_look_empty(
     install(system, "mpi/lib/libx.so.1")
     system.program("app/bin/app", "sdk/libx.so.1", "-Wl,-rpath,/src/lib")
     builds = {"app": "/opt/linkmatrix/app", "open-mpi": "/opt/linkmatrix/open-mpi"}
-    root = Root(entry, {builds["app"]: Path("app"), builds["open-mpi"]: Path("mpi")})
+    root = Sysroot(entry, {builds["app"]: Path("app"), builds["open-mpi"]: Path("mpi")})
 
     def failures(**keys):
         checked = check(

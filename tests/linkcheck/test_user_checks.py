@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from linkmatrix.linkcheck.checker import check
+from linkmatrix.linkcheck.check import check
+from linkmatrix.linkcheck.loader.sysroot import directory_root
 from linkmatrix.linkcheck.policy import Policy
-from linkmatrix.linkcheck.root import directory_root
 from linkmatrix.results.model import RULE_CLASSNAME
 
 CHECKS = """

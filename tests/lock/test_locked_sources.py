@@ -5,7 +5,7 @@ import pytest
 from lock_projects import command, commit, entries, git, lock, served, sha256, tar_of
 
 from linkmatrix.cli import main
-from linkmatrix.lock.names import ref_name, source_name
+from linkmatrix.lock.file import ref_name, source_name
 from linkmatrix.site import debian
 from linkmatrix.spec.model import Source
 

@@ -6,10 +6,9 @@ import zipfile
 
 from lock_projects import tar_of
 
-from linkmatrix.engines import dockerfile
-from linkmatrix.engines.packages import list_packages
-from linkmatrix.engines.pins import steering
-from linkmatrix.engines.task import Image, Recipe
+from linkmatrix.images import dockerfile
+from linkmatrix.images.model import Image, Recipe
+from linkmatrix.images.packages import list_packages, steering
 from linkmatrix.lock.file import LockedImage
 
 STATUS = "".join(

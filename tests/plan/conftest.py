@@ -2,8 +2,8 @@ from textwrap import dedent
 
 import pytest
 
-from linkmatrix.plan import make_plan
-from linkmatrix.spec import load
+from linkmatrix.plan.planner import make_plan
+from linkmatrix.spec.matrix import load
 
 
 @pytest.fixture

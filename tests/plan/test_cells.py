@@ -1,7 +1,7 @@
 import pytest
 
 from linkmatrix.errors import InputError
-from linkmatrix.plan import cell_condition
+from linkmatrix.plan.select import cell_condition
 
 
 def ids(plan):

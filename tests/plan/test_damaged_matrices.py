@@ -5,8 +5,8 @@ import yaml
 from docs_examples import blocks
 
 from linkmatrix.errors import InputError
-from linkmatrix.plan import make_plan
-from linkmatrix.spec import load
+from linkmatrix.plan.planner import make_plan
+from linkmatrix.spec.matrix import load
 
 MISFITS = ["", "x", "${layer}", [], [""], [[]], ["${layer}"], {}, [{}], {"when": []}, {"name": {}}]
 

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from linkmatrix.errors import InputError
-from linkmatrix.plan import narrow
+from linkmatrix.plan.select import narrow
 
 STACK = """
     axes:

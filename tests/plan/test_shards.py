@@ -7,8 +7,7 @@ from collections import Counter
 import pytest
 
 from linkmatrix.errors import InputError
-from linkmatrix.plan import parse_shard, shard
-from linkmatrix.plan.pipelines import github_matrix, gitlab_matrix
+from linkmatrix.plan.shards import github_matrix, gitlab_matrix, parse_shard, shard
 
 STACK = """
 axes: {mode: [a, b, c, d], ucx: [no, yes], app: [1, 2, 3], layer: [x, y]}

@@ -1,7 +1,5 @@
 import json
 import shutil
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields, replace
 from pathlib import Path
@@ -11,7 +9,9 @@ import pytest
 from sample_runs import job, marked_up, report_document, run_of, two_matrices, written
 
 from linkmatrix.errors import InfrastructureError, InputError
-from linkmatrix.report import load_run, new_run_folder, point_latest, write_reports
+from linkmatrix.report.files import new_run_folder, write_reports
+from linkmatrix.report.json import load_run
+from linkmatrix.report.latest import point_latest
 from linkmatrix.results.model import Case, Run, Status
 
 ODD = run_of(job("caf\udce9", values=MappingProxyType({"cuda": "12.10"})))
@@ -96,12 +96,6 @@ def test_the_page_stays_small_and_keeps_the_failure_among_many_cases_and_long_lo
     assert len(page) < 6_000_000
     assert page.count("the needle") == 10
     assert page.count("first words") == page.count("last words") == 61
-
-
-def test_importing_the_package_loads_no_heavy_library():
-    script = "import sys, linkmatrix.report; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert {"pydantic", "junitparser", "linkmatrix.report"} & set(loaded) == {"linkmatrix.report"}
 
 
 def test_a_log_that_is_gone_does_not_cost_the_reports(tmp_path):

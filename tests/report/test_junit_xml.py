@@ -8,9 +8,9 @@ import pytest
 from lxml import etree
 from sample_runs import MARKUP, job, marked_up, report_document, run_of, two_matrices
 
-from linkmatrix.report import exit_status
 from linkmatrix.report.junit import junit_xml
 from linkmatrix.results.model import Case, Status
+from linkmatrix.results.status import exit_status
 
 SCHEMA = Path(__file__).parents[3] / "shared" / "junit" / "junit-10.xsd"
 PASS, FAIL = Case("c", "good", "passed"), Case("c", "bad", "failed", "1 != 2")
@@ -119,5 +119,7 @@ def test_it_is_the_same_where_lxml_is_not_installed():
         "from linkmatrix.report.junit import junit_xml\n"
         "sys.stdout.buffer.write(junit_xml(sample_runs.marked_up()).encode())"
     )
-    xml = subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parents[1])
+    xml = subprocess.check_output(
+        [sys.executable, "-c", script], cwd=Path(__file__).parents[1] / "support"
+    )
     assert etree.canonicalize(etree.fromstring(xml)) == etree.canonicalize(parsed(marked_up()))

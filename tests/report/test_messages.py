@@ -6,13 +6,13 @@ from xml.etree import ElementTree
 import pytest
 from sample_runs import LINK_ERROR, job, run_of
 
-from linkmatrix.cli.closing import closing_lines
+from linkmatrix.report.html.page import index_html
 from linkmatrix.report.junit import junit_xml
-from linkmatrix.report.messages import distinct_first, shared_messages
-from linkmatrix.report.page import index_html
+from linkmatrix.report.sections import distinct_first, shared_messages
 from linkmatrix.report.summary import summary_markdown
-from linkmatrix.report.verdict import headline
+from linkmatrix.report.terminal import closing_lines
 from linkmatrix.results.model import Case, Status
+from linkmatrix.results.status import headline
 
 
 def failed(name, *excerpt, **fields):

@@ -16,7 +16,7 @@ from sample_runs import (
     written,
 )
 
-from linkmatrix.history import record
+from linkmatrix.history.trends import record
 from linkmatrix.results.model import Case, Metric, Point, Status
 
 

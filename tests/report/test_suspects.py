@@ -6,7 +6,7 @@ import pytest
 from docs_examples import blocks
 from sample_runs import job, run_of
 
-from linkmatrix.report import explanations
+from linkmatrix.report import suspects as explanations
 from linkmatrix.report.suspects import suspect_sentences, suspects
 from linkmatrix.results.model import Status
 

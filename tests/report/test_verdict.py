@@ -3,9 +3,8 @@ from dataclasses import replace
 import pytest
 from sample_runs import NO_GPU, job, report_document, run_of, two_matrices
 
-from linkmatrix.report import exit_status, not_run
-from linkmatrix.report.verdict import headline
 from linkmatrix.results.model import Status
+from linkmatrix.results.status import exit_status, headline, not_run
 
 
 @pytest.mark.parametrize(

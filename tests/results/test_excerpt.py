@@ -3,7 +3,7 @@ import tracemalloc
 
 import pytest
 
-from linkmatrix.results.excerpt import SEARCHED_BYTES, telling_lines
+from linkmatrix.results.log import SEARCHED_BYTES, telling_lines
 
 NOISE = "".join(f"  CC  error_{number}.o\n" for number in range(50))
 

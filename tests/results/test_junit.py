@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from linkmatrix.errors import InputError
-from linkmatrix.results import xmltree
+from linkmatrix.results import junit
 from linkmatrix.results.junit import DETAIL_LENGTH, read_cases
 from linkmatrix.results.model import Case
 
@@ -188,7 +188,7 @@ def test_a_bad_file_is_refused_with_its_name_and_the_cause(read, content, cause)
 def test_what_is_no_small_file_is_refused_unread(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     (tmp_path / "huge").touch()
-    os.truncate(tmp_path / "huge", xmltree.MAX_BYTES + 1)
+    os.truncate(tmp_path / "huge", junit.MAX_BYTES + 1)
     for name, cause in {"pipe": "not a file", "huge": "64 MiB", "absent": "no such file"}.items():
         with pytest.raises(InputError, match=cause):
             read_cases(tmp_path / name)

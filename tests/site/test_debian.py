@@ -3,8 +3,8 @@ import tarfile
 
 import pytest
 
-from linkmatrix.engines.pins import apt_preferences
 from linkmatrix.errors import InfrastructureError, InputError
+from linkmatrix.images.packages import apt_preferences
 from linkmatrix.site import apt, debian
 
 

@@ -1,8 +1,8 @@
 import pytest
 
-from linkmatrix.sources import snapshot
+from linkmatrix.sources.snapshot import snapshot
 from linkmatrix.spec.model import Source
-from linkmatrix.store import Store
+from linkmatrix.store.store import Store
 
 
 @pytest.fixture

@@ -9,7 +9,8 @@ import pytest
 from git_projects import contents, write
 
 from linkmatrix.errors import InfrastructureError, InputError
-from linkmatrix.sources import overridden, snapshot
+from linkmatrix.sources.override import overridden
+from linkmatrix.sources.snapshot import snapshot
 from linkmatrix.spec.model import Source
 from linkmatrix.store.tree import file_digest
 

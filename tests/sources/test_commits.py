@@ -4,8 +4,8 @@ import pytest
 from git_projects import Project, contents, fingerprint, write
 
 from linkmatrix.errors import InputError
-from linkmatrix.sources import overridden, snapshot
-from linkmatrix.sources.origins import origin_of
+from linkmatrix.sources.override import origin_of, overridden
+from linkmatrix.sources.snapshot import snapshot
 from linkmatrix.spec.model import Source
 
 

@@ -8,9 +8,11 @@ from docs_examples import blocks
 from git_projects import Project, contents, write
 
 from linkmatrix.errors import InputError
-from linkmatrix.sources import folders
+from linkmatrix.sources import folder
+from linkmatrix.sources import folder as folders
 from linkmatrix.sources.ignore import Ignore
-from linkmatrix.store import hashes, tree
+from linkmatrix.store import tree
+from linkmatrix.store import tree as hashes
 
 PATCH = "--- a/{0}\n+++ b/{0}\n@@ -1 +1 @@\n-old\n+new\n"
 
@@ -53,7 +55,7 @@ def test_bytes_names_modes_and_links_change_the_digest(take, source, change):
 def test_a_settled_file_is_read_once_and_a_young_one_every_time(take, source, monkeypatch):
     take(dir="src")
     read = []
-    monkeypatch.setattr(hashes, "file_digest", _spy(hashes.file_digest, read))
+    monkeypatch.setattr(hashes, "file_digest", _spy(tree.file_digest, read))
     monkeypatch.setattr(hashes, "_RACY_NANOSECONDS", 10**15)
     take(dir="src")
     take(dir="src")
@@ -79,7 +81,7 @@ def test_an_edit_that_keeps_size_and_mtime_is_seen(take, source, monkeypatch):
 
 
 def test_a_file_edited_while_it_is_taken_does_not_stand_for_its_old_self(take, source, monkeypatch):
-    scan = folders._scan
+    scan = folder._scan
     with monkeypatch.context() as patched:
         patched.setattr(folders, "_scan", lambda *a: (scan(*a), write(source, {"a.c": "new\n"}))[0])
         take(dir="src")

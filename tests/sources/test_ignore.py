@@ -7,7 +7,7 @@ from git_projects import ENVIRONMENT, Project, contents, write
 
 from linkmatrix.execute import incremental
 from linkmatrix.sources.ignore import Ignore
-from linkmatrix.store import key_of
+from linkmatrix.store.store import key_of
 
 FOLDERS = ["", "a/", "b/", "a/a/", "a/b/", "b/c.d/", "a/b/a/"]
 NAMES = ["c", "a.c", "a.o", "A1", "#c", "!c", "c ", " c", "c\t", "*", "[c]", "]", "-", "\\", "à"]

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from linkmatrix.errors import InputError
-from linkmatrix.spec import load
+from linkmatrix.spec.matrix import load
 
 HEAD = "version: 1\naxes: {layer: [mpi, cuda]}\n"
 

@@ -1,8 +1,8 @@
 import pytest
 
 from linkmatrix.errors import InputError
-from linkmatrix.plan import make_plan
-from linkmatrix.spec import load
+from linkmatrix.plan.planner import make_plan
+from linkmatrix.spec.matrix import load
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import pytest
 
 from linkmatrix.cli import main
 from linkmatrix.errors import InputError
-from linkmatrix.plan import make_plan
-from linkmatrix.spec import load
+from linkmatrix.plan.planner import make_plan
+from linkmatrix.spec.matrix import load
 
 
 @pytest.fixture

@@ -9,8 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from linkmatrix.cli import main
-from linkmatrix.store import Store, usage
+from linkmatrix.store import usage
 from linkmatrix.store.gc import collect
+from linkmatrix.store.store import Store
 
 
 @pytest.fixture

@@ -9,7 +9,8 @@ import pytest
 from git_projects import Project
 
 from linkmatrix.cli import main
-from linkmatrix.store import PARTS, Store
+from linkmatrix.store.layout import PARTS
+from linkmatrix.store.store import Store
 
 SIGNATURE = "Signature: 8a477f597d28d172789f06886806bc55\n"
 HASH = "a" * 64

@@ -3,7 +3,8 @@ import os
 import pytest
 
 from linkmatrix.errors import InputError
-from linkmatrix.store import Store, tree
+from linkmatrix.store import tree
+from linkmatrix.store.store import Store
 
 
 def make(folder):

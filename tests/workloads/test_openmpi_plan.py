@@ -7,17 +7,17 @@ import pytest
 from docs_examples import blocks
 from openmpi_history import MATRIX
 
-from linkmatrix import spec
 from linkmatrix.cli import main
-from linkmatrix.plan import make_plan
-from linkmatrix.sources import snapshot
-from linkmatrix.sources.origins import origin_of
-from linkmatrix.store import Store
+from linkmatrix.plan.planner import make_plan
+from linkmatrix.sources.override import origin_of
+from linkmatrix.sources.snapshot import snapshot
+from linkmatrix.spec.matrix import load
+from linkmatrix.store.store import Store
 
 
 @cache
 def plan(profile):
-    return make_plan(spec.load(MATRIX), profile=profile)
+    return make_plan(load(MATRIX), profile=profile)
 
 
 def jobs(profile, name, kind="build"):

@@ -16,7 +16,7 @@ from pingpong_runs import (
     script_for,
 )
 
-from linkmatrix.execute import probes
+from linkmatrix.hosts import hardware
 from linkmatrix.site.network import build_args
 
 pytestmark = pytest.mark.long  # an emulated machine
@@ -71,7 +71,7 @@ def job(images, tmp_path_factory):
     (tree / "systems/veth.mk").write_text("GPUS := 0 0\nHCAS := rxe0 rxe1:1\n")
     images.run("toolchain", "cd pingpong" + BUILD, folder)
 
-    (folder / "job/probe").write_text(probes.ADAPTERS)
+    (folder / "job/probe").write_text(hardware.PORTS)
     (folder / "job/script").write_text(PRELUDE + script_for(COMMANDS.values()))
     arguments = {**build_args(), "BASE": images.id("runtime")}
     options = [f"--build-arg={name}={value}" for name, value in arguments.items()]
@@ -123,4 +123,4 @@ def test_a_fault_is_an_error_that_names_it(ended, name, message):
 
 
 def test_the_runner_finds_both_devices(job):
-    assert probes.read_ports((job / "run-probe").read_text()) == {"rxe0": True, "rxe1": True}
+    assert hardware.read_ports((job / "run-probe").read_text()) == {"rxe0": True, "rxe1": True}

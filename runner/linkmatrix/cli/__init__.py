@@ -9,14 +9,15 @@ import sys
 from collections.abc import Container, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from gc import freeze, set_threshold  # here, `gc` is the command's module
+from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
 from linkmatrix.cli.claim import reports_to_claim
 from linkmatrix.cli.output import print_json
 from linkmatrix.errors import InfrastructureError, InputError, LinkmatrixError
-from linkmatrix.latest import Claim, claim_latest
-from linkmatrix.results.log import plain
+from linkmatrix.report.latest import Claim, claim_latest
+from linkmatrix.text import plain
 
 # Each is a module here, imported only when it is the one chosen.
 COMMANDS = {
@@ -47,8 +48,6 @@ class _Parser(argparse.ArgumentParser):
 
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *unused: object) -> NoReturn:
-        from importlib.metadata import version
-
         print(f"linkmatrix {version('linkmatrix')}")
         parser.exit()
 

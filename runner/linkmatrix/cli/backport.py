@@ -4,13 +4,12 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from linkmatrix.backport.audit import RULES
-from linkmatrix.backport.branch import audit_branch, find_branch
-from linkmatrix.backport.sides import open_project
-from linkmatrix.backport.validation import validate
 from linkmatrix.cli.compare import add_verdict_options, show
 from linkmatrix.cli.options import add_matrix_options, add_run_options, plan_from, runner_from
 from linkmatrix.cli.output import say
+from linkmatrix.workflows.backport.commit_rules import RULES
+from linkmatrix.workflows.backport.validate import audit_branch, find_branch, validate
+from linkmatrix.workflows.project import open_project
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

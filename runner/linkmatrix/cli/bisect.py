@@ -4,16 +4,16 @@ import argparse
 from dataclasses import replace
 from typing import Any
 
-from linkmatrix.backport.bisection import Bisection, bisect, find_ends
-from linkmatrix.backport.history import open_repository
-from linkmatrix.backport.sides import open_project, sources_used
 from linkmatrix.cli.backport import add_project_options
 from linkmatrix.cli.options import add_matrix_options, add_run_options, plan_from, runner_from
 from linkmatrix.cli.output import print_json, say
 from linkmatrix.errors import InfrastructureError
-from linkmatrix.execute.runner import NO_CONTAINER
-from linkmatrix.report.document import as_data
-from linkmatrix.results.log import plain
+from linkmatrix.git import open_repository
+from linkmatrix.report.json import as_data
+from linkmatrix.text import plain
+from linkmatrix.workflows.bisect.search import Bisection, bisect, find_ends
+from linkmatrix.workflows.project import open_project, sources_used
+from linkmatrix.workflows.run import NO_CONTAINER
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

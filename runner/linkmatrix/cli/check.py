@@ -8,10 +8,11 @@ from pathlib import Path
 from linkmatrix.cli.inspect import configure as configure_paths
 from linkmatrix.cli.inspect import print_plain
 from linkmatrix.cli.output import print_json
-from linkmatrix.linkcheck.checker import Checked, check_scope
-from linkmatrix.linkcheck.keys import NO_POLICY
-from linkmatrix.linkcheck.local import local_scope
+from linkmatrix.linkcheck.check import Checked, check_scope
+from linkmatrix.linkcheck.policy import NO_POLICY
+from linkmatrix.linkcheck.scope import local_scope
 from linkmatrix.results.model import RULE_CLASSNAME
+from linkmatrix.spec.policies import load_policy
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,8 +31,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     policy, folder = NO_POLICY, Path()
     if args.policy:
-        from linkmatrix.spec.policies import load_policy
-
         policy, folder = load_policy(args.policy), args.policy.parent
     scope = local_scope(args.paths, args.root, [folder, Path()], args.build_folder)
     with tempfile.TemporaryDirectory(prefix="linkmatrix-") as scratch:

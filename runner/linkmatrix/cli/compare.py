@@ -3,12 +3,12 @@
 import argparse
 from pathlib import Path
 
-from linkmatrix.backport.comparison import compare
-from linkmatrix.backport.page import page
-from linkmatrix.backport.untried import untried
-from linkmatrix.backport.verdict import Evidence, document, exit_status
 from linkmatrix.cli.output import print_json
-from linkmatrix.report import load_run
+from linkmatrix.compare.runs import compare
+from linkmatrix.report.json import load_run
+from linkmatrix.workflows.backport.markdown import page
+from linkmatrix.workflows.backport.untried import untried
+from linkmatrix.workflows.backport.verdict import Evidence, document, exit_status
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

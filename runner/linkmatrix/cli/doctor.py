@@ -7,7 +7,7 @@ from itertools import groupby
 from linkmatrix.cli.options import add_engine_option, add_store_option, hosts_from, store_from
 from linkmatrix.cli.output import print_json
 from linkmatrix.errors import InfrastructureError
-from linkmatrix.execute.diagnosis import diagnose
+from linkmatrix.workflows.doctor import diagnose
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

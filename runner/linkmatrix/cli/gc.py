@@ -10,8 +10,9 @@ from linkmatrix.cli.options import add_store_option, store_from
 from linkmatrix.cli.output import print_json
 from linkmatrix.errors import InfrastructureError
 from linkmatrix.spec.amounts import DAY, parse_bytes, parse_seconds
-from linkmatrix.store import IN_USE
 from linkmatrix.store.gc import collect
+from linkmatrix.store.store import IN_USE
+from linkmatrix.workflows.gc_hosts import clear_hosts
 
 DEFAULT_DAYS = 30
 
@@ -35,8 +36,6 @@ def execute(args: argparse.Namespace) -> int:
     unused_seconds = (DEFAULT_DAYS if days is None else days) * DAY
     cleared = {}
     if args.hosts:
-        from linkmatrix.execute.clearing import clear_hosts
-
         if store.is_locked(IN_USE):
             print(f"Waiting for the runs that use {store.root}", file=sys.stderr)
         cleared = clear_hosts(args.hosts, store, unused_seconds, dry_run=args.dry_run)

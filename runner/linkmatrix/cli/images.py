@@ -10,11 +10,11 @@ from linkmatrix.cli.lock import add_image_options, image_runner
 from linkmatrix.cli.options import store_from
 from linkmatrix.cli.output import print_json
 from linkmatrix.errors import InputError
-from linkmatrix.lock import bundle
 from linkmatrix.lock.file import lock_path
-from linkmatrix.lock.making import make_images
-from linkmatrix.lock.terms import terms_of
-from linkmatrix.results.log import plain
+from linkmatrix.lock.verify import locked_inputs
+from linkmatrix.text import plain
+from linkmatrix.workflows import offline
+from linkmatrix.workflows.lock import make_images
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +35,7 @@ def execute(args: argparse.Namespace) -> int:
     return 0
 
 
-def _save(args: argparse.Namespace) -> bundle.Index:
+def _save(args: argparse.Namespace) -> offline.Index:
     path = args.path.resolve()
     if not path.parent.is_dir() or (path.exists() and not path.is_file()):
         raise InputError(f"cannot save to {args.path}: name a file in a folder that exists")
@@ -43,16 +43,16 @@ def _save(args: argparse.Namespace) -> bundle.Index:
         raise InputError(f"cannot save to {args.path}: it is there already, and is no tar file")
     with image_runner(args) as (runner, plan):
         locked = plan.profile.locked or lock_path(plan.file).exists()
-        terms = terms_of(plan) if locked else None
+        terms = locked_inputs(plan) if locked else None
         made = make_images(replace(runner, locked=locked, keep_images=True), plan)
-        for name in [] if locked else bundle.moving_sources(plan):
+        for name in [] if locked else offline.moving_sources(plan):
             print(plain(f"warning: `{name}` is not saved: lock it first"), file=sys.stderr)
-        return bundle.save(path, made, plan, terms, runner.store)
+        return offline.save(path, made, plan, terms, runner.store)
 
 
-def _load(args: argparse.Namespace) -> bundle.Index:
+def _load(args: argparse.Namespace) -> offline.Index:
     if args.profile or args.where or args.cover or args.hosts:
         raise InputError("`images load` takes all of the file into the store, and no choice of it")
     store = store_from(args)
     with store.in_use():
-        return bundle.load(args.path, store)
+        return offline.load(args.path, store)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from linkmatrix.cli.output import print_json
 from linkmatrix.errors import InputError
-from linkmatrix.schema import schema_of
+from linkmatrix.spec.json_schema import schema_of
 
 STARTER = Path(__file__).parent.parent / "starter"
 TEMPLATES = ("c", "cmake-cuda")

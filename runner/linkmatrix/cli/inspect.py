@@ -7,12 +7,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 from linkmatrix.cli.output import print_json
-from linkmatrix.linkcheck.describe import describe, reason
-from linkmatrix.linkcheck.keys import NO_POLICY
-from linkmatrix.linkcheck.local import local_scope
-from linkmatrix.linkcheck.process import Loaded, Need, Process
-from linkmatrix.linkcheck.survey import Survey
-from linkmatrix.results.log import visible
+from linkmatrix.linkcheck.loader.process import Loaded, Need, Process
+from linkmatrix.linkcheck.policy import NO_POLICY
+from linkmatrix.linkcheck.scope import Survey, describe, local_scope, reason
+from linkmatrix.text import visible
 
 SHOWN = {
     "soname": "soname",

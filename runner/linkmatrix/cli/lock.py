@@ -17,10 +17,10 @@ from linkmatrix.cli.options import (
 from linkmatrix.cli.output import print_json
 from linkmatrix.cli.progress import show_progress
 from linkmatrix.errors import InputError
-from linkmatrix.execute.runner import Runner
-from linkmatrix.lock.update import update
 from linkmatrix.plan.model import Plan
-from linkmatrix.results.log import plain
+from linkmatrix.text import plain
+from linkmatrix.workflows.lock import update
+from linkmatrix.workflows.run import Runner
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -7,25 +7,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
 import platformdirs
 
-from linkmatrix import engines, spec
 from linkmatrix.cli import expand_home
+from linkmatrix.cli.progress import show_progress
+from linkmatrix.engines import registry
 from linkmatrix.errors import InputError
-from linkmatrix.execute.overrides import with_overrides
-from linkmatrix.plan import make_plan, narrow
 from linkmatrix.plan.model import Override, Plan
-from linkmatrix.plan.requirements import check_requirements
+from linkmatrix.plan.planner import check_requirements, make_plan
+from linkmatrix.plan.select import narrow
 from linkmatrix.results.model import Kind
+from linkmatrix.sources.override import with_overrides
 from linkmatrix.spec.capabilities import capabilities_in
 from linkmatrix.spec.hosts import HostEntry, load_hosts
-from linkmatrix.spec.matrix import Matrix
-from linkmatrix.store import Store
-
-if TYPE_CHECKING:
-    from linkmatrix.execute.runner import Runner
+from linkmatrix.spec.matrix import Matrix, load
+from linkmatrix.store.store import Store
+from linkmatrix.workflows.run import Runner
 
 DEFAULT_FILE = Path("matrix.yaml")
 
@@ -61,7 +60,7 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
 
 def add_engine_option(parser: argparse.ArgumentParser) -> None:
     either = parser.add_mutually_exclusive_group()
-    either.add_argument("--engine", choices=engines.NAMES, help="default: docker")
+    either.add_argument("--engine", choices=registry.NAMES, help="default: docker")
     either.add_argument("--hosts", metavar="FILE", type=Path, help="the machines to run on")
 
 
@@ -89,7 +88,7 @@ def store_from(args: argparse.Namespace) -> Store:
 
 def cells_from(args: argparse.Namespace) -> Plan:
     """The plan that the matrix options choose."""
-    return _cells_of(spec.load(args.file), args)
+    return _cells_of(load(args.file), args)
 
 
 def _cells_of(matrix: Matrix, args: argparse.Namespace) -> Plan:
@@ -100,7 +99,7 @@ def _cells_of(matrix: Matrix, args: argparse.Namespace) -> Plan:
 
 def plan_from(args: argparse.Namespace) -> Plan:
     """The plan that the matrix options choose and the run options change."""
-    matrix = spec.load(args.file)
+    matrix = load(args.file)
     plan = _cells_of(matrix, args)
     labels = {label for host in hosts_from(args).values() for label in host.labels}
     check_requirements(matrix, plan, args.require, labels)
@@ -118,10 +117,7 @@ def plan_from(args: argparse.Namespace) -> Plan:
 
 
 @contextmanager
-def runner_from(args: argparse.Namespace) -> Iterator["Runner"]:
-    from linkmatrix.cli.progress import show_progress
-    from linkmatrix.execute.runner import Runner
-
+def runner_from(args: argparse.Namespace) -> Iterator[Runner]:
     store = store_from(args)
     with store.in_use():
         yield Runner(

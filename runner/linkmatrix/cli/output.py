@@ -3,7 +3,7 @@
 import json
 import sys
 
-from linkmatrix.results.log import plain
+from linkmatrix.text import plain
 
 
 def print_json(document: object) -> None:

@@ -1,24 +1,31 @@
-"""Show what a matrix expands to."""
+"""Show what a matrix expands to.
+
+`plan --explain`: for each job, whether it is cached, and if not, which input changed.
+"""
 
 import argparse
 import json
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import yaml
 
-from linkmatrix.cli.options import add_matrix_options, add_run_options, plan_from
+from linkmatrix.cli.options import add_matrix_options, add_run_options, plan_from, runner_from
+from linkmatrix.lock.verify import locked_inputs
 from linkmatrix.plan.model import Plan
-from linkmatrix.plan.pipelines import github_matrix, gitlab_matrix
-from linkmatrix.plan.shards import shard_positions
-from linkmatrix.report.document import as_json
-from linkmatrix.report.verdict import counted
-from linkmatrix.results.log import plain
+from linkmatrix.plan.shards import github_matrix, gitlab_matrix, shard_positions
+from linkmatrix.report.json import as_json
+from linkmatrix.text import counted, plain
+from linkmatrix.workflows.explain import Explanation, explain
 
-if TYPE_CHECKING:
-    from linkmatrix.execute.explain import Explanation
+
+def explained_plan(args: argparse.Namespace) -> tuple[Plan, dict[str, Explanation]]:
+    plan = plan_from(args)
+    with runner_from(args) as runner:
+        record = runner.record(plan)
+        with runner.prepared(record) as (jobs,):
+            return record.plan, explain(jobs)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,15 +40,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     if args.explain:
-        from linkmatrix.cli.explain import explained_plan
-
         plan, why = explained_plan(args)
     else:
         plan, why = plan_from(args), {}
         if args.locked:
-            from linkmatrix.lock.terms import terms_of
-
-            terms_of(plan)  # refuses a lock that lacks anything
+            locked_inputs(plan)  # refuses a lock that lacks anything
     if args.github or args.gitlab:
         _print_pipeline(plan, args)
         return 0
@@ -71,7 +74,7 @@ def _shards(plan: Plan, count: int) -> dict[str, list[str]]:
     }
 
 
-def _document(plan: Plan, why: dict[str, "Explanation"]) -> dict[str, object]:
+def _document(plan: Plan, why: dict[str, Explanation]) -> dict[str, object]:
     return {
         "cells": [{"id": c.id, "values": c.values, "jobs": c.jobs} for c in plan.cells],
         "excluded": plan.excluded,
@@ -92,9 +95,7 @@ def _document(plan: Plan, why: dict[str, "Explanation"]) -> dict[str, object]:
     }
 
 
-def _lines(
-    plan: Plan, shards: dict[str, list[str]], why: dict[str, "Explanation"]
-) -> Iterator[str]:
+def _lines(plan: Plan, shards: dict[str, list[str]], why: dict[str, Explanation]) -> Iterator[str]:
     for name, cells in (shards or {"": [cell.id for cell in plan.cells]}).items():
         yield counted(len(cells), "cell") + (f" in shard {name}" if name else "")
         yield from (f"  {cell}" for cell in cells)

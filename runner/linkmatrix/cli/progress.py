@@ -1,4 +1,7 @@
-"""Shows a run as it goes, on standard error: live on a terminal, plain lines elsewhere."""
+"""Shows a run as it goes, on standard error: live on a terminal, plain lines elsewhere.
+
+A run's progress on a terminal: coloured lines, and below them what runs now.
+"""
 
 import os
 import sys
@@ -7,10 +10,44 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from threading import Event, Lock, Thread
 
-from linkmatrix.execute.runner import Listeners
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.text import Text
+
 from linkmatrix.plan.model import Job
-from linkmatrix.results.log import plain, shorten
 from linkmatrix.results.model import JobResult, Status
+from linkmatrix.results.status import tally
+from linkmatrix.text import plain, shorten
+from linkmatrix.workflows.run import Listeners
+
+COLOURS = {
+    Status.FAILED: "bold red",
+    Status.ERROR: "bold magenta",
+    Status.BLOCKED: "red",
+    Status.KNOWN: "yellow",
+    Status.SKIPPED: "yellow",
+    Status.PASSED: "green",
+}
+
+
+@contextmanager
+def live_view(
+    total: int, ended: list[Status], running: Callable[[], list[str]]
+) -> Iterator[Callable[[str, str, Status, str], None]]:
+    """Gives what prints the line of a job: its count, its word in a colour, and the rest."""
+
+    def render() -> Group:
+        lines = (Text(line, no_wrap=True, overflow="ellipsis") for line in running())
+        bar = ProgressBar(total=total, completed=len(ended), width=40)
+        return Group(Text(), *lines, bar, Text(f" {len(ended)}/{total}  {tally(list(ended))}"))
+
+    console = Console(stderr=True, force_terminal=True, soft_wrap=True)
+    with Live(console=console, get_renderable=render, transient=True):
+        yield lambda count, word, status, rest: console.print(
+            Text.assemble(count, (word, COLOURS[status]), rest)
+        )
+
 
 HEARTBEAT_SECONDS = 60  # CI systems end a job that prints nothing for long
 
@@ -48,8 +85,6 @@ def _view(
 ) -> AbstractContextManager[Show]:
     if not sys.stderr.isatty() or os.environ.get("CI") or os.environ.get("TERM") == "dumb":
         return _plain_view(running)
-    from linkmatrix.cli.live import live_view
-
     return live_view(total, ended, running)
 
 

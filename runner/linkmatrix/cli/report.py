@@ -4,19 +4,19 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from linkmatrix import history
 from linkmatrix.cli.claim import DEFAULT_REPORTS
-from linkmatrix.cli.closing import closing_lines
 from linkmatrix.errors import InfrastructureError, InputError
-from linkmatrix.report import exit_status, new_run_folder, not_run, write_reports
-from linkmatrix.report.aggregate import aggregate
-from linkmatrix.report.cases import totals
-from linkmatrix.report.downloads import Found, find_results
+from linkmatrix.history.trends import FILE_NAME, record
+from linkmatrix.report.files import new_run_folder, write_reports
+from linkmatrix.report.import_junit import aggregate
+from linkmatrix.report.junit import totals
 from linkmatrix.report.merge import merge
-from linkmatrix.report.verdict import failures, headline
-from linkmatrix.results.log import plain
+from linkmatrix.report.search import Found, find_results
+from linkmatrix.report.terminal import closing_lines
 from linkmatrix.results.model import Run
-from linkmatrix.store import mark_as_output
+from linkmatrix.results.status import exit_status, failures, headline, not_run
+from linkmatrix.store.layout import mark_as_output
+from linkmatrix.text import plain
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -34,7 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="where the run's folder goes (default: reports)",
     )
-    meaning = f"where merged runs accumulate (default: {history.FILE_NAME} in the reports' folder)"
+    meaning = f"where merged runs accumulate (default: {FILE_NAME} in the reports' folder)"
     parser.add_argument("--history", metavar="FILE", type=Path, help=meaning)
 
 
@@ -58,8 +58,8 @@ def _merged(found: Found, args: argparse.Namespace) -> tuple[Run, Path]:
         raise InputError(f"{name}: {why}; shards are merged with nothing else")
     folder = new_run_folder(args.reports)
     mark_as_output(folder)
-    path = args.history or args.reports / history.FILE_NAME
-    return history.record(merge(found, folder), path), folder
+    path = args.history or args.reports / FILE_NAME
+    return record(merge(found, folder), path), folder
 
 
 def _aggregated(found: Found, args: argparse.Namespace) -> tuple[Run, Path]:

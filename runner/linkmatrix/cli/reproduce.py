@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from linkmatrix.cli.options import add_matrix_options, add_run_options, plan_from, runner_from
 from linkmatrix.cli.output import print_json, say
 from linkmatrix.errors import InfrastructureError
-from linkmatrix.report.document import as_data
-from linkmatrix.reproduce.rebuild import Rebuilt, reproduce
-from linkmatrix.results.log import plain
+from linkmatrix.report.json import as_data
 from linkmatrix.results.model import Status
+from linkmatrix.text import plain
+from linkmatrix.workflows.reproduce import Rebuilt, reproduce
 
 MOST_FILES = 50
 

@@ -6,18 +6,18 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from linkmatrix import history
-from linkmatrix.cli.closing import closing_lines
 from linkmatrix.cli.options import add_matrix_options, add_run_options, plan_from, runner_from
-from linkmatrix.plan import parse_shard, shard
-from linkmatrix.report import exit_status
+from linkmatrix.history.trends import FILE_NAME, record
+from linkmatrix.plan.shards import parse_shard, shard
+from linkmatrix.report.terminal import closing_lines
+from linkmatrix.results.status import exit_status
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_matrix_options(parser)
     add_run_options(parser)
     parser.add_argument("--shard", metavar="I/N", help="only part I, from 1, of N parts")
-    meaning = f"where runs accumulate (default: {history.FILE_NAME} in the reports' folder)"
+    meaning = f"where runs accumulate (default: {FILE_NAME} in the reports' folder)"
     parser.add_argument("--history", metavar="FILE", type=Path, help=meaning)
 
 
@@ -25,9 +25,9 @@ def execute(args: argparse.Namespace) -> int:
     plan = plan_from(args)
     if args.shard is not None:
         plan = shard(plan, *parse_shard(args.shard))
-    record = partial(history.record, path=args.history or args.reports / history.FILE_NAME)
+    add_history = partial(record, path=args.history or args.reports / FILE_NAME)
     with runner_from(args) as runner:
-        run, folder = replace(runner, amend=record).run(plan)
+        run, folder = replace(runner, amend=add_history).run(plan)
     args.claim.finish(folder)  # before printing, which fails under `| head`
     print("\n".join(closing_lines(run, folder)), file=sys.stderr if args.json else sys.stdout)
     if args.json:

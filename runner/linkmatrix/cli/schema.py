@@ -3,7 +3,7 @@
 import argparse
 
 from linkmatrix.cli.output import print_json
-from linkmatrix.schema import FILES, schema_of
+from linkmatrix.spec.json_schema import FILES, schema_of
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -5,7 +5,7 @@ import argparse
 from linkmatrix.cli.options import add_matrix_options, add_run_options, plan_from, runner_from
 from linkmatrix.cli.output import say
 from linkmatrix.errors import InputError
-from linkmatrix.execute.shell import choose, open_shell
+from linkmatrix.workflows.shell import choose, open_shell
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

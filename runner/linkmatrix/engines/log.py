@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from linkmatrix.store.room import says_full
+from linkmatrix.store.disk_space import says_full
 
 HEAD_BYTES = 60 << 20
 TAIL_BYTES = 4 << 20

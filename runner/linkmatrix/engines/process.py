@@ -1,18 +1,48 @@
-"""Runs a local command into a log."""
+"""Runs a local command into a log.
+
+Ends a running command at its time limit, or when the run is interrupted.
+"""
 
 import os
 import select
 import signal
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from threading import Event
+from threading import Event, Thread
 from typing import IO
 
+from linkmatrix.engines.base import Exit
 from linkmatrix.engines.log import Log
-from linkmatrix.engines.task import Ended
-from linkmatrix.engines.watch import watch
+from linkmatrix.errors import Stopped
+
+
+@contextmanager
+def watch(kill: Callable[[], None], timeout: float | None, stop: Event) -> Iterator[Event]:
+    """Gives an event that is set if the time ran out. Raises `Stopped` after an interruption."""
+    done, timed_out, stopped = Event(), Event(), Event()
+    started = time.monotonic()
+
+    def guard() -> None:
+        while not done.wait(0.05):
+            late = timeout is not None and time.monotonic() - started > timeout
+            if late or stop.is_set():
+                (timed_out if late else stopped).set()
+                kill()
+                return
+
+    thread = Thread(target=guard, daemon=True)
+    thread.start()
+    try:
+        yield timed_out
+    finally:
+        done.set()
+        thread.join()
+    if stopped.is_set():
+        raise Stopped
+
 
 # Does what `_kill_session` does, once nobody holds its standard input open.
 GUARD = """
@@ -35,7 +65,7 @@ def run_process(
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
     timeout: float | None = None,
-) -> Ended:
+) -> Exit:
     with (
         _guard() as guard,
         subprocess.Popen(
@@ -63,7 +93,7 @@ def run_process(
             if not _forward(output, log, wait=0):
                 break
     status = process.returncode
-    return Ended(status if status >= 0 else 128 - status, timed_out.is_set())
+    return Exit(status if status >= 0 else 128 - status, timed_out.is_set())
 
 
 @contextmanager

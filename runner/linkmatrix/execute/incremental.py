@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from linkmatrix.sources.globs import Glob, read_globs
-from linkmatrix.store import Store, tree
+from linkmatrix.sources.ignore import Glob, read_globs
+from linkmatrix.store import tree
+from linkmatrix.store.store import Store
 
 
 class BuildsClean(Exception):
@@ -16,7 +17,7 @@ class BuildsClean(Exception):
 
 
 @dataclass(frozen=True)
-class HeadStart:
+class IncrementalBase:
     work_tree: Path
     source: Path
     edited: tuple[str, ...]
@@ -54,10 +55,12 @@ def _is_promised(name: str, globs: Sequence[Glob]) -> bool:
     return False
 
 
-def head_start(store: Store, work_tree: Path, head: Path, edited: list[tree.Entry]) -> HeadStart:
+def head_start(
+    store: Store, work_tree: Path, head: Path, edited: list[tree.Entry]
+) -> IncrementalBase:
     if touched := set(edited).difference(store.listing(work_tree)):
         raise BuildsClean(f"the build itself changes {min(touched).path}")
-    return HeadStart(work_tree, head, tuple(entry.path for entry in edited))
+    return IncrementalBase(work_tree, head, tuple(entry.path for entry in edited))
 
 
 def require_movable(work_tree: Path, old_folders: Sequence[Path]) -> None:

@@ -4,31 +4,23 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from threading import Lock
-from typing import TYPE_CHECKING
 
-from linkmatrix.engines.task import Folder
+from linkmatrix.engines.base import Mount
 from linkmatrix.errors import InfrastructureError, InputError
-from linkmatrix.plan.model import Job
-from linkmatrix.sources import Snapshot, snapshot
-from linkmatrix.sources.links import real_path
-from linkmatrix.spec.model import Command, Image, Source
-from linkmatrix.store import Store, tree
-
-if TYPE_CHECKING:
-    from linkmatrix.lock.terms import Terms
-
-
-def source_of(job: Job) -> Source | None:
-    if isinstance(job.spec, Image):
-        return Source(dir=job.spec.build) if job.spec.build else None
-    return job.spec.source if isinstance(job.spec, Command) else None
+from linkmatrix.lock.verify import LockedInputs
+from linkmatrix.plan.model import Job, source_of
+from linkmatrix.sources.snapshot import Snapshot, snapshot
+from linkmatrix.spec.model import Source
+from linkmatrix.store import tree
+from linkmatrix.store.store import Store
+from linkmatrix.user_input import real_path
 
 
 class Sources:
     """Each source is read once, before any job, so that an edit mid-run reaches no cell."""
 
     def __init__(
-        self, jobs: Sequence[Job], folder: Path, store: Store, terms: "Terms | None" = None
+        self, jobs: Sequence[Job], folder: Path, store: Store, terms: LockedInputs | None = None
     ) -> None:
         self.terms = terms
         self._taken: dict[tuple[Source, str | None], Snapshot | InfrastructureError] = {}
@@ -83,10 +75,10 @@ class Caches:
         self._trusted, self._empty = trusted, empty
         self._lock = Lock()
 
-    def folder(self, name: str, empty: bool) -> Folder:
+    def folder(self, name: str, empty: bool) -> Mount:
         inside, empty = f"/cache/{name}", empty or self._empty
         if self._trusted and not empty:
-            return Folder(self._store.area("caches", name), inside, "write", lasting=name)
+            return Mount(self._store.area("caches", name), inside, "write", lasting=name)
         stand_in = self._scratch / ("empty" if empty else "copied") / name
         with self._lock:
             if not stand_in.exists():
@@ -94,4 +86,4 @@ class Caches:
                 if not empty:
                     with suppress(OSError):  # another run may be trimming the cache
                         tree.copy(self._store.area("caches", name), stand_in)
-        return Folder(stand_in, inside, "write", throwaway=True, seed=None if empty else name)
+        return Mount(stand_in, inside, "write", throwaway=True, seed=None if empty else name)

@@ -10,8 +10,9 @@ from linkmatrix.plan.model import Job
 from linkmatrix.results.model import JobResult
 from linkmatrix.site import network
 from linkmatrix.site.credentials import Mask, credentials_in
-from linkmatrix.spec.model import Command, Image
-from linkmatrix.store import Store, tree
+from linkmatrix.spec.model import Command, ImageSpec
+from linkmatrix.store import tree
+from linkmatrix.store.store import Store
 
 
 def credentials_of(jobs: Iterable[Job]) -> frozenset[bytes]:
@@ -21,7 +22,7 @@ def credentials_of(jobs: Iterable[Job]) -> frozenset[bytes]:
         found |= credentials_in(job.variables, by_name=False)
         if isinstance(job.spec, Command):
             found |= credentials_in(job.spec.env)
-        elif isinstance(job.spec, Image):
+        elif isinstance(job.spec, ImageSpec):
             found |= credentials_in(job.spec.args)
     return frozenset(found)
 

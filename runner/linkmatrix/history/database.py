@@ -1,17 +1,82 @@
-"""The history's file. Its tables are a stored format: a change needs a new FORMAT."""
+"""The history's file. Its tables are a stored format: a change needs a new FORMAT.
+
+What the history keeps of one job in one run.
+"""
 
 import hashlib
 import json
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from linkmatrix.errors import InputError
-from linkmatrix.history.entries import Entry, Row
-from linkmatrix.results.model import Run
+from linkmatrix.results.metrics import medians
+from linkmatrix.results.model import JobResult, Moment, Run, Status
+
+Measured = Mapping[tuple[str, str], Mapping[float | None, float]]  # by name and unit, then x
+
+
+@dataclass(frozen=True, slots=True)
+class HistoryRecord:
+    job: str  # its kind, name and values, which outlast its id
+    variant: str  # tells apart the jobs of one run that agree in all three
+    moment: Moment
+    status: Status
+    flaky: bool
+    hardware: str
+    metrics: Measured
+
+
+class Row(NamedTuple):
+    """An entry as it comes from the file. Of most, nobody asks for what would need decoding."""
+
+    run: str
+    started: str
+    status: str
+    flaky: int
+    commits: str
+    hardware: str
+    metrics: str
+
+    def moment(self) -> Moment:
+        return Moment(self.run, self.started, dict(json.loads(self.commits)))
+
+    def measured(self) -> Measured:
+        return {(name, unit): dict(points) for name, unit, points in json.loads(self.metrics)}
+
+
+def entries_of(run: Run) -> list[HistoryRecord]:
+    jobs = {job.id: job for job in run.jobs}
+    return [_entry(run, job, _needs(job, jobs)) for job in run.jobs]
+
+
+def _entry(run: Run, job: JobResult, needs: list[JobResult]) -> HistoryRecord:
+    commits = {each.name: each.commit for each in [*needs, job] if each.commit}
+    return HistoryRecord(
+        job=json.dumps([job.kind, job.name, dict(job.values)], sort_keys=True),
+        variant=json.dumps([sorted(need.name for need in needs), sorted(job.requires)]),
+        moment=Moment(run.id, run.started, commits),
+        status=job.status,
+        flaky=job.flaky,
+        hardware=", ".join(filter(None, (job.cpu, job.gpu, job.driver and f"driver {job.driver}"))),
+        metrics={(metric.name, metric.unit): medians(metric) for metric in job.metrics},
+    )
+
+
+def _needs(job: JobResult, jobs: Mapping[str, JobResult]) -> list[JobResult]:
+    """Direct and indirect."""
+    found: dict[str, JobResult] = {}
+    todo = list(job.needs)
+    while todo:
+        if (need := todo.pop()) in jobs and need not in found:
+            found[need] = jobs[need]
+            todo += jobs[need].needs
+    return list(found.values())
+
 
 FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"lmtx")
@@ -38,7 +103,7 @@ _REMEDY = "It was left as it is; restore it, move it away, or name another file 
 class Database:
     connection: sqlite3.Connection
 
-    def add(self, run: Run, entries: Sequence[Entry]) -> int:
+    def add(self, run: Run, entries: Sequence[HistoryRecord]) -> int:
         """Gives the run's number. Shards that are merged twice are still one run."""
         execute, digest = self.connection.execute, _digest(run)
         if known := execute("SELECT number FROM runs WHERE digest = ?", [digest]).fetchone():
@@ -63,7 +128,7 @@ class Database:
             WHERE (started, number) < (SELECT started, number FROM runs WHERE number = ?)"""
         return int(self.connection.execute(query, [number]).fetchone()[0])
 
-    def entries_until(self, number: int, like: Entry) -> Iterator[Row]:
+    def entries_until(self, number: int, like: HistoryRecord) -> Iterator[Row]:
         """Where the job passed or failed in that run and those before it, the newest first."""
         query = """SELECT runs.id, runs.started, results.status, flaky, commits, hardware, metrics
             FROM jobs JOIN results ON job = jobs.number JOIN runs ON run = runs.number
@@ -117,7 +182,7 @@ def _digest(run: Run) -> str:
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
 
-def _columns(entry: Entry) -> tuple[str, str, bool, str, str, str]:
+def _columns(entry: HistoryRecord) -> tuple[str, str, bool, str, str, str]:
     metrics = [[*key, list(points.items())] for key, points in entry.metrics.items()]
     commits = json.dumps(entry.moment.commits)
     status = entry.status.value

@@ -5,7 +5,7 @@ import re
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from linkmatrix.typed import YAML_WORDS, is_one_letter_off, is_swapped
+from linkmatrix.user_input import YAML_WORDS, is_one_letter_off, is_swapped
 
 # auditwheel gives the libraries that it copies into a wheel names like libcudart-1a2b3c4d.so.12.
 _WHEEL_HASH = re.compile(r"(-[0-9a-f]{8})+(?=\.so)")

@@ -7,12 +7,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from linkmatrix.linkcheck import globs, names
-from linkmatrix.linkcheck.facts import Binary
-from linkmatrix.linkcheck.inventory import Inventory, Item
-from linkmatrix.linkcheck.root import Located, is_within
+from linkmatrix.linkcheck import globs
+from linkmatrix.linkcheck.binary import filetype
+from linkmatrix.linkcheck.binary.model import Binary
+from linkmatrix.linkcheck.loader.inventory import Inventory, Item
+from linkmatrix.linkcheck.loader.sysroot import Located, is_within
 from linkmatrix.results.model import Finding
-from linkmatrix.typed import words
+from linkmatrix.user_input import words
 
 TAR = re.compile(r"\.(tar(\.\w+)?|tgz)$", re.IGNORECASE)
 
@@ -108,7 +109,7 @@ def _dangling(
     inventory: Inventory, listed: dict[str, str], files: Sequence[str], aliases: dict[str, set[str]]
 ) -> Iterator[Finding]:
     """Another package may bring what a link leads to, so it is an error only if `files` asks."""
-    for name in filter(names.promises_binary, listed):
+    for name in filter(filetype.promises_binary, listed):
         wanted = any(globs.matches(glob, name) for glob in files)
         if (wanted or not files) and inventory.root.locate(listed[name]) is None:
             shown = inventory.name(listed[name])
@@ -139,7 +140,7 @@ def _items(
 
 
 def _may_hold(glob: str, name: str) -> bool:
-    return (names.is_bundle(name) or name.endswith("/")) and globs.may_match_inside(glob, name)
+    return (filetype.is_bundle(name) or name.endswith("/")) and globs.may_match_inside(glob, name)
 
 
 def _no_match(file: str, what: str) -> Finding:

@@ -1,11 +1,47 @@
-"""A plan: the chosen cells of a matrix, and the graph of jobs that they share."""
+"""A plan: the chosen cells of a matrix, and the graph of jobs that they share.
 
+The ids of cells and jobs. What would make one ambiguous is written as in a URL: %2C for `,`.
+"""
+
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
+from urllib.parse import quote
 
 from linkmatrix.results.model import Exclusion, Kind, Shard
-from linkmatrix.spec.model import Build, Check, Image, KnownFailure, Profile, Test
+from linkmatrix.spec.model import (
+    Build,
+    Check,
+    Command,
+    ImageSpec,
+    KnownFailure,
+    Profile,
+    Source,
+    Test,
+)
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[%,\[\]\x00-\x1f\x7f-\x9f]", lambda found: quote(found[0]), text)
+
+
+@lru_cache(maxsize=2**16)
+def _term(name: str, value: str) -> str:
+    return f"{name}={_escaped(value)}"
+
+
+def cell_id(values: Mapping[str, str]) -> str:
+    return ",".join(map(_term, values, values.values()))
+
+
+def job_id(kind: str, name: str, values_id: str, suffix: str) -> str:
+    return f"{kind}:{name}[{values_id}]{suffix}" if values_id else f"{kind}:{name}{suffix}"
+
+
+def suffix_of(marks: Iterable[str]) -> str:
+    return "".join("+" + _escaped(mark).replace("+", "%2B") for mark in sorted(set(marks)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +60,7 @@ class Job:
     name: str
     values: Mapping[str, str]  # its variables, those it names, and those of its image and needs
     variables: Mapping[str, str]  # only those that its environment may hold
-    spec: Image | Build | Check | Test
+    spec: ImageSpec | Build | Check | Test
     image: str | None  # the id of its image; for an image, of its `from`
     needs: tuple[str, ...]  # ids of direct needs, a check's build first
     requires: tuple[str, ...]
@@ -68,3 +104,13 @@ class Plan:
         """The command-line words that give these jobs their sources."""
         used = dict.fromkeys(self.overrides[each] for each in job_ids if each in self.overrides)
         return [word for override in used for word in override.options]
+
+
+def source_of(job: Job) -> Source | None:
+    if isinstance(job.spec, ImageSpec):
+        return Source(dir=job.spec.build) if job.spec.build else None
+    return job.spec.source if isinstance(job.spec, Command) else None
+
+
+def prerequisites(job: Job) -> tuple[str, ...]:
+    return (job.image, *job.needs) if job.image else job.needs

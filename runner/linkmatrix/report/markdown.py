@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from linkmatrix.results.log import plain
+from linkmatrix.text import plain
 
 # GitHub refuses a comment of more than 65,536 characters. The rest is for a heading or footer.
 COMMENT_LENGTH = 60_000

@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from linkmatrix.report.downloads import Found
-from linkmatrix.report.verdict import run_status, unmet_requirements
+from linkmatrix.report.search import Found
 from linkmatrix.results.model import (
     CellResult,
     Exclusion,
@@ -17,6 +16,7 @@ from linkmatrix.results.model import (
     Status,
     cell_status,
 )
+from linkmatrix.results.status import run_status, unmet_requirements
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -3,13 +3,22 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from linkmatrix.report import markdown, verdict
-from linkmatrix.report.cases import totals
-from linkmatrix.report.changes import changes, flaky_tests
-from linkmatrix.report.messages import distinct_first, shared_messages
+from linkmatrix.report import markdown
+from linkmatrix.report.junit import totals
+from linkmatrix.report.sections import changes, distinct_first, flaky_tests, shared_messages
 from linkmatrix.report.suspects import suspect_sentences
-from linkmatrix.results.log import shorten
 from linkmatrix.results.model import CellResult, JobResult, Run, Status
+from linkmatrix.results.status import (
+    INCREMENTAL,
+    by_place,
+    by_reason,
+    cell_axes,
+    headline,
+    places,
+    skipped_cases,
+    tally,
+)
+from linkmatrix.text import counted, shorten
 
 # The characters that each section may take. Together they come to markdown.COMMENT_LENGTH.
 _LIST_ROOM, _FAILURES_ROOM, _TABLE_ROOM = 2_500, 20_000, 10_000
@@ -29,7 +38,7 @@ def summary_markdown(run: Run) -> str:
     parts = [
         *_section("Errors", _bullets([_text(error) for error in run.errors], "errors")),
         *_section("Not run", _not_run(run)),
-        *_section(verdict.headline(run), _verdict(run)),
+        *_section(headline(run), _verdict(run)),
         *_section("Suspects", _suspects(run)),
         *_section("History", _history(run)),
         *_section("Failures", _failures(run)),
@@ -68,12 +77,12 @@ def _some(names: Sequence[str]) -> str:
 def _not_run(run: Run) -> list[str]:
     items = _reasons(run, Status.SKIPPED) + _reasons(run, Status.BLOCKED)
     items += [
-        f"**{verdict.counted(count, 'test case')}** skipped: {_text(reason)}"
-        for reason, count in verdict.skipped_cases(run).most_common()
+        f"**{counted(count, 'test case')}** skipped: {_text(reason)}"
+        for reason, count in skipped_cases(run).most_common()
     ]
     excluded = Counter(each.reason for each in run.excluded)
     items += [
-        f"{verdict.counted(count, 'cell')} left out: {_text(reason)}"
+        f"{counted(count, 'cell')} left out: {_text(reason)}"
         for reason, count in excluded.most_common()
     ]
     return _bullets(items, "reasons")
@@ -81,18 +90,18 @@ def _not_run(run: Run) -> list[str]:
 
 def _reasons(run: Run, status: Status) -> list[str]:
     items = []
-    for reason, jobs in verdict.by_reason(run, status).items():
+    for reason, jobs in by_reason(run, status).items():
         listed = _some([job.name for job in jobs])
         verb = "" if status == Status.KNOWN else f" {status}"
-        items.append(f"**{verdict.counted(len(jobs), 'job')}**{verb} ({listed}): {_text(reason)}")
+        items.append(f"**{counted(len(jobs), 'job')}**{verb} ({listed}): {_text(reason)}")
     return items
 
 
 def _verdict(run: Run) -> list[str]:
     cases = ", ".join(f"{count:,} {outcome}" for outcome, count in totals(run).items() if count)
     counts = {
-        "Cells": verdict.tally(cell.status for cell in run.cells),
-        "Jobs": verdict.tally(job.status for job in run.jobs),
+        "Cells": tally(cell.status for cell in run.cells),
+        "Jobs": tally(job.status for job in run.jobs),
         "Test cases": cases or "none",
     }
     facts = [f"{_text(name)} {_code(value)}" for name, value in run.context.items()]
@@ -114,7 +123,7 @@ def _suspects(run: Run) -> list[str]:
 
 def _history(run: Run) -> list[str]:
     items = [
-        f"**{change.label}** ({verdict.counted(len(change.jobs), 'job')}: "
+        f"**{change.label}** ({counted(len(change.jobs), 'job')}: "
         f"{_some([job.id for job in change.jobs])}): {_text(change.words)}"
         for change in changes(run)
     ]
@@ -126,20 +135,19 @@ def _flaky(run: Run) -> list[str]:
 
 
 def _incremental(run: Run) -> list[str]:
-    return [f"{_code(job.id)}: {verdict.INCREMENTAL}" for job in run.jobs if job.incremental]
+    return [f"{_code(job.id)}: {INCREMENTAL}" for job in run.jobs if job.incremental]
 
 
 def _hosts(run: Run) -> list[str]:
     return [
-        f"{_text(place)}: {verdict.tally(job.status for job in jobs)} "
-        f"({_some([job.name for job in jobs])})"
-        for place, jobs in verdict.by_place(run).items()
+        f"{_text(place)}: {tally(job.status for job in jobs)} ({_some([job.name for job in jobs])})"
+        for place, jobs in by_place(run).items()
     ]
 
 
 def _failures(run: Run) -> list[str]:
-    places = verdict.places(run)
-    parts = [_failure(job, cells, places.get(job.id)) for job, cells in distinct_first(run)]
+    ran_on = places(run)
+    parts = [_failure(job, cells, ran_on.get(job.id)) for job, cells in distinct_first(run)]
     return markdown.fitting(parts, _FAILURES_ROOM, "jobs")
 
 
@@ -179,7 +187,7 @@ def _warnings(run: Run) -> list[str]:
 def _cell_tables(run: Run) -> list[str]:
     if not run.cells:
         return []
-    axes = verdict.cell_axes(run)
+    axes = cell_axes(run)
     jobs = {job.id: job for job in run.jobs}
     rows = []
     for cell in sorted(run.cells, key=lambda cell: list(Status).index(cell.status)):

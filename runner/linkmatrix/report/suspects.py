@@ -1,11 +1,150 @@
-"""The fewest values that explain the failed cells."""
+"""The fewest values that explain the failed cells.
 
-from collections.abc import Iterable, Mapping
+Covers the failed cells with conjunctions of values that no passing cell has.
+
+This is set cover, so the search is bounded, by steps and never by time: within the bounds the
+answer is the least, and beyond them it is still true and has no value to spare. A set of cells is
+an integer with a bit for each.
+"""
+
+import heapq
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import accumulate, combinations
+from operator import and_, or_
 
-from linkmatrix.report.explanations import Evidence, fewest_values, members
-from linkmatrix.report.verdict import cell_axes, listed
 from linkmatrix.results.model import Run, Status
+from linkmatrix.results.status import cell_axes
+from linkmatrix.text import listed
+
+Conjunction = tuple[tuple[str, str], ...]
+
+MOST_CONJUNCTIONS = 50_000
+MOST_STEPS = 200_000
+MOST_VALUES_SEARCHED = 30
+
+
+@dataclass(frozen=True)
+class CellSets:
+    having: Mapping[tuple[str, str], int]  # the cells with each value, the preferred values first
+    failed_against: Mapping[int, int]  # for some cells, the failed ones that they speak against
+
+    @cached_property
+    def failed(self) -> int:
+        return reduce(or_, self.failed_against.values(), 0)
+
+    def matching(self, conjunction: Conjunction) -> int:
+        return reduce(and_, map(self.having.__getitem__, conjunction), -1)
+
+    def explained(self, matching: int) -> int:
+        free = (failed for against, failed in self.failed_against.items() if not matching & against)
+        return matching & reduce(or_, free, 0)
+
+
+def members(cells: int) -> Iterator[int]:
+    while cells:
+        lowest = cells & -cells
+        yield lowest.bit_length() - 1
+        cells ^= lowest
+
+
+def fewest_values(evidence: CellSets) -> list[tuple[Conjunction, int]]:
+    """Each conjunction with the failed cells that it explains."""
+    candidates: dict[int, Conjunction] = {}
+    for conjunction, explained in _shortest_first(evidence):
+        candidates.setdefault(explained, conjunction)
+    missed = evidence.failed & ~reduce(or_, candidates, 0)
+    while missed:
+        cell = missed & -missed
+        conjunction = _pared(evidence, cell)
+        if (explained := evidence.explained(evidence.matching(conjunction))) & cell:
+            candidates[explained] = conjunction
+        missed &= ~(cell | explained)
+    chosen = _least(candidates, _greedy(candidates))
+    return [(candidates[explained], explained) for explained in chosen]
+
+
+def _shortest_first(evidence: CellSets) -> Iterator[tuple[Conjunction, int]]:
+    """A conjunction grows only while it holds failed cells that it does not explain."""
+    pairs = [pair for pair, cells in evidence.having.items() if cells & evidence.failed]
+    if explained := evidence.explained(-1):
+        yield (), explained
+    growing: dict[Conjunction, int] = {(): 0} if explained != evidence.failed else {}
+    left = MOST_CONJUNCTIONS
+    while growing:
+        shorter, growing = growing, {}
+        for stem, start in shorter.items():
+            cells = evidence.matching(stem)
+            for index in range(start, len(pairs)):
+                if (left := left - 1) < 0:
+                    return
+                longer, matching = (*stem, pairs[index]), cells & evidence.having[pairs[index]]
+                failed = matching & evidence.failed
+                if failed and all(part in shorter for part in combinations(longer, len(stem))):
+                    if explained := evidence.explained(matching):
+                        yield longer, explained
+                    if explained != failed:
+                        growing[longer] = index + 1
+
+
+def _pared(evidence: CellSets, cell: int) -> Conjunction:
+    """The cell's values, without each that is not needed to explain it."""
+    kept = tuple(pair for pair, cells in evidence.having.items() if cells & cell)
+    for pair in kept[::-1]:
+        fewer = tuple(each for each in kept if each != pair)
+        if evidence.explained(evidence.matching(fewer)) & cell:
+            kept = fewer
+    return kept
+
+
+def _greedy(candidates: Mapping[int, Conjunction]) -> list[int]:
+    def price(cells: int, left: int) -> float:
+        return len(candidates[cells]) / (cells & left).bit_count()
+
+    left, chosen = reduce(or_, candidates, 0), []
+    heap = sorted((price(cells, left), rank, cells) for rank, cells in enumerate(candidates))
+    while left:
+        asked, rank, cells = heapq.heappop(heap)
+        if not cells & left:
+            continue
+        if price(cells, left) > asked:
+            heapq.heappush(heap, (price(cells, left), rank, cells))
+        else:
+            chosen.append(cells)
+            left &= ~cells
+    # Later choices may have made an earlier one needless.
+    later = list(accumulate(chosen[::-1], or_, initial=0))[-2::-1]
+    needed, covered = [], 0
+    for cells, others in zip(chosen, later, strict=True):
+        if cells & ~(covered | others):
+            needed.append(cells)
+            covered |= cells
+    return needed
+
+
+def _least(candidates: Mapping[int, Conjunction], best: list[int]) -> list[int]:
+    """Branch and bound, from a known cover: the fewest values, then the fewest conjunctions."""
+    bound, steps = (sum(len(candidates[cells]) for cells in best), len(best)), MOST_STEPS
+    covering: dict[int, list[int]] = {}
+
+    def search(left: int, chosen: list[int], values: int) -> None:
+        nonlocal best, bound, steps
+        if not left:
+            best, bound = chosen, (values, len(chosen))
+            return
+        if (cell := left & -left) not in covering:
+            covering[cell] = [cells for cells in candidates if cells & cell]
+            steps -= len(candidates) // 10
+        for cells in covering[cell]:
+            if (steps := steps - 1) < 0:
+                return
+            if (total := values + len(candidates[cells]), len(chosen) + 1) < bound:
+                search(left & ~cells, [*chosen, cells], total)
+
+    if bound[0] <= MOST_VALUES_SEARCHED:
+        search(reduce(or_, candidates, 0), [], 0)
+    return best
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +189,7 @@ def _sentence(values: Mapping[str, str], count: int, failed: int) -> str:
     return f"{which} {listed([f'{name}={value}' for name, value in values.items()])}"
 
 
-def _evidence(run: Run) -> Evidence:
+def _evidence(run: Run) -> CellSets:
     """A cell speaks against a suspect if it passed, or, short of failing, passed the failed job."""
     jobs = {job.id: job for job in run.jobs}
     having: dict[tuple[str, str], int] = {}
@@ -82,4 +221,4 @@ def _evidence(run: Run) -> Evidence:
     # Among equals the earlier axis is named, and a variable that `include` added comes last.
     rank = {axis: index for index, axis in enumerate(cell_axes(run))}
     ordered = sorted(having, key=lambda pair: (rank.get(pair[0], len(rank)), pair[0]))
-    return Evidence({pair: having[pair] for pair in ordered}, failed_against)
+    return CellSets({pair: having[pair] for pair in ordered}, failed_against)

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from linkmatrix.results.log import lines, shorten
+from linkmatrix.results.log import lines
 from linkmatrix.results.model import RULE_CLASSNAME, Case, Cause, CauseKind, Finding
+from linkmatrix.text import shorten
 
 # From here on a status is not a script's own verdict: timeout(1) gives 124, the shell 126 and 127
 # for a program that it cannot start, and 128 and more for one that a signal killed.

@@ -1,32 +1,17 @@
-"""Reads a job's log as plain text, in bounded memory whatever its size."""
+"""Picks the few lines of a log that tell why a job failed.
+
+Reads a job's log as plain text, in bounded memory whatever its size.
+"""
 
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from linkmatrix.text import plain, shorten
+
 LONGEST_LINE = 65_536
-
-# Colours and cursor moves, then hyperlinks and titles, then any other control character.
-_TERMINAL_CODES = re.compile(
-    r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b\(B"
-    r"|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
-)
-
-
-def plain(text: str) -> str:
-    """The text without what only a terminal understands."""
-    if text.isprintable():
-        return text
-    return _TERMINAL_CODES.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
-
-
-def visible(text: str) -> str:
-    """The text with an escape for each character that a terminal or a page would swallow."""
-    if text.isprintable():
-        return text
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def lines(log: Path, start: int = 0) -> Iterator[str]:
@@ -55,9 +40,50 @@ def abridged(log: Path, limit: int) -> str:
     return plain(data.decode("utf-8-sig", errors="replace"))
 
 
-def shorten(text: str, limit: int) -> str:
-    """At most `limit` characters. Both ends are kept, since a cause may stand at either."""
-    if len(text) <= limit:
-        return text
-    half = (limit - 3) // 2
-    return f"{text[:half]} … {text[-half:]}"
+SEARCHED_BYTES = 8 << 20
+_BEFORE, _AFTER, _LAST = 3, 6, 3
+_WIDTH = 400
+
+# A tool's own message comes first: under `make -j`, make's complaint follows it at any distance.
+_CAUSES = (
+    re.compile(
+        r": (?:fatal |catastrophic |internal compiler )?error(?: #[\w-]+)?:"  # compilers, configure
+        r"|: undefined reference to |: multiple definition of |: cannot find -l"
+        r"|: error adding symbols|: error while loading shared libraries|: symbol lookup error"
+        r"|\n(?:nvcc|nvlink|ptxas|fatbinary)\b[^\n]{0,200}? (?:fatal|error) +:"
+        r"|\n(?:CMake Error|Fatal Error:|Error:|E: )"
+    ),
+    re.compile(r": \*\*\* (?![^\n]{0,400}\(ignored\))|\nFAILED: |: command not found"),
+)
+
+
+def telling_lines(log: Path) -> tuple[str, ...]:
+    """The first build error in its context and the last lines; with no such error, the tail."""
+    text = "\n" + abridged(log, SEARCHED_BYTES)
+    found = next((match for cause in _CAUSES if (match := cause.search(text))), None)
+    if found is None:
+        chosen = _last(text, _BEFORE + _AFTER + _LAST)
+    else:
+        start = text.rfind("\n", 0, found.start() + 1)
+        *following, rest = [*_tidy(text[start:]).split("\n", 1 + _AFTER), ""][: 2 + _AFTER]
+        ending = _last(rest, _LAST + 1)
+        if len(ending) > _LAST:
+            ending[0] = "…"
+        chosen = _last(text[:start], _BEFORE) + following + ending
+    return tuple(shorten(line.rstrip(), _WIDTH) for line in chosen)
+
+
+def cause_among(lines: Sequence[str]) -> str:
+    """The line of an excerpt that names the fault: a build error, or else the job's last words."""
+    errors = (line for cause in _CAUSES for line in lines if cause.search(f"\n{line}"))
+    own = [line for line in lines if not line.startswith("linkmatrix: ") and re.search(r"\w", line)]
+    return next(errors, own[-1] if own else "").strip()
+
+
+def _last(text: str, count: int) -> list[str]:
+    return [line for line in _tidy(text).rsplit("\n", count)[-count:] if line]
+
+
+def _tidy(text: str) -> str:
+    """The text without blank lines."""
+    return re.sub(r"\n\s*\n", "\n", text).rstrip().lstrip("\n")

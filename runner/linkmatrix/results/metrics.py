@@ -7,14 +7,15 @@ from typing import Literal
 
 from linkmatrix.errors import InputError
 from linkmatrix.results import matching, numbers
-from linkmatrix.results.log import lines, shorten
+from linkmatrix.results.log import lines
 from linkmatrix.results.matching import Match
 from linkmatrix.results.misreads import misreads
 from linkmatrix.results.model import Metric, Point
+from linkmatrix.text import shorten
 
 MAX_POINTS = 100_000
 
-Place = tuple[float | None, int]  # an x, and how many earlier points have it too
+PointKey = tuple[float | None, int]  # an x, and how many earlier points have it too
 
 
 def read_metric(
@@ -43,7 +44,7 @@ def medians(metric: Metric) -> dict[float | None, float]:
     return {x: median(each) for x, each in values.items()}
 
 
-def by_place(metric: Metric) -> dict[Place, Point]:
+def by_place(metric: Metric) -> dict[PointKey, Point]:
     """Where an x comes twice, the first goes with other runs' firsts, and so on."""
     seen: Counter[float | None] = Counter()
     points = {}

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from linkmatrix.results import numbers
-from linkmatrix.results.log import lines, shorten
+from linkmatrix.results.log import lines
 from linkmatrix.results.matching import Match, first_matches
+from linkmatrix.text import shorten
 
 _MOST_DOUBTS = 100_000
 

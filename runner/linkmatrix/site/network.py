@@ -5,11 +5,11 @@ import re
 import ssl
 from pathlib import Path
 
+from requests.utils import DEFAULT_CA_BUNDLE_PATH
+
 from linkmatrix.errors import InputError
 from linkmatrix.site import apt
 from linkmatrix.site.apt import without_logins
-
-__all__ = ["build_args", "certificates", "context_files", "proxies", "without_logins"]
 
 CA_BUNDLE = ".linkmatrix/ca-certificates.crt"
 
@@ -56,8 +56,6 @@ def certificates() -> bytes:
 
 def _system_bundle() -> bytes:
     # requests, which the Docker client needs anyway, knows a bundle where OpenSSL knows none.
-    from requests.utils import DEFAULT_CA_BUNDLE_PATH
-
     return Path(ssl.get_default_verify_paths().cafile or DEFAULT_CA_BUNDLE_PATH).read_bytes()
 
 

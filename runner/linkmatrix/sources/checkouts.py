@@ -5,9 +5,9 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
+from linkmatrix import git
 from linkmatrix.errors import InfrastructureError
-from linkmatrix.sources import git
-from linkmatrix.sources.commits import SUBMODULE
+from linkmatrix.git import SUBMODULE
 
 
 def top_of(folder: Path) -> Path | None:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from linkmatrix.sources import git
-from linkmatrix.sources.remotes import is_url
+from linkmatrix import git
+from linkmatrix.sources.remote import is_url
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class TrackedFolder:
     """A folder that git tracks."""
 
     checkout: Path
@@ -57,7 +57,7 @@ def first_commits(repository: Path, *revisions: str) -> set[str]:
     return set(_lines(repository, "rev-list", *options, *revisions, "--"))
 
 
-def places(folder: Path) -> list[Place]:
+def places(folder: Path) -> list[TrackedFolder]:
     """The folder in the checkout that tracks it, then in each of which that is a submodule."""
     tops = _lines(folder, "rev-parse", "--show-toplevel") if folder.is_dir() else []
     if tops and Path(tops[0]) != folder and not _lines(folder, "ls-files"):
@@ -65,12 +65,14 @@ def places(folder: Path) -> list[Place]:
     found = []
     while tops:
         top = Path(tops[0])
-        found.append(Place(top, None if top == folder else folder.relative_to(top).as_posix()))
+        found.append(
+            TrackedFolder(top, None if top == folder else folder.relative_to(top).as_posix())
+        )
         tops = _lines(top, "rev-parse", "--show-superproject-working-tree")
     return found
 
 
-def place_in(repository: Path, folder: Path) -> Place | None:
+def place_in(repository: Path, folder: Path) -> TrackedFolder | None:
     """The folder's place in a checkout of that repository or of a clone of it, if it has one."""
     candidates = places(folder)
     known = addresses(repository) if candidates else set()

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from linkmatrix import git
 from linkmatrix.errors import InfrastructureError, InputError
-from linkmatrix.sources import git
-from linkmatrix.store import Store
+from linkmatrix.store.store import Store
 from linkmatrix.store.tree import file_digest
 
 _LONGEST_POINTER = 1024

@@ -6,7 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from linkmatrix.sources import checkouts
-from linkmatrix.store import Store, key_of, tree
+from linkmatrix.store import tree
+from linkmatrix.store.store import Store, key_of
+from linkmatrix.user_input import real_path
 
 # A link into one of these means the image's file, as `cuda -> /usr/local/cuda` does.
 _SYSTEM = (
@@ -23,11 +25,6 @@ _SYSTEM = (
     "/usr",
 )
 _MOST_WATCHED_FILES = 20_000
-
-
-def real_path(path: Path) -> Path:
-    """As `Path.resolve`, which fails on a loop of links."""
-    return Path(os.path.realpath(path))
 
 
 def kept_target(link: Path, name: str, taken: Mapping[Path, str]) -> str | None:

@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from linkmatrix import user_input
 from linkmatrix.sources import checkouts, links
-from linkmatrix.sources.recipe import Recipe
-from linkmatrix.store import Store, tree
+from linkmatrix.sources.prepare import SourceFilter
+from linkmatrix.store import tree
+from linkmatrix.store.store import Store
 from linkmatrix.store.tree import Entry
 
 _ENVIRONMENTS = (".venv", ".nox")
@@ -19,7 +21,9 @@ class Original(NamedTuple):
 
 
 class Listing:
-    def __init__(self, source: Path, recipe: Recipe, store: Store, hashed: tree.Hasher) -> None:
+    def __init__(
+        self, source: Path, recipe: SourceFilter, store: Store, hashed: tree.Hasher
+    ) -> None:
         self._source, self._recipe, self._store, self._hashed = source, recipe, store, hashed
         self.entries: list[Entry] = []
         self.empty_folders: list[str] = []
@@ -53,7 +57,7 @@ class Listing:
                 if self._recipe.wants(name):
                     self.entries.append(Entry(name, "link", target))
                 return
-            path, only = links.real_path(path), None
+            path, only = user_input.real_path(path), None
             status, taken = path.stat(), {**taken, path: name}
 
         is_folder = stat.S_ISDIR(status.st_mode)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from linkmatrix.sources import checkouts
 from linkmatrix.sources.listing import Listing, Original
-from linkmatrix.store import Store
+from linkmatrix.store.store import Store
 
 _COMPILED_NAME = re.compile(r"\.(o|lo|a|la|so(\.\d+)*|class|cubin|fatbin|ptx)$")
 _ELF = b"\x7fELF"

@@ -4,9 +4,10 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from linkmatrix import git
 from linkmatrix.errors import InputError
-from linkmatrix.sources import git, remotes
-from linkmatrix.store import Store
+from linkmatrix.sources import remote
+from linkmatrix.store.store import Store
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +36,7 @@ def locate(
     # A remote project has no business with the repositories on this machine.
     local = parent.url is None or parent.url.startswith(("/", "file:"))
     try:
-        return Repository(remotes.fetch(url, commit, store, allow_local=local)[0], url)
+        return Repository(remote.fetch(url, commit, store, allow_local=local)[0], url)
     except InputError as error:
         raise InputError(f"submodule {path}: {error}") from None
 

@@ -7,8 +7,8 @@ name is a label unless it looks like another spelling of a capability or of a de
 import re
 from collections.abc import Collection
 
-from linkmatrix.linkcheck.device.architectures import parse_architecture
-from linkmatrix.typed import YAML_WORDS, is_one_letter_off, is_swapped, words
+from linkmatrix.cuda import parse_architecture
+from linkmatrix.user_input import YAML_WORDS, is_one_letter_off, is_swapped, words
 
 PROBED = ("gpu", "rdma", "omnipath", "portals")
 

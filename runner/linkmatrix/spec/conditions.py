@@ -13,9 +13,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from linkmatrix.errors import InputError
-from linkmatrix.results.log import shorten, visible
 from linkmatrix.spec import order
-from linkmatrix.spec.validation import unknown
+from linkmatrix.text import shorten, unknown, visible
 
 MAX_LENGTH = 10_000
 MAX_DEPTH = 50

@@ -1,4 +1,7 @@
-"""hosts.yaml: a site's machines, kept apart from what runs on them."""
+"""hosts.yaml: a site's machines, kept apart from what runs on them.
+
+The `slurm` entry of a host.
+"""
 
 import re
 from pathlib import Path
@@ -8,10 +11,43 @@ from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
 from linkmatrix.errors import InputError
 from linkmatrix.spec.capabilities import is_probed
-from linkmatrix.spec.fields import Name, Seconds, Text, Words
-from linkmatrix.spec.model import Entry
-from linkmatrix.spec.slurm import Slurm
+from linkmatrix.spec.fields import Bytes, Count, Name, Seconds, Text, Words
+from linkmatrix.spec.model import Spec
 from linkmatrix.spec.yamlfile import load_model
+
+
+def _word(text: str) -> str:
+    if not re.fullmatch(r"[\w.,:=+*&|@/()\[\]-]+", text):
+        raise ValueError(f"{text!r} is not a name that Slurm takes; write it with no spaces")
+    return text
+
+
+def _gres(text: str) -> str:
+    items = text.split(",")
+    if not all(re.fullmatch(r"[\w.-]+(:[\w.+-]+){0,2}", item) for item in items):
+        raise ValueError(f"{text!r} is not a GRES; write gpu:2 or gpu:h100:4")
+    kinds = [item.split(":")[0] for item in items]
+    if any(kind != "gpu" and kind.lower() in ("gpu", "gpus") for kind in kinds):
+        raise ValueError(f"{text!r} names no GPU that Slurm knows; it spells them gpu")
+    if kinds.count("gpu") > 1:
+        raise ValueError("give each type of GPU a host of its own, so that tests can choose")
+    return text
+
+
+Word = Annotated[str, AfterValidator(_word)]
+
+
+class Slurm(Spec):
+    partition: Word | None = None
+    account: Word | None = None
+    qos: Word | None = None
+    constraint: Word | None = None
+    reservation: Word | None = None
+    gres: Annotated[str, AfterValidator(_gres)] | None = None
+    time: Seconds | None = None
+    cpus: Count = 1  # this and `memory` serve the jobs that state none
+    memory: Bytes | None = None
+
 
 _MACHINE = r"(?:\w[\w-]{0,62}(?:\.[\w-]{1,63})*\.?|\[[0-9a-f:.]+\])"
 _ADDRESS = re.compile(
@@ -41,7 +77,7 @@ def _at_home(folder: Path) -> Path:
         raise ValueError(f"{folder.parts[0]} is nobody's home folder") from None
 
 
-class HostEntry(Entry):
+class HostEntry(Spec):
     engine: Literal["docker", "host", "apptainer"] = "docker"
     address: Annotated[Text, AfterValidator(check_address)] | None = None
     tls: Annotated[Path, AfterValidator(_at_home)] | None = None  # of ca.pem, cert.pem, key.pem
@@ -72,7 +108,7 @@ class HostEntry(Entry):
         return self
 
 
-class HostsFile(Entry):
+class HostsFile(Spec):
     version: Literal["1"] = "1"
     hosts: dict[Name, HostEntry] = Field(min_length=1)
 

@@ -1,9 +1,11 @@
-"""The entries of matrix.yaml, once their `${name}`s are filled in. Fields are the YAML keys.
+"""The top level of matrix.yaml. Entries that may hold `${name}` are left for their own models.
+
+The entries of matrix.yaml, once their `${name}`s are filled in. Fields are the YAML keys.
 
 Paths stay as they were typed, but for a leading `~`: they are relative to the matrix file's folder.
 """
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
@@ -31,16 +33,16 @@ from linkmatrix.spec.fields import (
 )
 
 
-class Entry(BaseModel):
+class Spec(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-def _exactly_one(entry: Entry, *keys: str) -> None:
+def _exactly_one(entry: Spec, *keys: str) -> None:
     if sum(getattr(entry, key) is not None for key in keys) != 1:
         raise ValueError(f"give exactly one of {', '.join(keys)}")
 
 
-class Source(Entry):
+class Source(Spec):
     dir: Location | None = None
     git: Location | None = None
     ref: Text | None = None
@@ -63,7 +65,7 @@ class Source(Entry):
         return self
 
 
-class Image(Entry):
+class ImageSpec(Spec):
     debian: Text | None = None
     ref: Text | None = None
     build: Location | None = None
@@ -78,7 +80,7 @@ class Image(Entry):
         return self
 
 
-class Requirement(Entry):
+class Requirement(Spec):
     name: str
     when: Text | None = None
 
@@ -88,7 +90,7 @@ class Requirement(Entry):
         return {"name": value} if isinstance(value, str) else value
 
 
-class JobEntry(Entry):
+class JobEntry(Spec):
     """What builds, checks and tests have in common. `uses` of None means every variable."""
 
     image: Text | None = None
@@ -121,7 +123,7 @@ class Build(Command):
     abi_ignore: Symbols = ()
 
 
-class MetricSpec(Entry):
+class MetricSpec(Spec):
     pattern: MetricPattern
     unit: str = ""
     better: Literal["lower", "higher"] | None = None
@@ -158,7 +160,7 @@ class Check(JobEntry, Policy):
     build: Text
 
 
-class KnownFailure(Entry):
+class KnownFailure(Spec):
     job: Text
     when: Text | None = None
     match: Phrase
@@ -166,7 +168,7 @@ class KnownFailure(Entry):
     strict: bool = True
 
 
-class Profile(Entry):
+class Profile(Spec):
     matrices: OneOrMore[Text] | None = None
     axes: dict[Text, OneOrMore[str]] = {}
     where: Text | None = None
@@ -180,3 +182,42 @@ class Profile(Entry):
     @classmethod
     def _from_a_bare_name(cls, value: object) -> object:
         return {} if value == "" else value
+
+
+class AxisOutline(Spec):
+    values: OneOrMore[str]
+    when: Text | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_values(cls, value: object) -> object:
+        return value if isinstance(value, dict) else {"values": value}
+
+
+class GridOutline(Spec):
+    axes: dict[str, AxisOutline] = Field(default_factory=dict)
+    exclude: Many[dict[str, str]] = ()
+    include: Many[dict[str, str]] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _allow_empty_sections(cls, value: object) -> object:
+        if not isinstance(value, dict):
+            return value
+        return {
+            key: section
+            for key, section in value.items()
+            if section != "" or key not in cls.model_fields
+        }
+
+
+class Outline(GridOutline):
+    version: Literal["1"]
+    matrices: dict[Name, GridOutline] = Field(default_factory=dict)
+    labels: Words = ()
+    profiles: dict[Name, Profile] = Field(default_factory=dict)
+    images: dict[Name, dict[str, Any]] = Field(default_factory=dict)
+    builds: dict[Name, dict[str, Any]] = Field(default_factory=dict)
+    checks: dict[Name, dict[str, Any]] = Field(default_factory=dict)
+    tests: dict[Name, dict[str, Any]] = Field(default_factory=dict)
+    known_failures: Many[dict[str, Any]] = ()

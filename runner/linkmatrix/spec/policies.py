@@ -2,10 +2,8 @@
 
 from pathlib import Path
 
-from linkmatrix.linkcheck.keys import RULE_KEYS
-from linkmatrix.linkcheck.policy import Policy
-from linkmatrix.spec.validation import validate
-from linkmatrix.spec.yamlfile import Node, read
+from linkmatrix.linkcheck.policy import RULE_KEYS, Policy
+from linkmatrix.spec.yamlfile import Node, read, validate
 
 
 def load_policy(path: Path) -> Policy:

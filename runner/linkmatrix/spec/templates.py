@@ -1,19 +1,91 @@
-"""Images, jobs and known failures as they were written, with `${name}` still to be filled in."""
+"""Images, jobs and known failures as they were written, with `${name}` still to be filled in.
 
-from collections.abc import Mapping
+`${name}` in the fields of an entry.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Generic
+from typing import Any, Generic
 
-from linkmatrix.spec import placeholders
+from linkmatrix.spec.axes import Variables
 from linkmatrix.spec.capabilities import capabilities_in
 from linkmatrix.spec.conditions import Condition
-from linkmatrix.spec.validation import unknown, validate, validate_partly
-from linkmatrix.spec.variables import Variables
-from linkmatrix.spec.yamlfile import Model, Node
+from linkmatrix.spec.yamlfile import Model, Node, validate, validate_partly
+from linkmatrix.text import unknown
+
+_PLACEHOLDER = re.compile(r"\$\$\{|\$\{([^}]*)(\}?)")
+_ESCAPE_HINT = "a literal ${ is written $${"
+Trail = tuple[str | int, ...]
+
+
+def is_undecided(value: object) -> bool:
+    return isinstance(value, str) and "${" in value
+
+
+def names_in(text: str) -> list[str]:
+    return [found[1] for found in _PLACEHOLDER.finditer(text) if found[1] is not None]
+
+
+def texts(node: Node, trail: Trail = ()) -> Iterator[tuple[str, Node]]:
+    """Every key and value of an entry in which placeholders count."""
+    if _is_verbatim(trail):
+        return
+    if isinstance(node.data, str):
+        yield node.data, node
+    for step, child in node.children.items():
+        if isinstance(step, str):
+            yield step, child
+        yield from texts(child, (*trail, step))
+
+
+def check_form(text: str, node: Node) -> None:
+    for found in _PLACEHOLDER.finditer(text):
+        if found[1] is not None and not (found[2] and found[1].isidentifier()):
+            raise node.error(f"{found[0]!r} is not of the form ${{name}}; {_ESCAPE_HINT}")
+
+
+def fill_text(text: str, node: Node, values: Mapping[str, str]) -> str:
+    def value_of(found: re.Match[str]) -> str:
+        name = found[1]
+        if name is None:
+            return "${"
+        if name not in values:
+            cell = ",".join(f"{variable}={value}" for variable, value in values.items())
+            raise node.error(
+                f"the cell {cell} has no variable {name!r}; "
+                f"keep such cells out with `when: defined({name})`"
+            )
+        return values[name]
+
+    return _PLACEHOLDER.sub(value_of, text) if "${" in text else text
+
+
+def fill(node: Node, values: Mapping[str, str], trail: Trail = ()) -> Any:
+    """The data of an entry for one cell. What a value brings in is never searched again."""
+    if _is_verbatim(trail):
+        return node.data
+    if isinstance(node.data, str):
+        return fill_text(node.data, node, values)
+    if isinstance(node.data, list):
+        return [fill(child, values, (*trail, step)) for step, child in node.children.items()]
+    filled = {}
+    for step, child in node.children.items():
+        if (key := fill_text(str(step), child, values)) in filled:
+            raise child.error(f"duplicate key {key!r} once ${{...}} is filled in")
+        filled[key] = fill(child, values, (*trail, step))
+    return filled
+
+
+def _is_verbatim(trail: Trail) -> bool:
+    match trail:
+        case ("run" | "when",) | ("metrics", _, "pattern") | ("requires", *_, "when"):
+            return True
+    return False
 
 
 @dataclass(frozen=True, slots=True)
-class Capability:
+class RequirementTemplate:
     """An item of `requires`."""
 
     name: Node
@@ -27,7 +99,7 @@ class Template(Generic[Model]):
     label: str  # its place in the file, as in builds.pingpong
     node: Node  # without `requires`, whose items are dropped where others would be errors
     when: Condition | None
-    requires: tuple[Capability, ...]
+    requires: tuple[RequirementTemplate, ...]
     named: tuple[str, ...]  # the variables of its placeholders
     warnings: tuple[str, ...]
 
@@ -39,7 +111,7 @@ class Template(Generic[Model]):
         return [item for key in keys for item in self.node.items(key)]
 
     def fill(self, values: Mapping[str, str]) -> Model:
-        data = placeholders.fill(self.node, values)
+        data = fill(self.node, values)
         if self.requires:
             data["requires"] = [
                 {"name": name, "when": item.when.text if item.when else None}
@@ -62,7 +134,7 @@ def read_template(
     model: type[Model], section: str, name: str, node: Node, variables: Variables
 ) -> Template[Model]:
     label = f"{section}.{name}" if name else section
-    validate_partly(model, node, label, placeholders.is_undecided)
+    validate_partly(model, node, label, is_undecided)
     named = _named_variables(node, variables)
     warnings: list[str] = []
 
@@ -78,7 +150,7 @@ def read_template(
     for item in node.items("requires"):
         names, only_when = item.at("name"), condition_of(item)
         for word in capabilities_in(names.data):
-            requires.append(Capability(replace(names, data=word), only_when))
+            requires.append(RequirementTemplate(replace(names, data=word), only_when))
     rest = {key: child for key, child in node.children.items() if key != "requires"}
     node = replace(node, children=rest)
     return Template(model, name, label, node, when, tuple(requires), named, tuple(warnings))
@@ -86,9 +158,9 @@ def read_template(
 
 def _named_variables(entry: Node, variables: Variables) -> tuple[str, ...]:
     named: dict[str, None] = {}
-    for text, node in placeholders.texts(entry):
-        placeholders.check_form(text, node)
-        for name in placeholders.names_in(text):
+    for text, node in texts(entry):
+        check_form(text, node)
+        for name in names_in(text):
             if name not in variables.values:
                 message = unknown("variable", name, variables)
                 raise node.error(f"{message} (a literal ${{{name}}} is written $${{{name}}})")
@@ -96,8 +168,8 @@ def _named_variables(entry: Node, variables: Variables) -> tuple[str, ...]:
     return tuple(named)
 
 
-def _capabilities(item: Capability, values: Mapping[str, str]) -> list[str]:
+def _capabilities(item: RequirementTemplate, values: Mapping[str, str]) -> list[str]:
     """A variable may hold several, or none."""
-    if all(name in values for name in placeholders.names_in(item.name.data)):
-        return capabilities_in(placeholders.fill_text(item.name.data, item.name, values))
+    if all(name in values for name in names_in(item.name.data)):
+        return capabilities_in(fill_text(item.name.data, item.name, values))
     return []

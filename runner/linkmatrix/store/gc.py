@@ -6,7 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from linkmatrix.store import Store, layout, usage
+from linkmatrix.store import layout, usage
+from linkmatrix.store.store import Store
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Collected:
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _Candidate:
     used: float
     path: Path
     size: int
@@ -49,17 +50,17 @@ def collect(
     return Collected(removed, total - kept, kept, in_use)
 
 
-def _entries(store: Store) -> list[_Entry]:
+def _entries(store: Store) -> list[_Candidate]:
     """Scratch folders, then the least recently used."""
     entries = []
     for folder in layout.ENTRIES:
         for path in layout.entries(store.root, folder):
             with suppress(FileNotFoundError):  # a run has just removed it
-                entries.append(_Entry(path.lstat().st_mtime, path, _size(path)))
+                entries.append(_Candidate(path.lstat().st_mtime, path, _size(path)))
     return sorted(entries, key=lambda each: (each.path.parent != store.root / "scratch", each.used))
 
 
-def _remove(store: Store, entry: _Entry, *, dry_run: bool) -> bool:
+def _remove(store: Store, entry: _Candidate, *, dry_run: bool) -> bool:
     """Runs wait only for the rename, not for the deletion."""
     with store.scratch() as folder, usage.removing(store.root), suppress(FileNotFoundError):
         if usage.is_in_use(store.root, entry.path) or entry.path.lstat().st_mtime != entry.used:

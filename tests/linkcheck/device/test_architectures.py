@@ -1,6 +1,6 @@
 import pytest
 
-from linkmatrix.linkcheck.device.architectures import loads_on, parse_architecture
+from linkmatrix.cuda import loads_on, parse_architecture
 
 GPUS = [70, 75, 80, 86, 87, 89, 90, 100, 101, 103, 110, 120, 121]
 

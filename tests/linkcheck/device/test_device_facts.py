@@ -6,7 +6,7 @@ import pytest
 from binary_damage import FATBIN, WRAPPER
 from cuobjdump_oracle import architectures_by_cuobjdump, architectures_read
 
-from linkmatrix.linkcheck.inventory import read_binaries
+from linkmatrix.linkcheck.loader.inventory import read_binaries
 
 
 def facts_of(path):

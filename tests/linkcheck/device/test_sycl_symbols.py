@@ -3,7 +3,7 @@
 import binary_damage as damage
 import pytest
 
-from linkmatrix.linkcheck.inventory import read_binaries
+from linkmatrix.linkcheck.loader.inventory import read_binaries
 
 TABLES = """
 struct property { const char *name; void *value; unsigned type; unsigned long size; };

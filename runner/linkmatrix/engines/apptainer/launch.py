@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from linkmatrix.engines.apptainer.archive import image_environment
-from linkmatrix.engines.apptainer.images import search_path
-from linkmatrix.engines.task import DeviceUnavailable, Ended, Task
+from linkmatrix.engines.apptainer.sif import search_path
+from linkmatrix.engines.base import DeviceUnavailable, Exit, Task
 from linkmatrix.errors import InfrastructureError
+from linkmatrix.images.layers import image_environment
 
 DOCKERS_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 DRIVER_LIBRARIES = "/.singularity.d/libs"  # where --nv puts them
@@ -48,7 +48,7 @@ class NotStarted(InfrastructureError):
 
 
 @dataclass(frozen=True)
-class Fence:
+class Isolation:
     """A restriction of a job that a site may not let its users set up."""
 
     options: Callable[[Task], list[str]]
@@ -76,17 +76,17 @@ def _limits(task: Task) -> list[str]:
     return memory + ([f"--cpus={task.cpus:.2f}"] if task.cpus else [])
 
 
-OFFLINE = Fence(
+OFFLINE = Isolation(
     _offline,
     re.compile(r"network|\bnet (ns|namespace)", re.I),
     "the job had this host's network: Apptainer may not take it away here",
 )
-NAMED = Fence(
+NAMED = Isolation(
     _named,
     re.compile(r"hostname|\buts\b", re.I),
     "the job had this host's name: Apptainer may not change it here",
 )
-LIMITS = Fence(
+LIMITS = Isolation(
     _limits,
     re.compile("cgroup", re.I),
     "cpus and memory were not enforced: Apptainer cannot use cgroups here",
@@ -100,7 +100,7 @@ class Launch:
     program: str
     image: Path
     folder: Path  # empty, and seen by the machine that runs the task
-    fences: tuple[Fence, ...]
+    fences: tuple[Isolation, ...]
     allocated: bool  # Slurm chose the GPUs, and says which only on the node
 
     def command(self) -> list[str]:
@@ -130,7 +130,7 @@ class Launch:
         # With -p, bash takes no functions, options or start-up file from the caller's environment.
         return ["bash", "-p", str(self.folder / "launch")]
 
-    def judge(self, ended: Ended) -> Ended:
+    def judge(self, ended: Exit) -> Exit:
         """Raises unless the status is the job's own."""
         if ended.timed_out or ended.out_of_memory:
             return ended
@@ -144,7 +144,7 @@ class Launch:
         if not started or too_few:
             raise NotStarted(said[-1000:])
         capped = LIMITS in self.fences and bool(self.task.memory)
-        return Ended(ended.status, out_of_memory=capped and ended.status == KILLED)
+        return Exit(ended.status, out_of_memory=capped and ended.status == KILLED)
 
     def _options(self) -> list[str]:
         task = self.task

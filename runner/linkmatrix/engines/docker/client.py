@@ -11,9 +11,8 @@ import requests
 import urllib3
 from docker.errors import APIError, DockerException
 
-from linkmatrix.engines.docker.address import address_of
-from linkmatrix.engines.docker.line import Line
-from linkmatrix.engines.task import HostLost, Preempted
+from linkmatrix.engines.base import HostLost, Preempted
+from linkmatrix.engines.docker.connection import Connection, address_of
 from linkmatrix.errors import InfrastructureError, Stopped
 from linkmatrix.spec.hosts import HostEntry
 
@@ -27,7 +26,7 @@ FAULTS = (DockerException, *BROKEN)
 class _OverTheLine(requests.adapters.HTTPAdapter):
     """Stands in for the library's transports, whose connections cannot be cut."""
 
-    def __init__(self, line: Line) -> None:
+    def __init__(self, line: Connection) -> None:
         class Connection(urllib3.connection.HTTPConnection):
             def connect(self) -> None:
                 self.sock = line.dial()
@@ -46,7 +45,7 @@ class _OverTheLine(requests.adapters.HTTPAdapter):
 class Clients:
     """One client for each thread, since the library's are not safe to share."""
 
-    def __init__(self, line: Line) -> None:
+    def __init__(self, line: Connection) -> None:
         self.line = line
         self._transport = _OverTheLine(line)
         self._local = threading.local()
@@ -90,7 +89,7 @@ class Clients:
 
 @contextmanager
 def connected(host: HostEntry) -> Iterator[Clients]:
-    line = Line(address_of(host), host.lost_after)
+    line = Connection(address_of(host), host.lost_after)
     try:
         try:
             line.open()

@@ -1,33 +1,94 @@
-"""Finds, makes and keeps images. An image made here is tagged with the key of its recipe."""
+"""Finds, makes and keeps images. An image made here is tagged with the key of its recipe.
 
+Reads single files of an image, as link checks ask for them, and keeps them in the store.
+"""
+
+import base64
 import io
+import json
+import os
 import re
+import shutil
 import tarfile
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from threading import Event
 from typing import Any
 
+import docker
 from docker.errors import APIError, NotFound
 from docker.utils import tar
 
-from linkmatrix.engines import dockerfile
 from linkmatrix.engines.docker.client import Clients
-from linkmatrix.engines.docker.history import hide_credentials
-from linkmatrix.engines.docker.machine import Machine
-from linkmatrix.engines.kept import KeptImages
+from linkmatrix.engines.docker.container import Containers
+from linkmatrix.engines.docker.image_history import hide_credentials
+from linkmatrix.engines.docker.resources import Machine
 from linkmatrix.engines.log import Log
-from linkmatrix.engines.packages import packages_of
-from linkmatrix.engines.pins import apt_preferences, steering
 from linkmatrix.engines.process import run_process
-from linkmatrix.engines.task import Image, ImageFailed, Pins, Recipe
 from linkmatrix.errors import InfrastructureError, Stopped
-from linkmatrix.site import debian, network
+from linkmatrix.images import dockerfile
+from linkmatrix.images.model import FileReader, Image, ImageFailed, Pins, Recipe
+from linkmatrix.images.packages import apt_preferences, packages_of, steering
+from linkmatrix.images.saved import KeptImages
+from linkmatrix.site import apt, debian, network
 from linkmatrix.site.credentials import credentials_in
-from linkmatrix.store import Store, key_of
+from linkmatrix.store import checksums
+from linkmatrix.store.store import Store, key_of
+
+# The bits of Go's file mode, in which the engine describes a path.
+FOLDER = 1 << 31
+SPECIAL = 1 << 26 | 1 << 25 | 1 << 24 | 1 << 21  # device, pipe, socket, character device
+
+
+@contextmanager
+def image_files(
+    containers: Containers, digest: str, image: Callable[[], Image], store: Store
+) -> Iterator[FileReader]:
+    """Asks for the image only when the store lacks a file of it."""
+    kept = store.area("image-files", digest)
+    with ExitStack() as stack:
+
+        @cache
+        def container() -> str:
+            return stack.enter_context(containers.created(image()))
+
+        def entry(path: str) -> Path | None:
+            def fetch(draft: Path) -> None:
+                _fetch(containers.api, container(), path, draft)
+
+            place = checksums.provide(store, kept / key_of(path) / "entry", fetch, str(kept))
+            return place if os.path.lexists(place) else None
+
+        yield entry
+
+
+def _fetch(api: docker.APIClient, container: str, path: str, target: Path) -> None:
+    # The library has no call for HEAD, and its GET of a folder would pack all that is below.
+    url = f"{api.base_url}/v{api.api_version}/containers/{container}/archive"
+    answer = api.head(url, params={"path": os.fsencode(path)}, timeout=api.timeout)
+    if answer.status_code == 404:
+        return
+    answer.raise_for_status()
+    mode = json.loads(base64.b64decode(answer.headers["X-Docker-Container-Path-Stat"]))["mode"]
+    if mode & FOLDER:
+        target.mkdir()
+    elif not mode & SPECIAL:
+        packed = target.with_name("packed")
+        with packed.open("wb") as file:
+            file.writelines(api.get_archive(container, path)[0])
+        with tarfile.open(packed) as archive:
+            member = archive.getmembers()[0]
+            if member.issym():
+                target.symlink_to(member.linkname)
+            elif content := archive.extractfile(member):
+                with target.open("wb") as copy:
+                    shutil.copyfileobj(content, copy)
+                target.chmod(member.mode & 0o755 | 0o644)
+
 
 RUNTIME_CONFIGURATION = ("Env", "Entrypoint", "Cmd", "WorkingDir", "User", "Volumes")
 HOME_MADE = re.compile(r"([^/]+/)?linkmatrix/")
@@ -206,6 +267,6 @@ def _follow(events: Iterable[Mapping[str, Any]], log: Log, stop: Event) -> str |
         if stop.is_set():
             raise Stopped
         if "error" in event:
-            return network.without_logins(str(event["error"]))
-        log.write(network.without_logins(event.get("stream", "")).encode())
+            return apt.without_logins(str(event["error"]))
+        log.write(apt.without_logins(event.get("stream", "")).encode())
     return None

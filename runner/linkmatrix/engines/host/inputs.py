@@ -13,8 +13,8 @@ from pathlib import Path
 from threading import Lock
 
 from linkmatrix.engines.host import mentions, stamps
-from linkmatrix.engines.host.stamps import Depth, Place
-from linkmatrix.store import Store, key_of
+from linkmatrix.engines.host.stamps import Depth, WatchedPath
+from linkmatrix.store.store import Store, key_of
 
 SYSTEM_TREES = (
     *("/usr/include", "/usr/lib/gcc", "/usr/lib/*-linux-*", "/usr/lib32", "/usr/lib64"),
@@ -55,8 +55,8 @@ class HostInputs:
             found = {f"{place.depth} {place.path}": self._stamp(place) for place in places}
         return {name: stamp for name, stamp in found.items() if stamp}
 
-    def _stamp_behind_links(self, place: Place) -> str:
-        return self._stamp_of_real(Place(os.path.realpath(place.path), place.depth))
+    def _stamp_behind_links(self, place: WatchedPath) -> str:
+        return self._stamp_of_real(WatchedPath(os.path.realpath(place.path), place.depth))
 
     @cached_property
     def _on_path(self) -> dict[str, str]:
@@ -69,10 +69,10 @@ class HostInputs:
         return found
 
     @cached_property
-    def _common(self) -> set[Place]:
+    def _common(self) -> set[WatchedPath]:
         search = _Search(self._store.root, "installed", self._pointers_in)
-        search.places.update(Place(path, "installed") for path in _matching(SYSTEM_TREES))
-        search.places.update(Place(path, "files") for path in _matching(SYSTEM_FILES))
+        search.places.update(WatchedPath(path, "installed") for path in _matching(SYSTEM_TREES))
+        search.places.update(WatchedPath(path, "files") for path in _matching(SYSTEM_FILES))
         for folder in self._path_folders:
             search.add_programs(folder)
         for folder in _loaders_folders():
@@ -80,7 +80,7 @@ class HostInputs:
                 search.add_mentioned(folder)
         return search.places
 
-    def _reach(self, named: frozenset[str]) -> set[Place]:
+    def _reach(self, named: frozenset[str]) -> set[WatchedPath]:
         search = _Search(self._store.root, "tree", self._pointers_in)
         for path in named:
             search.add_mentioned(path)
@@ -104,7 +104,7 @@ def changed_files(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
         if name not in old or name not in new:
             changed.add(path)
         elif old[name] != new[name]:
-            place = next(Place(path, each) for each in stamps.DEPTHS if each == depth)
+            place = next(WatchedPath(path, each) for each in stamps.DEPTHS if each == depth)
             changed.update(stamps.changed_since(place, old[name]))
     return sorted(changed)
 
@@ -113,10 +113,10 @@ class _Search:
     """Gathers places, from each program on to those that it leads to."""
 
     def __init__(
-        self, store_root: Path, depth: Depth, pointers_in: Callable[[Place], list[str]]
+        self, store_root: Path, depth: Depth, pointers_in: Callable[[WatchedPath], list[str]]
     ) -> None:
         self._pointers_in = pointers_in
-        self.places: set[Place] = set()
+        self.places: set[WatchedPath] = set()
         self._store_root = store_root
         self._depth = depth  # of an installation's folders
         self._tried: set[str] = set()
@@ -130,25 +130,25 @@ class _Search:
         if not (usable := self._usable(path)):
             return
         if not usable.is_dir():
-            self._add(Place(str(usable), "files"))
+            self._add(WatchedPath(str(usable), "files"))
             # The machine's settings name every home folder and mount point.
             if not path.startswith("/etc/") or stamps.is_program(usable.name, usable.stat()):
                 self._follow(usable)
             if usable.is_symlink() and usable.parent.name in _PROGRAM_FOLDERS:  # as in a venv
                 self._add_installation(usable.parent.resolve().parent)
         elif usable.name in _CODE_FOLDERS or usable.parent.name == "include":
-            self._add(Place(str(usable), self._depth))
+            self._add(WatchedPath(str(usable), self._depth))
         else:
             self.add_programs(str(usable))
             self._add_installation(usable)
             if self._depth == "tree":
-                self._add(Place(str(usable), "tree"))
+                self._add(WatchedPath(str(usable), "tree"))
             # Where pyenv, rbenv and their like keep what their shims run.
             for folder in usable.glob("versions/*/bin"):
-                self._add(Place(str(folder), "programs"))
+                self._add(WatchedPath(str(folder), "programs"))
 
     def add_programs(self, folder: str) -> None:
-        if not self._add(Place(folder, "programs")):
+        if not self._add(WatchedPath(folder, "programs")):
             return
         real = Path(os.path.realpath(folder))
         if real.name in _PROGRAM_FOLDERS:
@@ -180,15 +180,15 @@ class _Search:
             return
         for name in (*_CODE_FOLDERS, "share", "nvvm"):  # nvcc keeps its compiler in nvvm
             if (prefix.name, name) != (".local", "share"):  # the desktop's own data
-                self._add(Place(f"{prefix}/{name}", self._depth))
+                self._add(WatchedPath(f"{prefix}/{name}", self._depth))
         self.add_programs(f"{prefix}/bin")
         # A makefile may run any program on PATH, and `pip install -e` leaves its code elsewhere.
         for pointer in prefix.glob("lib/python*/site-packages/__editable__*"):
             for path in mentions.in_file(pointer, pointer):
                 if usable := self._usable(path):
-                    self._add(Place(str(usable), "modules"))
+                    self._add(WatchedPath(str(usable), "modules"))
 
-    def _add(self, place: Place) -> bool:
+    def _add(self, place: WatchedPath) -> bool:
         """Gives whether it is new."""
         is_new = place not in self.places
         self.places.add(place)

@@ -8,8 +8,8 @@ from pathlib import Path
 from string import Template
 
 from linkmatrix.engines.host import stamps
-from linkmatrix.linkcheck import dynamic, elf
-from linkmatrix.linkcheck.window import Unreadable, open_window
+from linkmatrix.linkcheck.binary import dynamic, elf
+from linkmatrix.linkcheck.binary.reader import Unreadable, open_reader
 from linkmatrix.store import tree
 
 _MOST_BYTES = 1 << 20  # that are read of a file; the rest is data, or an installer's payload
@@ -111,7 +111,7 @@ def _text(file: Path) -> str:
 
 def _run_paths(binary: Path) -> Iterator[str]:
     try:
-        with open_window(str(binary)) as window:
+        with open_reader(str(binary)) as window:
             table = dynamic.Dynamic(elf.Elf(window))
     except (OSError, Unreadable):
         return

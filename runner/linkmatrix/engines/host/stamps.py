@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from linkmatrix.store import layout
-from linkmatrix.store.hashes import stamp
+from linkmatrix.store.tree import stamp
 
 MOST_FILES = 200_000
 
@@ -32,7 +32,7 @@ DEPTHS: tuple[Depth, ...] = get_args(Depth)
 
 
 @dataclass(frozen=True)
-class Place:
+class WatchedPath:
     """A file, or a folder: its programs, the files that lie right in it, or all below it.
 
     `installed` is all below it too, but pip's records stand for the many files of a Python.
@@ -56,7 +56,7 @@ def _users_general_folders() -> set[str]:
     return {os.path.realpath(os.environ.get(name, "/")) for name in ("HOME", "TMPDIR")}
 
 
-def stamp_of(place: Place) -> str:
+def stamp_of(place: WatchedPath) -> str:
     """A hash, and the time of the latest change. It is empty where there is no file."""
     lines, latest = [], 0
     for path, status in islice(_files(place), MOST_FILES + 1):
@@ -70,12 +70,12 @@ def stamp_of(place: Place) -> str:
     return f"{digest.hexdigest()[:32]} {latest}"
 
 
-def pointers_in(place: Place) -> list[str]:
+def pointers_in(place: WatchedPath) -> list[str]:
     """Its files whose purpose is to say where a package lies."""
     return [path for path, _ in islice(_files(place), MOST_FILES) if path.endswith(_POINTERS)]
 
 
-def changed_since(place: Place, old_stamp: str) -> list[str]:
+def changed_since(place: WatchedPath, old_stamp: str) -> list[str]:
     """The files that are newer than all that the stamp saw. A removal leaves none to name."""
     latest = int(old_stamp.split()[1])
     files = list(islice(_files(place), MOST_FILES + 1))
@@ -91,7 +91,7 @@ def _changed_at(path: str, status: os.stat_result) -> int:
     return status.st_ctime_ns
 
 
-def _files(place: Place) -> Iterator[tuple[str, os.stat_result]]:
+def _files(place: WatchedPath) -> Iterator[tuple[str, os.stat_result]]:
     """Follows links."""
     with suppress(OSError):
         if stat.S_ISREG((status := Path(place.path).stat()).st_mode):

@@ -10,15 +10,15 @@ from dataclasses import replace
 from importlib.util import find_spec
 from threading import Event
 
-from linkmatrix.engines.apptainer import ApptainerEngine
-from linkmatrix.engines.apptainer.launch import LIMITS, Fence, Launch
+from linkmatrix.engines.apptainer.engine import ApptainerEngine
+from linkmatrix.engines.apptainer.launch import LIMITS, Isolation, Launch
+from linkmatrix.engines.base import Exit, Task
 from linkmatrix.engines.log import Log
 from linkmatrix.engines.slurm.queue import Queue, ask
 from linkmatrix.engines.slurm.request import cpus_for, sbatch_options, srun_prefix
-from linkmatrix.engines.task import Ended, Task
 from linkmatrix.errors import InfrastructureError, InputError
-from linkmatrix.spec.slurm import Slurm
-from linkmatrix.store import Store, key_of
+from linkmatrix.spec.hosts import Slurm
+from linkmatrix.store.store import Store, key_of
 
 COMMANDS = ("sbatch", "scancel", "sinfo", "squeue", "srun")
 MOST_SLOTS = 32  # unless the host states its own: sites limit the jobs that one user may queue
@@ -55,11 +55,11 @@ class SlurmEngine(ApptainerEngine):
     def cores(self) -> int:
         return min(sum(self._nodes), MOST_SLOTS)
 
-    def _puts_up(self, fence: Fence, task: Task) -> bool:
+    def _puts_up(self, fence: Isolation, task: Task) -> bool:
         return fence is not LIMITS and super()._puts_up(fence, task)  # those are Slurm's to enforce
 
-    def _start(self, launch: Launch, log: Log, notes: Log, stop: Event) -> Ended:
-        from linkmatrix.engines.slurm.submission import Submission
+    def _start(self, launch: Launch, log: Log, notes: Log, stop: Event) -> Exit:
+        from linkmatrix.engines.slurm.submit import Submission
 
         if launch.task.interactive:
             raise InputError(

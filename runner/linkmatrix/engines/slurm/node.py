@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from threading import Event
 
+from linkmatrix.engines.base import Exit
 from linkmatrix.engines.log import open_log
 from linkmatrix.engines.process import run_process
-from linkmatrix.engines.task import Ended
 from linkmatrix.errors import Stopped
 
 
-def perform(command: Sequence[str], output: Path, timeout: float | None) -> Ended | None:
+def perform(command: Sequence[str], output: Path, timeout: float | None) -> Exit | None:
     """None if Slurm ended the command, whose status then says nothing of the job.
 
     The clock runs here, so time in the queue does not count.

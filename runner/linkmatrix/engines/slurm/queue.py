@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 from threading import Lock
 
-from linkmatrix.engines.task import HostLost
+from linkmatrix.engines.base import HostLost
 
 ANSWER_SECONDS = 60
 # A comment may hold anything, so it comes last.

@@ -3,8 +3,8 @@
 import math
 
 from linkmatrix.engines.apptainer.launch import rank_count
-from linkmatrix.engines.task import DeviceUnavailable, Task
-from linkmatrix.spec.slurm import Slurm
+from linkmatrix.engines.base import DeviceUnavailable, Task
+from linkmatrix.spec.hosts import Slurm
 
 # The job's own timeout must strike before Slurm's does.
 SPARE_SECONDS = 120

@@ -5,14 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import translate
-from typing import TYPE_CHECKING
 
-from linkmatrix.linkcheck.facts import Symbol
-from linkmatrix.linkcheck.process import Problem, Process, Rule
-from linkmatrix.linkcheck.wording import in_order, listing
-
-if TYPE_CHECKING:
-    from linkmatrix.linkcheck.policy import Policy
+from linkmatrix.linkcheck.binary.dynamic import Symbol
+from linkmatrix.linkcheck.loader.process import Process
+from linkmatrix.linkcheck.policy import Policy
+from linkmatrix.linkcheck.rules.base import Problem, Rule, in_order, listing
 
 # Some linkers export these from every file, whatever its source says.
 LINKERS_OWN = frozenset(

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from linkmatrix.linkcheck.library_names import is_match
-from linkmatrix.linkcheck.process import Need, Problem, Process, Rule, is_linked
-from linkmatrix.linkcheck.root import is_within
-from linkmatrix.linkcheck.wording import LINKED, listing
-
-if TYPE_CHECKING:
-    from linkmatrix.linkcheck.policy import Policy
+from linkmatrix.linkcheck.loader.process import Need, Process
+from linkmatrix.linkcheck.loader.sysroot import is_within
+from linkmatrix.linkcheck.policy import Policy
+from linkmatrix.linkcheck.rules.base import LINKED, Problem, Rule, is_linked, listing
 
 
 def unresolved_library(process: Process, _: Policy) -> Iterator[Problem]:

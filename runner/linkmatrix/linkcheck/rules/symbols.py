@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING
 
-from linkmatrix.linkcheck.device.rules import DEVICE_LINK_SYMBOL
-from linkmatrix.linkcheck.facts import Binary, Symbol
-from linkmatrix.linkcheck.process import Loaded, Need, Problem, Process, Rule, is_linked
-from linkmatrix.linkcheck.wording import in_order, listing
-
-if TYPE_CHECKING:
-    from linkmatrix.linkcheck.policy import Policy
+from linkmatrix.linkcheck.binary.dynamic import Symbol
+from linkmatrix.linkcheck.binary.model import Binary
+from linkmatrix.linkcheck.loader.process import Loaded, Need, Process
+from linkmatrix.linkcheck.policy import Policy
+from linkmatrix.linkcheck.rules.base import Problem, Rule, in_order, is_linked, listing
+from linkmatrix.linkcheck.rules.device import DEVICE_LINK_SYMBOL
 
 NVIDIA_SYMBOLS = {
     "libcuda": ("cu[A-EG-Z]*", "cuF[!i]*", "cudbg*"),  # cuFile* is another library's

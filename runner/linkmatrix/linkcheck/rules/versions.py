@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
-from linkmatrix.linkcheck.facts import VersionNeed
-from linkmatrix.linkcheck.process import Problem, Process, Rule, is_linked
-from linkmatrix.linkcheck.wording import LINKED, listing
-
-if TYPE_CHECKING:
-    from linkmatrix.linkcheck.policy import Policy
+from linkmatrix.linkcheck.binary.dynamic import VersionNeed
+from linkmatrix.linkcheck.loader.process import Process
+from linkmatrix.linkcheck.policy import Policy
+from linkmatrix.linkcheck.rules.base import LINKED, Problem, Rule, is_linked, listing
 
 # Versions of glibc that mark a feature, with the release that brought each.
 FEATURE_VERSIONS = {

@@ -1,1 +1,0 @@
-"""Judges a change to a project in git: audits its commits, compares two runs, bisects."""

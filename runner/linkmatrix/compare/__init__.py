@@ -1,0 +1,1 @@
+"""Tells regressions from fixes between two runs."""

@@ -1,0 +1,185 @@
+"""What became of one job, and of each of its test cases, between base and head."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from linkmatrix.compare import symptoms
+from linkmatrix.compare.pairs import Pair
+from linkmatrix.results.causes import (
+    ABNORMAL_ENDINGS,
+    ENDINGS,
+    UNKNOWN_ENDING,
+    cases_by_name,
+    cut_short,
+)
+from linkmatrix.results.model import RULE_CLASSNAME, Case, CauseKind, JobResult, Kind, Status
+
+Category = Literal["regressions", "fixes", "still_failing", "missing"]
+RED = (Status.FAILED, Status.KNOWN)
+RAN = (Status.PASSED, *RED)
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    name: str  # the job's name, then `::` and the case's where there is one
+    values: Mapping[str, str]
+    kind: Kind | Literal["abi"]
+    job: str
+    case: str | None
+    cells: tuple[str, ...]
+    base: str  # a status, a case's outcome, or `missing`
+    head: str
+    details: tuple[str, ...] = ()
+    excerpt: tuple[str, ...] = ()
+    symptoms: tuple[str, ...] = ()  # two failures that share one are the same failure
+    incremental: bool = False  # whether head's job is a build that started from base's work tree
+
+
+def job_changes(pair: Pair) -> Iterator[tuple[Category, Change]]:
+    base, head = pair.base, pair.head
+    before = base.status if base else None
+    if before == Status.ERROR or (head and head.status == Status.ERROR):
+        return
+    if head is None or head.status not in RAN:
+        if before in RAN and pair.job.kind != "image":
+            yield "missing", of_job(pair, details=(head.reason,) if head else ())
+        return
+    old, new = _cases(base), _cases(head)
+    parts = [*_finding_changes(pair), *_case_changes(pair, old, new)]
+    yield from parts
+    if not cut_short(head.causes) or (base and cut_short(base.causes)):
+        yield from _lost_measurements(pair)
+    if head.status == Status.PASSED:
+        if before in RED and not _has_red_case(base):
+            yield "fixes", of_job(pair)
+        return
+    new_causes = _new_causes(base, head) if base else []
+    details = tuple(dict.fromkeys((head.reason, *new_causes)))
+    whole = of_job(pair, details, (symptoms.of_job(head),), head.excerpt)
+    if new_causes:
+        yield "regressions", whole
+    elif fails_as_a_whole(head):
+        # A failure that the matrix does not excuse is new beside one that it does.
+        as_before = before in (head.status, Status.FAILED) and not _has_red_case(base)
+        yield "still_failing" if as_before or before == Status.BLOCKED else "regressions", whole
+    elif base and "regressions" not in dict(parts) and _lost_its_excuse(base, head):
+        yield "regressions", whole
+
+
+def fails_as_a_whole(job: JobResult) -> bool:
+    """Whether the job failed with no case or finding that says where."""
+    return job.status in RED and not _findings(job) and not _has_red_case(job)
+
+
+def _has_red_case(job: JobResult | None) -> bool:
+    return any(case.is_red for case in _cases(job).values())
+
+
+def _lost_its_excuse(base: JobResult, head: JobResult) -> bool:
+    was_known = base.status == Status.KNOWN and not fails_as_a_whole(base)
+    return was_known and head.status == Status.FAILED
+
+
+def _new_causes(base: JobResult, head: JobResult) -> list[str]:
+    """What a test that failed already now fails for too, besides its cases. Known or not."""
+    if head.kind != "test" or base.status not in RED:
+        return []
+    old = {(cause.kind, cause.subject) for cause in base.causes}
+    new = [cause for cause in head.causes if (cause.kind, cause.subject) not in old]
+    if (UNKNOWN_ENDING.kind, UNKNOWN_ENDING.subject) in old:
+        return [cause.message for cause in new if cause.kind != CauseKind.CASE and not cause.known]
+    if any(kind in ENDINGS for kind, _ in old):
+        new = [cause for cause in new if cause.kind != CauseKind.EXIT_STATUS]
+    if fails_as_a_whole(base) and cut_short(base.causes):
+        # Base did not get far enough to show anything but a worse ending.
+        new = [cause for cause in new if cause.kind in ABNORMAL_ENDINGS]
+    return [cause.message for cause in new if cause.kind != CauseKind.CASE]
+
+
+def _lost_measurements(pair: Pair) -> Iterator[tuple[Category, Change]]:
+    old, new = (
+        [(metric.name, point.x) for metric in job.metrics for point in metric.points] if job else []
+        for job in (pair.base, pair.head)
+    )
+    lost = (name if x is None else f"{name} at {x:.10g}" for name, x in Counter(old) - Counter(new))
+    if details := tuple(f"it no longer measures {each}" for each in lost):
+        yield "missing", of_job(pair, details)
+
+
+def _finding_changes(pair: Pair) -> Iterator[tuple[Category, Change]]:
+    old, found = _findings(pair.base), _findings(pair.head)
+    if pair.base and pair.base.status == Status.BLOCKED:
+        old = found
+    groups: dict[Category, dict[str, str]] = {
+        "regressions": {key: text for key, text in found.items() if key not in old},
+        "still_failing": {key: text for key, text in found.items() if key in old},
+    }
+    for category, group in groups.items():
+        if group:
+            yield category, of_job(pair, tuple(dict.fromkeys(group.values())), tuple(group))
+
+
+def _findings(job: JobResult | None) -> dict[str, str]:
+    if job is None or job.status not in RED:
+        return {}
+    return {
+        symptom: f"{finding.rule}: {finding.message}"
+        for finding in job.findings
+        if finding.fails
+        for symptom in symptoms.of_finding(finding)
+    }
+
+
+def _case_changes(
+    pair: Pair, old: Mapping[str, Case], new: Mapping[str, Case]
+) -> Iterator[tuple[Category, Change]]:
+    # A base that broke before it reported any case cannot tell which of them are new failures.
+    broken = pair.base is not None and pair.base.status in (*RED, Status.BLOCKED)
+    broken = broken and not old and not _findings(pair.base)
+    for name in {**old, **new}:
+        before, after = old.get(name), new.get(name)
+        was_red = before.is_red if before else broken
+        category: Category
+        if after and after.is_red:
+            category = "still_failing" if was_red else "regressions"
+        elif before is None or before.outcome == "skipped":
+            continue
+        elif after is None or after.outcome == "skipped":
+            category = "missing"
+        elif was_red:
+            category = "fixes"
+        else:
+            continue
+        yield category, _of_case(pair, name, before, after)
+
+
+def _cases(job: JobResult | None) -> dict[str, Case]:
+    """The job's cases, but for a check's rules, whose findings tell more."""
+    if job is None:
+        return {}
+    if job.kind == "check":
+        return cases_by_name(case for case in job.cases if case.classname != RULE_CLASSNAME)
+    return cases_by_name(job.cases)
+
+
+def of_job(
+    pair: Pair,
+    details: tuple[str, ...] = (),
+    symptoms: tuple[str, ...] = (),
+    excerpt: tuple[str, ...] = (),
+) -> Change:
+    job = pair.job
+    base, head = (side.status.value if side else "missing" for side in (pair.base, pair.head))
+    place = (job.name, job.values, job.kind, job.name, None, pair.cells)
+    details = tuple(filter(None, details))
+    return Change(*place, base, head, details, excerpt, symptoms, job.incremental)
+
+
+def _of_case(pair: Pair, name: str, before: Case | None, after: Case | None) -> Change:
+    job = pair.job
+    base, head = (side.outcome if side else "missing" for side in (before, after))
+    place = (f"{job.name}::{name}", job.values, job.kind, job.name, name, pair.cells)
+    details = (after.message,) if after and after.message else ()
+    return Change(*place, base, head, details, symptoms=(name,))

@@ -1,0 +1,162 @@
+"""Compares two runs."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from linkmatrix.compare.abi import AbiChange, abi_changes, unversioned
+from linkmatrix.compare.inconclusive import inconclusive_results
+from linkmatrix.compare.jobs import RAN, Category, Change, job_changes
+from linkmatrix.compare.metrics import MetricChange, metric_changes
+from linkmatrix.compare.pairs import CellJobs, ComparedCell, Pair, matched_cells, matched_jobs
+from linkmatrix.results.model import JobResult, Run, Status
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    name: str
+    values: Mapping[str, str]
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class BuildUse:
+    name: str
+    values: Mapping[str, str]
+    # `reused`: head took base's output. `cached`: an earlier run had built head's.
+    state: Literal["reused", "rebuilt", "cached"]
+    libraries: int
+    incremental: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    regressions: tuple[Change, ...] = ()
+    fixes: tuple[Change, ...] = ()
+    still_failing: tuple[Change, ...] = ()
+    missing: tuple[Change, ...] = ()  # ran on base, and not on head
+    doubtful: tuple[Change, ...] = ()
+    metrics: tuple[MetricChange, ...] = ()
+    abi: tuple[AbiChange, ...] = ()
+    validated: tuple[ComparedCell, ...] = ()
+    not_validated: tuple[ComparedCell, ...] = ()
+    not_run: tuple[Note, ...] = ()  # on neither side
+    errors: tuple[str, ...] = ()
+    builds: tuple[BuildUse, ...] = ()
+
+
+def compare(base: Run, head: Run, *, one_matrix: bool = False) -> Comparison:
+    """With `one_matrix`, they are a backport's sides, which differ only in their sources."""
+    cells = matched_cells(base, head)
+    pairs = matched_jobs(cells)
+    found: dict[Category, list[Change]] = {}
+    for pair in pairs:
+        for category, change in job_changes(pair):
+            found.setdefault(category, []).append(change)
+    passed = [(p.base, p.head, p.cells) for p in pairs if p.base and p.head and _both_passed(p)]
+    abi = [change for sides in passed for change in abi_changes(*sides)]
+    broken = [_abi_regression(change) for change in abi if change.regression]
+    metrics = metric_changes((p.base, p.head) for p in pairs if p.base and p.head)
+    judged = [
+        replace(cell, jobs=tuple(name for _, name in _ran(new)), reason=_why_void(old, new))
+        for cell, old, new in cells
+    ]
+    return Comparison(
+        regressions=(*found.get("regressions", ()), *broken),
+        fixes=tuple(found.get("fixes", ())),
+        still_failing=tuple(found.get("still_failing", ())),
+        missing=tuple(found.get("missing", ())),
+        doubtful=tuple(inconclusive_results(pairs, metrics, one_matrix=one_matrix)),
+        metrics=metrics,
+        abi=tuple(abi),
+        validated=tuple(cell for cell in judged if not cell.reason),
+        not_validated=tuple(cell for cell in judged if cell.reason),
+        not_run=tuple(note for pair in pairs for note in _not_run(pair)),
+        errors=(*_errors("base", base), *_errors("head", head)),
+        builds=tuple(_use(p.base, p.head) for p in pairs if p.head and _is_built(p.head)),
+    )
+
+
+def _both_passed(pair: Pair) -> bool:
+    return all(job and job.status == Status.PASSED for job in (pair.base, pair.head))
+
+
+def _ran(jobs: CellJobs) -> CellJobs:
+    return {key: job for key, job in jobs.items() if job.kind != "image" and job.status in RAN}
+
+
+def _why_void(base: CellJobs, head: CellJobs) -> str:
+    """Why a cell says nothing of the change, if so."""
+    if not base or not head:
+        return f"it is missing on {'head' if base else 'base'}"
+    if any(job.status == Status.ERROR for side in (base, head) for job in side.values()):
+        return "the infrastructure failed"
+    unbuilt = [
+        [job.name for job in side.values() if job.kind == "build" and not _is_built(job)]
+        for side in (base, head)
+    ]
+    if all(unbuilt):
+        return f"it builds on neither side ({', '.join(unbuilt[1])})"
+    if unbuilt[1]:
+        return f"it does not build on head ({', '.join(unbuilt[1])})"
+    if not (ran := _ran(head)):
+        return "nothing ran on head"
+    return "" if any(name in base for name in ran) else "the two sides have no job in common"
+
+
+def _is_built(job: JobResult) -> bool:
+    return job.kind == "build" and job.status == Status.PASSED
+
+
+def _use(base: JobResult | None, head: JobResult) -> BuildUse:
+    same = base is not None and base.output == head.output
+    state: Literal["reused", "cached"] = "reused" if same else "cached"
+    return BuildUse(
+        head.name,
+        head.values,
+        state if head.cached else "rebuilt",
+        len(head.libraries),
+        head.incremental,
+    )
+
+
+def _not_run(pair: Pair) -> Iterator[Note]:
+    job = pair.head
+    if job is None:
+        return
+    if job.status not in (*RAN, Status.ERROR):
+        if not (pair.base and pair.base.status in RAN):
+            yield Note(job.name, job.values, job.reason or job.status.value)
+    elif skipped := sum(case.outcome == "skipped" for case in job.cases):
+        yield Note(
+            job.name, job.values, f"{skipped:,} of its {len(job.cases):,} cases were skipped"
+        )
+
+
+def _errors(side: str, run: Run) -> Iterator[str]:
+    if run.interrupted:
+        yield f"{side}: the run was interrupted"
+    yield from (f"{side}: {error}" for error in run.errors)
+    yield from (f"{side}: {j.id}: {j.reason}" for j in run.jobs if j.status == Status.ERROR)
+
+
+def _abi_regression(change: AbiChange) -> Change:
+    if change.gone:
+        detail = f"{change.file} is no longer installed"
+    else:
+        names = ", ".join(change.removed)
+        detail = f"{change.file} keeps its soname, and no longer exports {names}"
+    lost = ("",) if change.gone else change.removed
+    symptoms = tuple(f"{unversioned(change.file)} {name}" for name in lost)
+    return Change(
+        name=change.build,
+        values=change.values,
+        kind="abi",
+        job=change.build,
+        case=None,
+        cells=change.cells,
+        base="passed",
+        head="passed",
+        details=(detail,),
+        symptoms=symptoms,
+    )

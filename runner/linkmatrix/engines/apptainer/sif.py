@@ -1,0 +1,89 @@
+"""Finds the images that Docker left in the store, and converts each to a SIF file once."""
+
+import os
+import tempfile
+from io import BytesIO
+from pathlib import Path
+from threading import Event
+
+from linkmatrix.engines.log import Log
+from linkmatrix.engines.process import run_process
+from linkmatrix.errors import InfrastructureError
+from linkmatrix.images.model import Image, Recipe
+from linkmatrix.images.saved import KeptImages
+from linkmatrix.store import checksums, tree
+from linkmatrix.store.store import Store
+
+# Compressing takes a login node minutes, and every job would pay again to unpack.
+UNCOMPRESSED = ("--mksquashfs-args", "-noI -noD -noF -noX")
+TAKES_MKSQUASHFS_ARGS = (1, 4)
+
+
+def search_path(program: str) -> str:
+    """Outside a distribution's package, Apptainer's helpers such as mksquashfs lie beside it."""
+    return f"{Path(program).resolve().parent}:{os.environ.get('PATH', os.defpath)}"
+
+
+def kept_image(recipe: Recipe, store: Store, cpu: str) -> Image:
+    kept = KeptImages(store, cpu)
+
+    def find(tag: str) -> Image:
+        if not (image := kept.find(tag)):
+            raise _missing(f"the image {recipe.name}", store)
+        return image
+
+    return find(kept.tag(recipe, find))
+
+
+def converted(
+    image: Image, program: str, release: tuple[int, int], store: Store, log: Log, stop: Event
+) -> Path:
+    if not image.archive:
+        raise _missing("the job's image", store)
+    file = store.area("sif", image.digest) / "image.sif"
+    with store.lock(f"sif {image.digest}", stop=stop):
+        if checksums.is_intact(store, file):
+            return file
+        log.say("converting the image for Apptainer, once")
+        options = UNCOMPRESSED if release >= TAKES_MKSQUASHFS_ARGS else ()
+        # Unpacking needs a local disk: shared file systems lack the attributes, and are slow at it.
+        unpacked = Path(tempfile.mkdtemp(dir=os.environ.get("APPTAINER_TMPDIR")))
+        said = BytesIO()
+        try:
+            with store.scratch() as folder:
+                # Named from its own folder, since a colon in its path would start a tag.
+                source = f"docker-archive:{image.archive.name}"
+                ended = run_process(
+                    [
+                        program,
+                        "--quiet",
+                        "--nocolor",
+                        "build",
+                        *options,
+                        str(folder / file.name),
+                        source,
+                    ],
+                    Log(said),
+                    stop,
+                    cwd=image.archive.parent,
+                    env={
+                        "PATH": search_path(program),
+                        "APPTAINER_DISABLE_CACHE": "1",
+                        **dict.fromkeys(("HOME", "TMPDIR", "APPTAINER_TMPDIR"), str(unpacked)),
+                    },
+                )
+                if ended.status:
+                    why = said.getvalue().decode(errors="replace").strip()[-1000:]
+                    raise InfrastructureError(f"Apptainer cannot convert {image.archive}: {why}")
+                checksums.put(store, folder / file.name, file)
+        finally:
+            tree.remove(unpacked)
+    return file
+
+
+def _missing(what: str, store: Store) -> InfrastructureError:
+    return InfrastructureError(
+        f"{what} is not in the store, and Apptainer builds none: where there is Docker, run "
+        f"`linkmatrix run --only image --keep-images --store {store.root}` on the same matrix "
+        "(or copy the store that this fills), or add a Docker host to the hosts file"
+    )

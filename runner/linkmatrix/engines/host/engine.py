@@ -1,0 +1,85 @@
+"""The engine with no container: it ignores images and isolates nothing."""
+
+import os
+import platform
+import shutil
+import subprocess
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Event
+
+from linkmatrix.engines.base import Exit, Mount, Task
+from linkmatrix.engines.host.inputs import HostInputs
+from linkmatrix.engines.log import Log
+from linkmatrix.engines.process import run_process
+from linkmatrix.errors import InfrastructureError
+from linkmatrix.images.model import FileReader, Image, Recipe
+from linkmatrix.store.store import Store
+
+COMPILERS = (
+    *("cc", "c++", "gcc", "g++", "gfortran", "clang", "clang++", "ld", "nvcc", "nvc", "nvc++"),
+    *("icx", "icpx", "hipcc", "mpicc", "mpicxx", "mpifort", "javac", "rustc"),
+)
+
+
+class HostEngine:
+    name = "host"
+    has_images = makes_images = allocates = False
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._path = os.environ.get("PATH", os.defpath)
+        self._inputs = HostInputs(self._path, store)
+
+    @contextmanager
+    def connect(self) -> Iterator[None]:
+        if shutil.which("bash", path=self._path) is None:
+            raise InfrastructureError("the host engine needs bash, and PATH has none")
+        yield
+
+    def describe(self) -> str:
+        return f"host ({platform.machine()})"
+
+    def identity(self) -> Mapping[str, object]:
+        compilers = {}
+        for name in COMPILERS:
+            if found := shutil.which(name, path=self._path):
+                status = Path(found).stat()
+                compilers[name] = (os.path.realpath(found), status.st_size, status.st_mtime_ns)
+        return {
+            "engine": self.name,
+            "cpu": platform.machine(),
+            "path": self._path,
+            "compilers": compilers,
+            "store": str(self._store.root),  # outputs are built in place, and may name it
+        }
+
+    def host_files(
+        self, script: str, env: Mapping[str, str], source: Path | None
+    ) -> Mapping[str, str]:
+        return self._inputs.of(script, env, source)
+
+    def cores(self) -> int:
+        return len(os.sched_getaffinity(0))
+
+    def image(self, recipe: Recipe, log: Log, stop: Event, *, refresh: bool, keep: bool) -> Image:
+        raise InfrastructureError("the host engine has no images")
+
+    def path(self, folder: Mount) -> str:
+        return str(folder.local)
+
+    def run(self, task: Task, log: Log, stop: Event) -> Exit:
+        with self._store.scratch() as home:
+            env = {"PATH": self._path, "HOME": str(home), **task.env}
+            if task.gpus and task.gpus != ("all",):
+                env.setdefault("CUDA_VISIBLE_DEVICES", ",".join(task.gpus))
+            if task.interactive:
+                return Exit(subprocess.call(task.command, cwd=task.workdir.local, env=env))
+            return run_process(
+                task.command, log, stop, cwd=task.workdir.local, env=env, timeout=task.timeout
+            )
+
+    @contextmanager
+    def files(self, image: Image | None) -> Iterator[FileReader]:
+        yield lambda path: Path(path) if os.path.lexists(path) else None

@@ -1,0 +1,95 @@
+"""Measures two builds in turns on the same hardware, so that drift falls on both alike."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from threading import Condition
+
+from linkmatrix.errors import InfrastructureError, Stopped
+from linkmatrix.execute.context import JobOutcome, gravest
+from linkmatrix.execute.executor import Executor, Seat
+from linkmatrix.execute.jobs.repeats import combined
+from linkmatrix.hosts.hardware import Lacking
+from linkmatrix.plan.model import Job, Plan
+from linkmatrix.results.model import JobResult, Status
+from linkmatrix.spec.model import Test
+
+ORDER = (0, 1, 1, 0)  # neither side always goes first
+# A test with no verdict is measured afresh with each of these `repeat`s, until it has one. The
+# first clears a stray sample cheaply.
+MORE_REPEATS = (3, 12, 36)
+
+
+def paired_measurements(base: Plan, head: Plan) -> dict[str, tuple[Job, Job]]:
+    """The tests with metrics that both plans have, and that no other job waits for."""
+    needed = {need for plan in (base, head) for job in plan.jobs for need in job.needs}
+    twins = {job.id: job for job in head.jobs}
+    return {
+        job.id: (job, twins[job.id])
+        for job in base.jobs
+        if isinstance(job.spec, Test) and job.spec.metrics
+        if job.id in twins and job.id not in needed
+    }
+
+
+def measure_interleaved(sides: Sequence[Executor], pair: Sequence[Job]) -> JobResult:
+    """Performs both jobs, and gives the worse result."""
+    baton = _Baton()
+    with ExitStack() as held:
+        place = None
+        if not any(side.held_back(job) for side, job in zip(sides, pair, strict=True)):
+            with suppress(Lacking, InfrastructureError, Stopped):  # each side then says so itself
+                place = held.enter_context(sides[0].hosts.place(pair[0], sides[0].image(pair[0])))
+
+        def play(number: int) -> JobResult:
+            try:
+                seat = Seat(place, partial(baton.turn, number)) if place else None
+                return sides[number].perform(pair[number], seat)
+            finally:
+                baton.leave(number)
+
+        with ThreadPoolExecutor(2) as pool:
+            results = list(pool.map(play, (0, 1)))
+    return gravest(results)
+
+
+def measure_again(sides: Sequence[Executor], pair: Sequence[Job], repeat: int) -> JobResult:
+    """The new samples take the place of those that raised the suspicion. No failure is lost."""
+    earlier = [side.done[job.id].result for side, job in zip(sides, pair, strict=True)]
+    again = [replace(job, spec=job.spec.model_copy(update={"repeat": repeat})) for job in pair]
+    measure_interleaved(sides, again)
+    for side, first in zip(sides, earlier, strict=True):
+        second = side.done[first.id].result
+        result = combined([first, second])
+        if first.flaky and result.status == Status.PASSED:
+            result = replace(result, flaky=True, reason=first.reason, excerpt=first.excerpt)
+        result = replace(result, seconds=first.seconds + second.seconds)
+        if not second.metrics:
+            result = replace(result, metrics=first.metrics)
+        side.done[first.id] = JobOutcome(result)
+    return gravest(side.done[pair[0].id].result for side in sides)
+
+
+class _Baton:
+    def __init__(self) -> None:
+        self._changed = Condition()
+        self._turns = 0
+        self._left: set[int] = set()
+
+    @contextmanager
+    def turn(self, side: int) -> Iterator[None]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._left or ORDER[self._turns % len(ORDER)] == side)
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._turns += 1
+                self._changed.notify_all()
+
+    def leave(self, side: int) -> None:
+        with self._changed:
+            self._left.add(side)
+            self._changed.notify_all()

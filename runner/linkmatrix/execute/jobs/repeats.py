@@ -1,0 +1,135 @@
+"""A test job: its warm-up, its repetitions, and its retries."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from statistics import median
+
+from linkmatrix.execute.context import JobContext, JobOutcome, gravest
+from linkmatrix.execute.jobs.test import run_once
+from linkmatrix.execute.known_failures import excuse
+from linkmatrix.results.causes import ABNORMAL_ENDINGS, as_reason, cases_by_name, cut_short
+from linkmatrix.results.metrics import PointKey, by_place
+from linkmatrix.results.model import Cause, CauseKind, JobResult, Metric, Point, Status
+from linkmatrix.spec.model import Test
+from linkmatrix.store import tree
+
+_RED = (Status.FAILED, Status.KNOWN)
+
+
+def run_test(work: JobContext, spec: Test) -> JobOutcome:
+    """Gives the last try, and leaves those before it in `work.tries`."""
+    while True:
+        result = _series(work, spec)
+        if result.status not in _RED or len(work.tries) >= spec.retries:
+            return JobOutcome(result)
+        work.tries.append(result)
+        work.log.say(f"try {len(work.tries)} failed: {result.reason}")
+        if work.files_path.exists():
+            kept = work.files_path.with_name(f"{work.files_path.name}.try-{len(work.tries)}")
+            tree.remove(kept)
+            work.files_path.rename(kept)
+
+
+def settle(last: JobResult, earlier: Sequence[JobResult]) -> JobResult:
+    """Only a pass takes a failure back: not a skip, an error or a known failure."""
+    if earlier and last.status == Status.PASSED:
+        reason = f"flaky: passed at try {len(earlier) + 1}, after {earlier[0].reason}"
+        return replace(last, flaky=True, reason=reason, excerpt=earlier[0].excerpt)
+    return combined([*earlier, last])
+
+
+def combined(runs: Sequence[JobResult]) -> JobResult:
+    """The last of several runs of a test, with the worst status and every failure of any."""
+    if len(runs) == 1:
+        return runs[0]
+    worst = gravest(reversed(runs))
+    cases = cases_by_name(worst.cases)
+    causes = {(cause.kind, cause.subject): cause for cause in worst.causes}
+    for run in runs:
+        named = cases_by_name(run.cases)
+        for cause in run.causes:
+            causes.setdefault((cause.kind, cause.subject), cause)
+            if cause.kind == CauseKind.CASE and cause is causes[cause.kind, cause.subject]:
+                cases[cause.subject] = named[cause.subject]
+    return replace(
+        runs[-1],
+        status=worst.status,
+        reason=worst.reason,
+        excerpt=worst.excerpt,
+        cases=tuple(cases.values()),
+        causes=tuple(causes.values()),
+    )
+
+
+def _series(work: JobContext, spec: Test) -> JobResult:
+    warmup = int(spec.repeat > 1) if spec.warmup is None else spec.warmup
+    result: JobResult | None = None
+    measured: list[Metric] = []
+    for number in range(1 - warmup, spec.repeat + 1):
+        if warmup or spec.repeat > 1:
+            work.log.say(f"repetition {number} of {spec.repeat}" if number > 0 else "warm-up")
+        tree.remove(work.files_path)
+        start = work.log_path.stat().st_size
+        with work.turn():
+            run = run_once(work, spec)
+        run = excuse(run, work.known, work.log_path, start)
+        result = combined([result, run]) if result else run
+        goes_on = _goes_on(run)
+        if number > 0 or not goes_on:
+            measured += run.metrics
+        if not goes_on:
+            break
+    assert result
+    names = dict.fromkeys(metric.name for metric in measured)
+    metrics = tuple(_pooled([m for m in measured if m.name == name]) for name in names)
+    return _held_to_bounds(replace(result, metrics=metrics), work, spec)
+
+
+def _goes_on(run: JobResult) -> bool:
+    """A failed case does not end the measuring, and a known one must not hide a later fault."""
+    if run.status == Status.PASSED:
+        return True
+    if run.status not in _RED or any(cause.kind == CauseKind.TIMEOUT for cause in run.causes):
+        return False
+    if run.status == Status.KNOWN:
+        return bool(run.metrics) or not cut_short(run.causes)
+    return bool(run.metrics) and all(cause.kind not in ABNORMAL_ENDINGS for cause in run.causes)
+
+
+def _pooled(repetitions: Sequence[Metric]) -> Metric:
+    samples: defaultdict[PointKey, list[float]] = defaultdict(list)
+    for metric in repetitions:
+        for place, point in by_place(metric).items():
+            samples[place].append(point.value)
+    points = (Point(x, median(values), tuple(values)) for (x, _), values in samples.items())
+    return replace(repetitions[0], points=tuple(points))
+
+
+def _held_to_bounds(result: JobResult, work: JobContext, spec: Test) -> JobResult:
+    causes = tuple(_out_of_bounds(result.metrics, spec))
+    if not causes:
+        return result
+    excerpt = tuple(cause.message for cause in causes[:10])
+    bounds = replace(
+        result, status=Status.FAILED, reason=as_reason(causes), excerpt=excerpt, causes=causes
+    )
+    bounds = excuse(bounds, work.known, work.log_path)
+    both = combined([result, bounds])
+    if result.status == bounds.status:
+        return replace(both, reason=f"{result.reason}; {bounds.reason}")
+    return both
+
+
+def _out_of_bounds(metrics: Sequence[Metric], spec: Test) -> Iterator[Cause]:
+    for metric in metrics:
+        bounds = spec.metrics[metric.name]
+        for point in metric.points:
+            where = metric.name if point.x is None else f"{metric.name} at {point.x:.10g}"
+            found = f"{where} is {point.value:g} {metric.unit}".rstrip()
+            if bounds.min is not None and point.value < bounds.min:
+                message = f"{found}, below its min of {bounds.min:g}"
+                yield Cause(CauseKind.METRIC_BOUND, f"{where}, min", message)
+            if bounds.max is not None and point.value > bounds.max:
+                message = f"{found}, above its max of {bounds.max:g}"
+                yield Cause(CauseKind.METRIC_BOUND, f"{where}, max", message)

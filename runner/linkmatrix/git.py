@@ -1,0 +1,270 @@
+"""Reads the commits of the user's repository.
+
+Runs git, and reads repositories without ever writing to them.
+"""
+
+import hashlib
+import os
+import re
+import subprocess
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from linkmatrix.errors import InfrastructureError, InputError
+
+# A hook or `git rebase --exec` sets these for its own repository, and they outrank `git -C`.
+_OF_ANOTHER_REPOSITORY = (
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_DIR",
+    "GIT_GRAFT_FILE",
+    "GIT_INDEX_FILE",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+)
+_SETTINGS = (f"core.hooksPath={os.devnull}", "core.fsmonitor=false", "maintenance.auto=false")
+
+# For work whose result must not depend on the user's own settings.
+NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+
+
+def command(repository: Path, *arguments: str) -> list[str]:
+    settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+    # A submodule's own repository names a work tree that may be gone, and git would refuse it.
+    if "modules" in repository.parts and is_git_dir(repository):
+        settings += ["--git-dir=.", "--work-tree=."]
+    return ["git", "-C", str(repository), *settings, *arguments]
+
+
+def environment() -> dict[str, str]:
+    return {k: v for k, v in os.environ.items() if k not in _OF_ANOTHER_REPOSITORY} | {
+        "LC_ALL": "C",
+        "GIT_TERMINAL_PROMPT": "0",
+        "GIT_OPTIONAL_LOCKS": "0",
+        "GIT_NO_LAZY_FETCH": "1",  # a partial clone would fetch into the user's repository
+        "GIT_NO_REPLACE_OBJECTS": "1",  # a hash must always mean the same bytes
+    }
+
+
+def attempt(
+    repository: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[bytes]:
+    try:
+        return subprocess.run(
+            command(repository, *arguments),
+            input=stdin,
+            capture_output=True,
+            env=environment() | dict(env or {}),
+        )
+    except FileNotFoundError:
+        raise InfrastructureError("git is needed, and is not installed") from None
+
+
+def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
+    return done.stderr.decode(errors="replace").strip()
+
+
+def output(repository: Path, *arguments: str) -> bytes:
+    done = attempt(repository, *arguments)
+    if done.returncode:
+        raise InfrastructureError(f"git {arguments[0]} failed in {repository}: {complaint(done)}")
+    return done.stdout
+
+
+def line(repository: Path, *arguments: str) -> str:
+    return os.fsdecode(output(repository, *arguments)).removesuffix("\n")
+
+
+def is_git_dir(path: Path) -> bool:
+    return (path / "HEAD").is_file() and (path / "objects").is_dir()
+
+
+def is_repository(path: Path) -> bool:
+    """Whether the folder is the top of a checkout, or a bare repository."""
+    return (path / ".git").exists() or is_git_dir(path)
+
+
+def require_repository(path: Path) -> None:
+    if not path.exists():
+        raise InputError(f"the git repository {path} does not exist")
+    # git would go on to the folders above, and answer for a repository that nobody named.
+    if not is_repository(path):
+        raise InputError(f"{path} is not a git repository, or is not the top folder of one")
+    done = attempt(path, "rev-parse", "--git-dir")
+    if done.returncode:
+        raise InputError(f"git cannot read {path}: {complaint(done)}")
+
+
+def is_shallow(repository: Path) -> bool:
+    return line(repository, "rev-parse", "--is-shallow-repository") == "true"
+
+
+def find_commit(repository: Path, ref: str) -> str | None:
+    done = attempt(
+        repository, "rev-parse", "--verify", "-q", "--end-of-options", f"{ref}^{{commit}}"
+    )
+    found = done.stdout.decode().strip()
+    return found if done.returncode == 0 and found.isalnum() else None
+
+
+def require_one_meaning(repository: Path, ref: str, place: str) -> None:
+    """git takes a tag before a branch of the same name, and a branch before a remote's."""
+    name = re.split(r"[~^]", ref)[0]
+    if name in ("", "HEAD"):
+        return
+    spellings = [f"refs/{kind}/{name}" for kind in ("tags", "heads", "remotes")]
+    listing = output(repository, "for-each-ref", "--format=%(refname)", *spellings)
+    present = os.fsdecode(listing).split("\n")
+    meanings = [spelling + ref.removeprefix(name) for spelling in spellings if spelling in present]
+    if len(meanings) < 2:
+        return
+    commits = {meaning: find_commit(repository, meaning) for meaning in meanings}
+    if len(set(commits.values())) > 1:
+        choices = [f"'{each}' ({(commit or 'no commit')[:12]})" for each, commit in commits.items()]
+        raise InputError(f"'{ref}' is ambiguous in {place}: write {' or '.join(choices)}")
+
+
+def commit_of(repository: Path, ref: str) -> str:
+    """The full hash of the commit that a branch, tag or hash names."""
+    require_one_meaning(repository, ref, str(repository))
+    if commit := find_commit(repository, ref):
+        return commit
+    advice = ""
+    if find_commit(repository, f"origin/{ref}"):
+        advice = f"; did you mean 'origin/{ref}'?"
+    elif is_shallow(repository):
+        advice = "; it is a shallow clone, so try `git fetch --unshallow`"
+    raise InputError(f"unknown ref '{ref}' in {repository}{advice}")
+
+
+SUBMODULE = "160000"
+
+
+@dataclass(frozen=True, slots=True)
+class Commit:
+    sha: str
+    parents: tuple[str, ...]
+    author: str  # an address
+    committer: str
+    message: str
+
+    @property
+    def subject(self) -> str:
+        return self.message.strip().partition("\n")[0].strip()
+
+
+class Version(NamedTuple):
+    """A file as one commit has it. The mode of a file that is not there is all zeros."""
+
+    mode: str
+    object: str
+
+
+class FileChange(NamedTuple):
+    before: Version
+    after: Version
+
+
+def open_repository(path: Path) -> Path:
+    """The absolute path of a repository that has all of its history."""
+    repository = path.resolve()
+    require_repository(repository)
+    if is_shallow(repository):
+        raise InputError(
+            f"{repository} is a shallow clone, which lacks the history that is needed: "
+            "run `git fetch --unshallow` there"
+        )
+    return repository
+
+
+def commits(repository: Path, *revisions: str) -> list[Commit]:
+    """The commits that `git rev-list` selects, parents first."""
+    fields = ("--format=%x00%P%x00%ae%x00%ce%x00%B%x00", "--encoding=UTF-8")
+    listing = output(repository, "rev-list", "--reverse", "--topo-order", *fields, *revisions)
+    words = listing.decode(errors="replace").split("\0")
+    records = zip(*(words[start::5] for start in range(5)), strict=False)
+    return [
+        Commit(header.split()[-1], tuple(parents.split()), author, committer, message)
+        for header, parents, author, committer, message in records
+    ]
+
+
+def commit(repository: Path, sha: str) -> Commit:
+    return commits(repository, "--max-count=1", sha)[0]
+
+
+def count(repository: Path, revisions: str) -> int:
+    return int(line(repository, "rev-list", "--count", revisions))
+
+
+def is_ancestor(repository: Path, ancestor: str, descendant: str) -> bool:
+    return attempt(repository, "merge-base", "--is-ancestor", ancestor, descendant).returncode == 0
+
+
+def changes(repository: Path, of: Commit) -> dict[str, FileChange]:
+    """What the commit does to its first parent, by path."""
+    return changes_between(repository, *of.parents[:1], of.sha)
+
+
+def changes_between(repository: Path, *ends: str) -> dict[str, FileChange]:
+    options = ("-r", "-z", "--root", "--no-commit-id", "--no-renames", "--ignore-submodules=none")
+    listing = output(repository, "diff-tree", *options, *ends)
+    words = listing.decode(errors="surrogateescape").split("\0")
+    found = {}
+    for facts, path in zip(words[::2], words[1::2], strict=False):
+        old_mode, new_mode, old, new, _ = facts.removeprefix(":").split()
+        found[path] = FileChange(Version(old_mode, old), Version(new_mode, new))
+    return found
+
+
+def version(repository: Path, sha: str, path: str) -> Version:
+    listing = output(repository, "--literal-pathspecs", "ls-tree", "-z", sha, "--", path)
+    if not listing:
+        return Version("000000", "")
+    mode, _, name = listing.partition(b"\t")[0].decode().split()
+    return Version(mode, name)
+
+
+def files(repository: Path, sha: str) -> dict[str, str]:
+    """The object of each path."""
+    listing = os.fsdecode(output(repository, "ls-tree", "-rz", "--full-tree", sha))
+    records = (record.partition("\t") for record in listing.split("\0")[:-1])
+    return {path: facts.split()[2] for facts, _, path in records}
+
+
+def blob_names(repository: Path, paths: Iterable[Path]) -> list[str]:
+    """The names that the files would have as objects of the repository."""
+    algorithm = line(repository, "rev-parse", "--show-object-format")
+    contents = (path.read_bytes() for path in paths)
+    return [
+        hashlib.new(algorithm, b"blob %d\0" % len(data) + data).hexdigest() for data in contents
+    ]
+
+
+def has_folder(repository: Path, sha: str, path: str) -> bool:
+    """A folder of a submodule is taken to be there."""
+    steps = [path, *map(str, PurePosixPath(path).parents[:-1])]
+    modes = [version(repository, sha, step).mode for step in steps]
+    return modes[0] == "040000" or SUBMODULE in modes
+
+
+def is_merge_that_adds_nothing(repository: Path, of: Commit) -> bool:
+    """Whether the commit is a merge that holds nothing but what its parents hold."""
+    options = ("--cc", "--no-commit-id", "--no-ext-diff", "--no-textconv")
+    return len(of.parents) > 1 and not output(repository, "diff-tree", *options, of.sha).strip()
+
+
+def merge_base(repository: Path, one: str, other: str) -> str | None:
+    return attempt(repository, "merge-base", one, other).stdout.decode().strip() or None
+
+
+def parting(repository: Path, one: str, other: str) -> str:
+    """The newest commit that both have, where the user named the two."""
+    if found := merge_base(repository, one, other):
+        return found
+    raise InputError(f"{one[:12]} and {other[:12]} have no history in common")

@@ -1,0 +1,1 @@
+"""The machines of a run: their hardware, and which of them takes each job."""

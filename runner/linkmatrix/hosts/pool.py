@@ -1,0 +1,198 @@
+"""The hosts of a run, and which of them takes each job."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from threading import Event, Lock, Thread
+
+from linkmatrix.engines.base import Engine, HostLost, Preempted
+from linkmatrix.engines.registry import make_engine
+from linkmatrix.errors import InfrastructureError, InputError, Stopped
+from linkmatrix.hosts.cores import Cores
+from linkmatrix.hosts.gpu_locks import lease
+from linkmatrix.hosts.hardware import Gpu, Hardware, Lacking, Offer
+from linkmatrix.images.model import Image
+from linkmatrix.plan.model import Job
+from linkmatrix.spec.hosts import HostEntry
+from linkmatrix.spec.model import Command, Test
+from linkmatrix.store.store import Store
+
+
+@dataclass
+class Host:
+    name: str
+    entry: HostEntry
+    engine: Engine
+    hardware: Hardware
+    slots: int = 1
+    busy: int = 0
+    cores: Cores = field(default_factory=Cores)
+
+    @property
+    def lost(self) -> str | None:
+        """Why it takes no more jobs."""
+        return self.hardware.lost
+
+    def lose(self, error: InfrastructureError) -> None:
+        self.hardware.lost = self.lost or str(error)
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a job runs, and the devices that it is given. It gets none that it did not require."""
+
+    host: Host
+    gpus: tuple[Gpu, ...] = ()
+    devices: tuple[str, ...] = ()
+
+    @property
+    def gpu_names(self) -> str:
+        return ", ".join(f"{gpu.name} ({gpu.architecture})" for gpu in self.gpus)
+
+    @property
+    def driver(self) -> str:
+        return self.gpus[0].driver if self.gpus else ""
+
+
+class HostPool:
+    def __init__(self, entries: Mapping[str, HostEntry], store: Store, stop: Event) -> None:
+        self._store, self._stop, self._lock = store, stop, Lock()
+        self.faults: dict[str, None] = {}  # of hardware that is there and does not work
+        self.all = []
+        for name, entry in entries.items():
+            engine = make_engine(entry, store)
+            self.all.append(Host(name, entry, engine, Hardware(engine, entry.labels, store, stop)))
+
+    @property
+    def alive(self) -> list[Host]:
+        return [host for host in self.all if not host.lost]
+
+    @property
+    def losses(self) -> list[str]:
+        """What a reader must know of the hosts, even if every job found another."""
+        lost = [f"host {host.name} was lost: {host.lost}" for host in self.all if host.lost]
+        return [*lost, *self.faults]
+
+    @contextmanager
+    def connected(self, slots: int | None = None) -> Iterator[None]:
+        """Goes on with the hosts that answer. `slots` serves a lone host that states none."""
+        with ExitStack() as connections:
+            for host, connection in [(host, _connect(host)) for host in self.all]:
+                try:
+                    connections.push(connection.result())
+                except InfrastructureError as error:
+                    host.lose(error)
+                else:
+                    lone = slots if len(self.all) == 1 else None
+                    host.slots = host.entry.slots or lone or host.engine.cores()
+            if not self.alive:
+                raise InfrastructureError(
+                    "; ".join(self.losses) if self.all[1:] else self.all[0].lost
+                )
+            cpus = {str(host.engine.identity()["cpu"]) for host in self.alive}
+            if len(cpus) > 1:
+                raise InputError(
+                    f"the hosts mix {' and '.join(sorted(cpus))}, and an image serves one CPU "
+                    "architecture: give each its own hosts file"
+                )
+            yield
+
+    @contextmanager
+    def place(self, job: Job, image: Image | None) -> Iterator[Placement]:
+        """Waits for a slot, and for GPUs, on a host that suits. Raises `Lacking` if none does."""
+        offers = self._offers(job, image)
+        while True:
+            if any(host.lost for host, _ in offers):
+                offers = self._offers(job, image)
+            for host, offer in sorted(offers, key=lambda pair: pair[0].busy / pair[0].slots):
+                with ExitStack() as held:
+                    if place := self._take(host, offer, _gpu_count(job), held):
+                        try:
+                            yield place
+                        except HostLost as error:
+                            host.lose(error)
+                            raise
+                        return
+            if self._stop.wait(0.05):
+                raise Stopped
+
+    def _offers(self, job: Job, image: Image | None) -> list[tuple[Host, Offer]]:
+        """A job is skipped only if every host is known to lack what it requires."""
+        offers, lacks, faults = [], {}, []
+        for host in self._candidates(job):
+            try:
+                if _has_ranks(job) and not host.engine.allocates:
+                    raise Lacking("has nodes or ranks, and this host has no Slurm")
+                offer = host.hardware.offer(job.requires, _gpu_count(job), image)
+            except Lacking as lack:
+                lacks[host.name] = str(lack)
+                continue
+            except HostLost as error:
+                host.lose(error)
+            except Preempted:
+                raise
+            except InfrastructureError as error:
+                faults.append(f"host {host.name}: {error}" if self.all[1:] else str(error))
+                self.faults[faults[-1]] = None
+                continue
+            if host.lost:
+                faults.append(f"host {host.name} was lost: {host.lost}")
+            else:
+                offers.append((host, offer))
+        if offers:
+            return offers
+        if faults:
+            raise InfrastructureError(f"no host can run it: {'; '.join(faults)}")
+        if len(self.all) == 1:
+            raise Lacking(*lacks.values())
+        said = [lack.replace("this host", f"host {name}") for name, lack in lacks.items()]
+        raise Lacking("; ".join(said))
+
+    def _candidates(self, job: Job) -> Sequence[Host]:
+        """Builds stay on one kind of engine, since the kind is part of their keys."""
+        if job.kind == "test" or job.requires or not (alive := self.alive):
+            return self.all
+        builders = [host for host in alive if host.engine.makes_images] or alive
+        return builders if job.kind == "build" else builders[:1]
+
+    def _take(self, host: Host, offer: Offer, count: int, held: ExitStack) -> Placement | None:
+        with self._lock:
+            if host.busy >= host.slots or host.lost:
+                return None
+            host.busy += 1
+        held.callback(self._release, host)
+        gpus: list[Gpu] = []
+        for gpu in offer.gpus:
+            if len(gpus) < count and (host.engine.allocates or lease(gpu.uuid, self._store, held)):
+                gpus.append(gpu)
+        return Placement(host, tuple(gpus), offer.devices) if len(gpus) == count else None
+
+    def _release(self, host: Host) -> None:
+        with self._lock:
+            host.busy -= 1
+
+
+def _connect(host: Host) -> Future[ExitStack]:
+    """In a daemon thread, so that Ctrl-C need not wait for a host that does not answer."""
+    connection: Future[ExitStack] = Future()
+
+    def connect() -> None:
+        try:
+            (stack := ExitStack()).enter_context(host.engine.connect())
+        except Exception as error:
+            connection.set_exception(error)
+        else:
+            connection.set_result(stack)
+
+    Thread(target=connect, daemon=True).start()
+    return connection
+
+
+def _gpu_count(job: Job) -> int:
+    wanted = any(name.partition(":")[0] == "gpu" for name in job.requires)
+    return (job.spec.gpus or 1) if wanted and isinstance(job.spec, Command) else 0
+
+
+def _has_ranks(job: Job) -> bool:
+    return isinstance(job.spec, Test) and bool(job.spec.nodes or job.spec.ranks)

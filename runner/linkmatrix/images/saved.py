@@ -1,0 +1,87 @@
+"""Images kept in the store, as archives that any engine can take in.
+
+An image goes by a tag that is made from its recipe, so an engine that cannot build can still
+find what another one built.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from linkmatrix.images import dockerfile
+from linkmatrix.images.model import Image, Recipe
+from linkmatrix.site.credentials import PROXY_VARIABLES
+from linkmatrix.store import checksums
+from linkmatrix.store.store import Store, key_of
+
+
+def _as_in_tag(name: str, value: str) -> str:
+    """A tag is published with its image, and would let anyone test a guess at a password."""
+    return value.rpartition("@")[2] if name.lower() in PROXY_VARIABLES else value
+
+
+class KeptImages:
+    def __init__(self, store: Store, cpu: str) -> None:
+        self._store, self._cpu = store, cpu
+
+    def tag(self, recipe: Recipe, referenced: Callable[[str], Image] | None = None) -> str:
+        """`referenced` gives the image that a FROM names, where the recipe does not."""
+        pins = recipe.pins
+        if recipe.ref:
+            return self._tag("ref", pins.content) if pins else recipe.ref
+        locked = [pins.content, pins.packages] if pins else []
+        if recipe.debian:
+            return self._tag("debian", [recipe.debian, *locked] if pins else recipe.debian)
+        known = {**recipe.references, **({recipe.base.id: recipe.base} if recipe.base else {})}
+        bases = [
+            (referenced(name) if referenced and name not in known else known[name]).digest
+            for name in dockerfile.base_references(dockerfile.read(recipe), recipe.args)
+        ]
+        args = {name: _as_in_tag(name, value) for name, value in recipe.args.items()}
+        return self._tag(recipe.name, [recipe.context_digest, args, bases, *locked])
+
+    def find(self, tag: str) -> Image | None:
+        record = self._store.recall(self._key(tag))
+        if not record or not checksums.is_intact(self._store, self._archive(record["id"])):
+            return None
+        return Image(
+            record["id"], record["digest"], archive=self._archive(record["id"]), tags=(tag,)
+        )
+
+    def keep(self, tag: str, image: Image, content: Callable[[], Iterable[bytes]]) -> Image:
+        """`content` gives the image in the format of `docker save`."""
+
+        def save(draft: Path) -> None:
+            with draft.open("wb") as file:
+                file.writelines(content())
+
+        archive = checksums.provide(
+            self._store, self._archive(image.id), save, f"saving {image.id}"
+        )
+        self.remember(tag, image)
+        return replace(image, archive=archive)
+
+    def take(self, image: Image, file: Path) -> None:
+        """Moves in the image's archive, which lies in a scratch folder."""
+        checksums.put(self._store, file, self._archive(image.id))
+
+    def remember(self, tag: str, image: Image) -> None:
+        pulled = bool(image.registry_digest) or self.was_pulled(tag, image.id)
+        record = {"id": image.id, "digest": image.digest, "pulled": pulled}
+        self._store.remember(self._key(tag), record)
+
+    def was_pulled(self, tag: str, image_id: str) -> bool:
+        """An engine that takes an image from its archive cannot tell that a registry served it."""
+        record = self._store.recall(self._key(tag)) or {}
+        return record.get("id") == image_id and bool(record.get("pulled"))
+
+    def _tag(self, name: str, inputs: object) -> str:
+        repository = "-".join(re.findall("[a-z0-9]+", name.lower())) or "image"
+        return f"linkmatrix/{repository}:{key_of([self._cpu, inputs])[:24]}"
+
+    def _key(self, tag: str) -> str:
+        return key_of(["kept image", self._cpu, tag])
+
+    def _archive(self, image_id: str) -> Path:
+        return self._store.area("images", key_of(image_id)) / "image.tar"

@@ -1,0 +1,1 @@
+"""Reads facts from binaries and archives. Nothing here judges them."""

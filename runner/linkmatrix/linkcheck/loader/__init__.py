@@ -1,0 +1,1 @@
+"""Finds libraries as the GNU loader would."""

@@ -1,0 +1,98 @@
+"""Builds a process as the GNU loader would, from facts alone."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from linkmatrix.linkcheck.binary.device import DRIVER
+from linkmatrix.linkcheck.binary.model import Binary
+from linkmatrix.linkcheck.library_names import is_match_anywhere
+from linkmatrix.linkcheck.loader.process import Loaded, Need, Process
+from linkmatrix.linkcheck.loader.search import Search
+from linkmatrix.linkcheck.policy import Provided
+
+
+@dataclass(frozen=True)
+class Loader:
+    search: Search
+    provided: Sequence[Provided] = ()
+    checked: Collection[Binary] = ()
+    places: Mapping[str, str] = field(default_factory=dict)
+    level: str = ""  # the processor's, for glibc-hwcaps
+
+    def start(self, binary: Binary, path: str, host: Process | None = None) -> Process:
+        """Run the program at the path, or open the library there, alone or from a host."""
+        found = self.search.inventory.root.file(path)
+        real = found.real if found else path
+        # The kernel resolves the links to a program; nothing does so for a library.
+        origin = posixpath.dirname(real if binary.kind == "program" else path)
+        image = _Image(self, host)
+        parent = host.subject if host else None
+        subject = image.by_binary.get(binary) or image.add(
+            Loaded(binary, path, real, origin, parent=parent, checked=binary in self.checked)
+        )
+        closure, needs = [subject], []
+        for loaded in closure:  # grows as it goes: breadth first
+            for need in image.needs_of(loaded):
+                needs.append(need)
+                if need.found and need.found not in closure:
+                    closure.append(need.found)
+        folders = [folder for loaded in closure for folder in self.search.run_path(loaded)]
+        if binary.needed:
+            folders += self.search.launcher_path()
+        # The CUDA runtime does not need the driver, but opens it through the same search.
+        opened = (image.resolve(DRIVER, it) for it in closure if it.binary.device.cudart != "none")
+        drivers = tuple(need.found for need in opened if need.found)
+        return Process(
+            subject, tuple(closure), tuple(needs), host, tuple(folders), self.places, drivers
+        )
+
+
+class _Image:
+    """What is loaded so far. A name that was loaded once is never searched for again."""
+
+    def __init__(self, loader: Loader, host: Process | None) -> None:
+        self._loader = loader
+        self._by_name: dict[str, Loaded] = {}
+        self.by_binary: dict[Binary, Loaded] = {}
+        self._needs: dict[Loaded, list[Need]] = {}
+        if host:
+            for loaded in host.closure:
+                self.add(loaded)
+                self._needs[loaded] = [need for need in host.needs if need.by is loaded]
+            self._by_name.update({need.name: need.found for need in host.needs if need.found})
+
+    def add(self, loaded: Loaded) -> Loaded:
+        self.by_binary[loaded.binary] = loaded
+        if loaded.binary.soname:
+            self._by_name.setdefault(loaded.binary.soname, loaded)
+        return loaded
+
+    def needs_of(self, loaded: Loaded) -> list[Need]:
+        if loaded not in self._needs:
+            binary = loaded.binary
+            # The interpreter is there before all else, but last in the order of lookup.
+            wanted = binary.interpreter if binary.kind == "program" else None
+            last = [self.resolve(wanted, loaded)] if wanted else []
+            self._needs[loaded] = [self.resolve(name, loaded) for name in binary.needed] + last
+        return self._needs[loaded]
+
+    def resolve(self, name: str, by: Loaded) -> Need:
+        if name in self._by_name:
+            return Need(name, by, self._by_name[name])
+        outcome = self._loader.search.find(name, by, self._loader.level)
+        if outcome.hit is None:
+            supplied = (it for it in self._loader.provided if is_match_anywhere(it.library, name))
+            provided = None if outcome.fatal else next(supplied, None)
+            return Need(name, by, None, provided, outcome.searched, outcome.notes)
+        binary, real, (path, reason, route, _) = outcome.hit
+        system = route == "system" or (by.system and route != "launcher")
+        checked = binary in self._loader.checked
+        loaded = self.by_binary.get(binary) or self.add(
+            Loaded(binary, path, real, posixpath.dirname(path), reason, by, system, checked)
+        )
+        if "$" not in name:
+            self._by_name[name] = loaded
+        return Need(name, by, loaded, notes=outcome.notes, by_java=route == "java")

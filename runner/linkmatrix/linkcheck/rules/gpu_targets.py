@@ -1,0 +1,221 @@
+"""The rules that judge device code against the GPUs it is meant for: cuarch and runs-on.
+
+Which of a binary's fatbins lack an architecture, or cannot load on a machine.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from linkmatrix.cuda import Architecture, parse_architecture, parse_gpu
+from linkmatrix.linkcheck.binary.fatbin import Fatbin, Image
+from linkmatrix.linkcheck.binary.model import Binary
+from linkmatrix.linkcheck.loader.process import Process
+from linkmatrix.linkcheck.policy import Policy, Target
+from linkmatrix.linkcheck.rules.base import Problem
+
+CudaVersion = tuple[int, int]
+
+# PTX 7.0 came with CUDA 11.0 and the two have kept in step since, but for these.
+_PTX_OUT_OF_STEP = {(8, 6): (12, 7), (8, 7): (12, 8), (8, 8): (12, 9)}
+# CUDA 13 uses for every GPU the cubin format that CUDA 12 uses only from sm_100 on.
+_NEW_CUBIN_FORMAT = (1, 8)
+
+
+class Gap(NamedTuple):
+    fatbin: Fatbin
+    driver: CudaVersion | None = None  # where the code suits the GPU, the driver that it needs
+
+
+def oldest_driver(image: Image) -> CudaVersion:
+    major, minor = image.version
+    if image.architecture.form == "compute":
+        return _PTX_OUT_OF_STEP.get(image.version, (major + 4, minor) if major > 6 else (0, 0))
+    is_cuda_13 = image.version >= _NEW_CUBIN_FORMAT and image.architecture.number < 100
+    return (13, 0) if is_cuda_13 else (0, 0)
+
+
+def lacking(fatbins: Sequence[Fatbin], wanted: Architecture) -> Iterator[Fatbin]:
+    """The fatbins that were not built for an architecture."""
+    links = [fatbin for fatbin in fatbins if fatbin.role == "linked"]
+    is_linked = bool(links)
+    has_inputs = any(fatbin.role == "relocatable" and not fatbin.empty for fatbin in fatbins)
+    for fatbin in fatbins:
+        if wanted in fatbin.architectures:
+            continue
+        if fatbin.role == "linked":
+            # A link for the wrong architecture gives an empty fatbin. PTX stays with the inputs.
+            is_gap = (has_inputs or not fatbin.empty) and wanted.form == "sm"
+        elif fatbin.role == "relocatable" and wanted.form == "sm":
+            # A device link takes any compatible input, as it does from libcudadevrt.a.
+            fits = any(a.loads_on(wanted.number) for a in fatbin.architectures) and is_linked
+            is_gap = not (fatbin.empty or fits or _feeds_link(fatbin, wanted.number))
+        else:
+            is_gap = not (fatbin.empty or (is_linked and _feeds_link(fatbin, wanted.number)))
+        if is_gap:
+            yield fatbin
+    code = [fatbin for fatbin in fatbins if not fatbin.empty]
+    if wanted.form == "compute" and not any(wanted in fatbin.architectures for fatbin in code):
+        yield from (fatbin for fatbin in links if not fatbin.empty)
+
+
+def unloadable(fatbins: Sequence[Fatbin], gpu: int, driver: CudaVersion) -> list[Gap]:
+    """The fatbins with no image that the driver can load on the GPU."""
+    others = [fatbin for fatbin in fatbins if fatbin.role != "linked" and not fatbin.empty]
+    inputs = [fatbin for fatbin in others if fatbin.role == "relocatable"]
+    links = [f for f in fatbins if f.role == "linked" and (inputs or not f.empty)]
+    link_gaps = [gap for link in links if (gap := _gap(link, gpu, driver))]
+    is_prelinked = not link_gaps and any(not link.empty for link in links)
+    gaps = []
+    for fatbin in others:
+        gap = _gap(fatbin, gpu, driver)
+        if gap is None or (_feeds_link(fatbin, gpu) and (is_prelinked or link_gaps or not links)):
+            continue
+        # PTX that the device link has already compiled never reaches the driver.
+        if not (gap.driver and is_prelinked and fatbin.role == "relocatable"):
+            gaps.append(gap)
+    if gaps or _can_relink(inputs or others, gpu, driver):
+        return gaps
+    return link_gaps
+
+
+def _can_relink(inputs: Sequence[Fatbin], gpu: int, driver: CudaVersion) -> bool:
+    """Where a device link has nothing for the GPU, the driver links the inputs again.
+
+    Only PTX counts. A driver for 13.0 links machine code from 13.0 but not from 13.2, and nothing
+    outside the compressed image says which of them made it.
+    """
+
+    def has_ptx(fatbin: Fatbin) -> bool:
+        ptx = (image for image in fatbin.images if image.architecture.form == "compute")
+        return any(i.architecture.loads_on(gpu) and oldest_driver(i) <= driver for i in ptx)
+
+    return bool(inputs) and all(map(has_ptx, inputs))
+
+
+def _gap(fatbin: Fatbin, gpu: int, driver: CudaVersion) -> Gap | None:
+    drivers = [oldest_driver(i) for i in fatbin.images if i.architecture.loads_on(gpu)]
+    if not drivers:
+        return Gap(fatbin)
+    return Gap(fatbin, min(drivers)) if min(drivers) > driver else None
+
+
+def _feeds_link(fatbin: Fatbin, number: int) -> bool:
+    """Whether it holds LTO code from which a device link can make code for that GPU."""
+    return any(
+        a.form == "lto" and Architecture(a.number, "compute", a.suffix).loads_on(number)
+        for a in fatbin.architectures
+    )
+
+
+NVIDIA_LIBRARY = re.compile(
+    r"lib(cublas(Lt)?|cudnn(_\w+)?|cudss|cufftw?|curand|cusolver(Mg)?|cusparse(Lt)?|cutensor"
+    r"|nccl|npp(c|s|i[a-z]{1,3})|nvinfer(_\w+)?|nvjpeg)(-[0-9a-f]+)?\.so[.\d]*"
+)
+
+
+def is_nvidia_library(binary: Binary) -> bool:
+    return bool(NVIDIA_LIBRARY.fullmatch(binary.soname or ""))
+
+
+def has_device_code(process: Process) -> bool:
+    return any(part.device.code for part in process.binary.parts)
+
+
+def uses_cuda(process: Process) -> bool:
+    parts = (part for loaded in process.closure for part in loaded.binary.parts)
+    needs_driver = any(need.name.startswith("libcuda.so") for need in process.needs)
+    return needs_driver or any(part.device.code or part.device.cudart != "none" for part in parts)
+
+
+def cuarch(process: Process, policy: Policy) -> Iterator[Problem]:
+    binary = process.binary
+    for wanted in map(parse_architecture, dict.fromkeys(policy.cuarch)):
+        if gaps := list(lacking(_fatbins(binary), wanted)):
+            yield Problem(
+                f"{binary.file} lacks {wanted} in {_describe(binary, gaps)}. "
+                f"Give {_gencode(wanted)} to every nvcc command, the device link too."
+            )
+
+
+def runs_on(process: Process, policy: Policy) -> Iterator[Problem]:
+    binary = process.binary
+    if binary.kind == "program" and not binary.interpreter and binary.device.cudart == "static":
+        yield Problem(
+            f"{binary.file} is linked with -static, so it crashes when CUDA opens the driver, "
+            "which needs the dynamic loader. Drop -static; -cudart static may stay."
+        )
+    for target in dict.fromkeys(policy.runs_on):
+        yield from _runtime_too_new(process, target)
+        for loaded in process.closure:
+            for fault in _kernel_faults(loaded.binary, target):
+                yield Problem(f"{loaded.chain} {fault}")
+
+
+def _runtime_too_new(process: Process, target: Target) -> Iterator[Problem]:
+    for loaded in process.closure:
+        major = loaded.binary.device.cudart_major
+        if major is not None and major > _driver(target)[0]:
+            yield Problem(
+                f"{loaded.chain} uses the runtime of CUDA {major}, which does not start on a "
+                f"driver for CUDA {target.driver_cuda} (error 35). Build with CUDA "
+                f"{_driver(target)[0]}, or require a newer driver."
+            )
+            return
+
+
+def _kernel_faults(binary: Binary, target: Target) -> Iterator[str]:
+    gpu, fatbins = parse_gpu(target.gpu), _fatbins(binary)
+    gaps = unloadable(fatbins, gpu, _driver(target))
+    # NVIDIA's libraries keep fatbins that are each for some GPUs only, and choose as they run.
+    # cuFFT keeps its kernels out of sight altogether.
+    is_cufft = (binary.soname or "").startswith("libcufft")
+    if is_nvidia_library(binary) and (is_cufft or len(gaps) < len(binary.device.code)):
+        return
+    gencode = _gencode(Architecture(gpu, "sm"))
+    if foreign := [gap.fatbin for gap in gaps if gap.driver is None]:
+        error = "209, no kernel image" if foreign[0].role == "whole" else "209 or 500"
+        yield (
+            f"has no code that {target.gpu} can load (error {error}) in "
+            f"{_describe(binary, foreign)}. Give {gencode} to every nvcc command, the device "
+            "link too."
+        )
+    if drivers := [gap.driver for gap in gaps if gap.driver is not None]:
+        too_new = [gap.fatbin for gap in gaps if gap.driver is not None]
+        major, minor = max(drivers)
+        # Within a major release only PTX can be newer than the driver.
+        error = " (error 222, PTX too new)" if major == _driver(target)[0] else ""
+        yield (
+            f"needs a driver for CUDA {major}.{minor}, not {target.driver_cuda}{error}, to load "
+            f"{_describe(binary, too_new)} on {target.gpu}. Build with a CUDA no newer than the "
+            f"driver's, or with one of its major release and {gencode}."
+        )
+
+
+def _driver(target: Target) -> CudaVersion:
+    major, minor = target.driver_cuda.split(".")
+    return int(major), int(minor)
+
+
+def _fatbins(binary: Binary) -> list[Fatbin]:
+    return [fatbin for part in binary.parts for fatbin in part.device.fatbins]
+
+
+def _describe(binary: Binary, gaps: Sequence[Fatbin]) -> str:
+    """`1 of 3 fatbins (libx.a(b.o), with _Z4fillPi, holds sm_80)`"""
+    first = gaps[0]
+    total = sum(not f.empty for f in _fatbins(binary)) + sum(f.empty for f in gaps)
+    owner = next(part for part in binary.parts if any(f is first for f in part.device.fatbins))
+    who = "the device link's" if first.role == "linked" else "one"
+    if owner is not binary:
+        who = f"that of {binary.name_of(owner)}"
+    if first.example:
+        who += f" with {first.example}"
+    held = ", ".join(map(str, first.architectures)) or "no known code"
+    return f"{len(gaps)} of {total} fatbins ({who} holds {held})"
+
+
+def _gencode(architecture: Architecture) -> str:
+    return f"-gencode arch=compute_{architecture.number}{architecture.suffix},code={architecture}"

@@ -1,0 +1,85 @@
+"""Rules on run paths, and on what loading a file does to the process."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from linkmatrix.linkcheck.loader.process import Process, RunPathEntry
+from linkmatrix.linkcheck.loader.search import TOKEN
+from linkmatrix.linkcheck.policy import Policy
+from linkmatrix.linkcheck.rules.base import Problem, Rule, is_linked
+
+STUB_ADVICE = (
+    "Every CUDA call then fails with error 34. Give the stubs to the linker alone (-L, "
+    "-Wl,-rpath-link), and list libcuda.so.1 under `provided`."
+)
+
+
+def stub_in_rpath(process: Process, _: Policy) -> Iterator[Problem]:
+    folders = [*process.folders, *(process.host.folders if process.host else ())]
+    stubs = [folder for folder in folders if folder.stubs]
+    for folder in stubs:
+        yield Problem(f"{_naming(folder)} leads to the CUDA stub driver. {STUB_ADVICE}")
+    for loaded in dict.fromkeys((*process.loaded, *process.drivers)):
+        is_driver = (
+            (loaded.binary.soname or loaded.path).rpartition("/")[2].startswith("libcuda.so")
+        )
+        is_stub = loaded.binary.stub_driver or (is_driver and "/stubs/" in loaded.real)
+        told = any(loaded.origin == folder.path.rstrip("/") for folder in stubs)
+        if is_stub and loaded.parent and loaded is not process.subject and not told:
+            yield Problem(
+                f"The CUDA stub driver is loaded in place of the real one ({loaded.chain}, "
+                f"through {loaded.reason}). {STUB_ADVICE}"
+            )
+
+
+def bad_rpath(process: Process, _: Policy) -> Iterator[Problem]:
+    shipped = process.shipped
+    for folder in process.folders:
+        if folder.owner in shipped and (fault := _fault(folder)):
+            yield Problem(f"{_naming(folder)} {fault}")
+
+
+def _fault(folder: RunPathEntry) -> str | None:
+    entry, bare = folder.entry, TOKEN.sub("", folder.entry)
+    if not entry:
+        return "is empty, which means the working directory. Remove the stray colon or variable."
+    if (
+        set(bare) & set("$\\'\"")
+        or "RIGIN" in bare.split("/")  # make replaced $O by nothing
+        or entry.startswith("/../")  # a shell replaced $ORIGIN by nothing
+        or ("RIGIN" in entry and not folder.path.startswith("/"))
+    ):
+        return (
+            "is mangled: make or a shell took the $ for its own. Write '$$ORIGIN' in a Makefile "
+            "and '$ORIGIN' in a shell, with the quotes."
+        )
+    if not folder.path.startswith("/"):
+        return "is relative, so it depends on the working directory. Begin it with $ORIGIN."
+    if folder.in_build_folder:
+        return "is in the build folder, which no customer has. Use $ORIGIN, or the install prefix."
+    return None
+
+
+def _naming(folder: RunPathEntry) -> str:
+    owner = f" of {folder.owner.chain}" if folder.owner else ""
+    return f'The {folder.source} entry "{folder.entry}"{owner}'
+
+
+def exec_stack(process: Process, _: Policy) -> Iterator[Problem]:
+    others = [it for it in process.closure[1:] if not it.checked]
+    binary = process.binary
+    culprits = [binary.name_of(part) for part in binary.parts if part.exec_stack]
+    for culprit in culprits + [it.chain for it in others if it.binary.exec_stack]:
+        yield Problem(
+            f"{culprit} asks for an executable stack, which SELinux and dlopen since glibc 2.41 "
+            "refuse. Give each assembly file a .note.GNU-stack section, or link with "
+            "-Wl,-z,noexecstack."
+        )
+
+
+RULES = (
+    Rule("stub-in-rpath", stub_in_rpath, is_linked),
+    Rule("bad-rpath", bad_rpath, is_linked),
+    Rule("exec-stack", exec_stack),
+)

@@ -1,0 +1,247 @@
+"""One job for all the cells that agree on everything that it can see.
+
+Which images and jobs a cell has, how they depend on each other, and what tells them apart.
+
+That follows from the outcomes of the conditions and from the few variables that stand in names,
+so it is worked out once for all the cells that agree on those.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from linkmatrix.plan.model import Job, cell_id, job_id, suffix_of
+from linkmatrix.results.model import Kind
+from linkmatrix.spec.conditions import Predicate, Unordered
+from linkmatrix.spec.fields import environment_name
+from linkmatrix.spec.matrix import AnyTemplate, Matrix, in_order, look_up
+from linkmatrix.spec.model import Build, Check, Command, ImageSpec, Test
+from linkmatrix.spec.templates import fill_text, names_in
+
+_NAMING_KEYS = ("build", "needs", "optional_needs", "image", "from", "uses")
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    """An optional need or a conditional requirement that a job has in some cells only."""
+
+    owner: str
+    what: str
+    decided_by: frozenset[str]
+
+    def seen_from(self, job: str) -> str:
+        return self.what if self.owner == job else f"{self.owner}/{self.what}"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Step:
+    template: AnyTemplate
+    image: "Step | None"
+    needs: tuple["Step", ...]
+    uses: tuple[str, ...]
+    names: tuple[str, ...]  # the variables of the job's `values`
+    marks: frozenset[Mark]  # its own and its needs', but for those that its variables decide
+    suffix: str  # the marks, as its id spells them
+    decided_by: frozenset[str]  # the variables on which it depends that a cell has this job
+
+
+class Wiring:
+    def __init__(self, matrix: Matrix) -> None:
+        self.matrix = matrix
+        jobs = matrix.jobs.values()
+        conditions = [job.when for job in jobs] + [r.when for job in jobs for r in job.requires]
+        self.conditions = [when.holds for when in dict.fromkeys(conditions) if when]
+        entries = [*jobs, *matrix.images.values()]
+        self.naming = tuple({name for entry in entries for name in _named(entry, *_NAMING_KEYS)})
+        self.known: dict[tuple[object, ...], tuple[Step, ...]] = {}
+
+    def steps(self, values: Mapping[str, str]) -> tuple[Step, ...]:
+        """A cell's images and jobs, each after all that it depends on."""
+        outcomes = [_outcome(holds, values) for holds in self.conditions]
+        key = (*outcomes, *map(values.get, self.naming))
+        if key not in self.known:
+            self.known[key] = _CellWiring(self.matrix, values).steps()
+        return self.known[key]
+
+
+class _CellWiring:
+    def __init__(self, matrix: Matrix, values: Mapping[str, str]) -> None:
+        self.matrix = matrix
+        self.values = values
+        self.placed: dict[AnyTemplate, Step] = {}
+
+    def steps(self) -> tuple[Step, ...]:
+        jobs = self.present_jobs()
+        graph = {job: self.targets(job, "build", "needs", "optional_needs") for job in jobs}
+        ordered = [job for job in in_order(graph) if job in graph]
+        for image in self.images_of(ordered):
+            self.place(image, [], [])
+        for job in ordered:
+            optional = [need for need in self.targets(job, "optional_needs") if need in graph]
+            self.place(job, self.targets(job, "build", "needs"), optional)
+        return tuple(self.placed.values())
+
+    def present_jobs(self) -> list[AnyTemplate]:
+        jobs = self.matrix.jobs.values()
+        wanted = [job for job in jobs if _outcome(job.holds, self.values) is not False]
+        graph = {job: self.targets(job, "build", "needs") for job in wanted}
+        present: set[AnyTemplate] = set()
+        for job in in_order(graph):
+            if job in graph and present.issuperset(graph[job]) and job.holds(self.values):
+                present.add(job)
+        return [job for job in wanted if job in present]
+
+    def images_of(self, jobs: list[AnyTemplate]) -> list[AnyTemplate]:
+        graph: dict[AnyTemplate, list[AnyTemplate]] = {}
+        pending = [image for job in jobs for image in self.targets(job, "image")]
+        for image in pending:
+            if image not in graph:
+                graph[image] = self.targets(image, "from")
+                pending.extend(graph[image])
+        return in_order(graph)
+
+    def targets(self, template: AnyTemplate, *keys: str) -> list[AnyTemplate]:
+        return [
+            look_up(self.matrix, key, fill_text(item.data, item, self.values), item)
+            for key in keys
+            for item in template.references(key)
+        ]
+
+    def place(
+        self, template: AnyTemplate, required: list[AnyTemplate], optional: list[AnyTemplate]
+    ) -> None:
+        needs = tuple(self.placed[need] for need in dict.fromkeys(required + optional))
+        image = self.image_of(template, needs)
+        uses = self.uses_of(template)
+        own = {*uses, *template.named}
+        names = own.union(*(step.names for step in (image, *needs) if step))
+        marks = [mark for need in needs for mark in need.marks]
+        marks += [Mark(template.name, need.name, self.placed[need].decided_by) for need in optional]
+        marks += [
+            Mark(template.name, f"requires={item.name.data}", item.when.names)
+            for item in template.requires
+            if item.when and item.when.holds(self.values)
+        ]
+        decided_by = frozenset(_named(template, "needs", "build")).union(
+            template.when.names if template.when else (),
+            *(self.placed[need].decided_by for need in required),
+        )
+        marks = [mark for mark in marks if not mark.decided_by <= own]
+        self.placed[template] = Step(
+            template=template,
+            image=image,
+            needs=needs,
+            uses=tuple(name for name in self.matrix.variables if name in uses),
+            names=tuple(name for name in self.matrix.variables if name in names),
+            marks=frozenset(marks),
+            suffix=suffix_of(mark.seen_from(template.name) for mark in marks),
+            decided_by=decided_by,
+        )
+
+    def image_of(self, template: AnyTemplate, needs: tuple[Step, ...]) -> Step | None:
+        if named := self.targets(template, "image", "from"):
+            return self.placed[named[0]]
+        if template.model is Build:
+            return None
+        # A test that needs only tests or checks reaches its first build through them.
+        builds = [need for need in needs if need.template.model is Build]
+        return (builds or needs)[0].image if needs else None
+
+    def uses_of(self, template: AnyTemplate) -> set[str]:
+        if template.model is not ImageSpec and "uses" not in template.node.children:
+            return set(self.matrix.variables)
+        uses = set()
+        for item in template.references("uses"):
+            uses.add(name := fill_text(item.data, item, self.values))
+            self.matrix.variables.require(name, item)
+        return uses
+
+
+def _outcome(holds: Predicate, values: Mapping[str, str]) -> bool | None:
+    """None where it cannot be decided. That is a mistake only if the cell could have the job."""
+    try:
+        return holds(values)
+    except Unordered:
+        return None
+
+
+def _named(template: AnyTemplate, *keys: str) -> list[str]:
+    return [name for item in template.references(*keys) for name in names_in(item.data)]
+
+
+_KINDS: dict[type, Kind] = {ImageSpec: "image", Build: "build", Check: "check", Test: "test"}
+
+
+class _Views(dict[tuple[str, ...], tuple[dict[str, str], str]]):
+    """A cell's values and their id, for each choice of variables. Its jobs make few choices."""
+
+    def __init__(self, cell: Mapping[str, str]) -> None:
+        self.cell = cell
+
+    def __missing__(self, names: tuple[str, ...]) -> tuple[dict[str, str], str]:
+        cell = self.cell
+        values = {name: cell[name] for name in names if name in cell}
+        view = self[names] = values, cell_id(values)
+        return view
+
+
+class SharedJobs:
+    def __init__(self) -> None:
+        self.by_id: dict[str, Job] = {}  # each after what it depends on
+        self._ids: dict[tuple[object, ...], str] = {}
+        self._specs: dict[tuple[object, ...], Any] = {}
+        self._terms: dict[tuple[object, ...], tuple[Any, tuple[str, ...]]] = {}
+
+    def of_cell(self, steps: tuple[Step, ...], values: Mapping[str, str]) -> dict[Step, str]:
+        """The id of each step's job."""
+        ids: dict[Step, str] = {}
+        views = _Views(values)
+        for step in steps:
+            key = (step, *map(values.get, step.names))
+            if (found := self._ids.get(key)) is None:
+                job = self._job(step, views, ids)
+                found = self._ids[key] = self.by_id.setdefault(job.id, job).id
+            ids[step] = found
+        return ids
+
+    def spec(self, template: AnyTemplate, values: Mapping[str, str]) -> Any:
+        key = (template, *map(values.get, template.named))
+        if key not in self._specs:
+            self._specs[key] = template.fill(values)
+        return self._specs[key]
+
+    def _job(self, step: Step, views: _Views, ids: Mapping[Step, str]) -> Job:
+        template, cell = step.template, views.cell
+        key = (step, *map(cell.get, template.named))
+        if key not in self._terms:
+            spec = self.spec(template, cell)
+            self._terms[key] = spec, _requires(template, spec, cell)
+        spec, requires = self._terms[key]
+        kind = _KINDS[template.model]
+        variables = views[step.uses][0]
+        if kind in ("build", "test") and spec.env:
+            _check_env(template, spec, variables)
+        image = ids[step.image] if step.image else None
+        needs = tuple(map(ids.__getitem__, step.needs))
+        values, values_id = views[step.names]
+        own_id = job_id(kind, template.name, values_id, step.suffix)
+        return Job(own_id, kind, template.name, values, variables, spec, image, needs, requires)
+
+
+def _requires(template: AnyTemplate, spec: object, cell: Mapping[str, str]) -> tuple[str, ...]:
+    names = template.capabilities(cell) if template.requires else ()
+    counts_gpus = isinstance(spec, Command) and spec.gpus
+    if counts_gpus and not any(name.partition(":")[0] == "gpu" for name in names):
+        return (*names, "gpu")
+    return names
+
+
+def _check_env(template: AnyTemplate, spec: Command, variables: Mapping[str, str]) -> None:
+    """A job must not run with another value than the one that its cell is reported under."""
+    for name, value in variables.items():
+        upper = environment_name(name)
+        if spec.env.get(upper, value) != value:
+            raise template.node.at("env", upper).error(
+                f"{template.label}: env {upper} would hide the variable {name}={value}; "
+                "rename one, or leave the variable out of uses"
+            )

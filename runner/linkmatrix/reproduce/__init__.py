@@ -1,1 +1,0 @@
-"""Builds again, compares the bytes, and names the likely cause of each difference."""

@@ -1,0 +1,148 @@
+"""What a run amounts to. Every report and the exit status take it from here."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from linkmatrix.results.model import CellResult, JobResult, Run, Status, worst
+from linkmatrix.text import listed
+
+INCREMENTAL = "made from the finished work tree of another commit, not from a clean one"
+
+_RAN = (Status.PASSED, Status.FAILED, Status.KNOWN)
+
+
+def exit_status(run: Run) -> int:
+    """130 interrupted, 1 something failed, 3 infrastructure error or nothing ran, 0 passed."""
+    statuses = {run.status, *(job.status for job in run.jobs)}
+    if run.interrupted:
+        return 130
+    if Status.FAILED in statuses:
+        return 1
+    if run.errors or statuses & {Status.ERROR, Status.BLOCKED} or _owed_a_result(run):
+        return 3
+    return 0
+
+
+def nothing_ran(run: Run) -> bool:
+    """An image proves nothing about the software, so it counts only where no more was asked for."""
+    asked = [job for job in run.jobs if job.kind != "image"] or run.jobs
+    return not any(job.status in _RAN for job in asked)
+
+
+def _owed_a_result(run: Run) -> bool:
+    """One of several shards may have nothing to run. Their merge may not."""
+    return nothing_ran(run) and not (run.shard and run.shard.count > 1)
+
+
+def headline(run: Run) -> str:
+    """The verdict in a few words."""
+    match exit_status(run):
+        case 130:
+            return "Interrupted"
+        case 1:
+            return "Failed"
+        case 3:
+            idle = all(job.status in (Status.PASSED, Status.SKIPPED) for job in run.jobs)
+            return "Nothing ran" if idle and nothing_ran(run) else "Error"
+    if nothing_ran(run):
+        return "Nothing ran in this shard"
+    if all(job.kind == "image" for job in run.jobs):
+        return "Passed, with images only"
+    statuses = {job.status for job in run.jobs}
+    gaps = {Status.SKIPPED: "jobs not run", Status.KNOWN: "known failures"}
+    found = [words for status, words in gaps.items() if status in statuses]
+    found += ["flaky tests"] if any(job.flaky for job in run.jobs) else []
+    return f"Passed, with {listed(found)}" if found else "Passed"
+
+
+def not_run(run: Run) -> dict[str, list[JobResult]]:
+    """The skipped jobs, by reason."""
+    return by_reason(run, Status.SKIPPED)
+
+
+def by_reason(run: Run, status: Status) -> dict[str, list[JobResult]]:
+    groups: dict[str, list[JobResult]] = {}
+    for job in run.jobs:
+        if job.status == status:
+            groups.setdefault(job.reason or status.value, []).append(job)
+    return groups
+
+
+def failures(run: Run) -> list[tuple[JobResult, list[CellResult]]]:
+    """The jobs that failed, then those with an error, each with the cells that it is in."""
+    cells: dict[str, list[CellResult]] = {}
+    for cell in run.cells:
+        for job_id in cell.jobs:
+            cells.setdefault(job_id, []).append(cell)
+    return [
+        (job, cells.get(job.id, []))
+        for status in (Status.FAILED, Status.ERROR)
+        for job in run.jobs
+        if job.status == status
+    ]
+
+
+def cell_axes(run: Run) -> list[str]:
+    """The variables that tell the run's cells apart, `matrix` first."""
+    present = dict.fromkeys(name for cell in run.cells for name in cell.values)
+    return [name for name in dict.fromkeys(["matrix", *(run.axes or present)]) if name in present]
+
+
+def skipped_cases(run: Run) -> Counter[str]:
+    """How many cases were skipped inside the jobs that did run, by reason."""
+    return Counter(
+        case.message or "no reason given"
+        for job in run.jobs
+        if job.status != Status.SKIPPED
+        for case in job.cases
+        if case.outcome == "skipped"
+    )
+
+
+def tally(statuses: Iterable[Status]) -> str:
+    """Such as `2 failed, 10 passed`, worst first."""
+    counts = Counter(statuses)
+    return ", ".join(f"{counts[status]:,} {status}" for status in Status if counts[status])
+
+
+def places(run: Run) -> dict[str, str]:
+    """Where each job ran, by its id: said where the run had several hosts, or the job a GPU."""
+    several = len({job.host for job in run.jobs if job.host}) > 1
+    return {
+        job.id: ", ".join(filter(None, [job.host, job.gpu, job.driver and f"driver {job.driver}"]))
+        for job in run.jobs
+        if job.gpu or (several and job.host)
+    }
+
+
+def by_place(run: Run) -> dict[str, list[JobResult]]:
+    known, groups = places(run), defaultdict[str, list[JobResult]](list)
+    for job in run.jobs:
+        if job.id in known:
+            groups[known[job.id]].append(job)
+    return groups
+
+
+def unmet_requirements(required: Iterable[str], results: Iterable[JobResult]) -> list[str]:
+    tests = [result for result in results if result.kind == "test"]
+    errors = []
+    for capability in dict.fromkeys(required):
+        wanting = [
+            test
+            for test in tests
+            if any(capability in (name, name.partition(":")[0]) for name in test.requires)
+        ]
+        if not any(test.status in _RAN and test.log for test in wanting):
+            why = wanting[0].reason if wanting else "no selected test requires it"
+            errors.append(f"{capability} is required, but no test that requires it ran: {why}")
+    return errors
+
+
+def run_status(run: Run) -> Status:
+    """Only what changes the exit status keeps a run from `passed`; its cells tell the rest."""
+    status = worst(job.status for job in run.jobs)
+    if status == Status.FAILED:
+        return status
+    broken = status in (Status.ERROR, Status.BLOCKED)
+    faulty = broken or run.errors or run.interrupted or _owed_a_result(run)
+    return Status.ERROR if faulty else Status.PASSED

@@ -1,0 +1,107 @@
+"""From an origin's files to a tree in the store: patch them, drop the ignored, remember it."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+
+from linkmatrix import git
+from linkmatrix.errors import InputError
+from linkmatrix.sources.ignore import Ignore
+from linkmatrix.store import disk_space, tree
+from linkmatrix.store.store import Store, key_of
+
+# Raised whenever the same origin and recipe come to give another tree.
+_MEANING = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Patch:
+    name: str
+    content: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class SourceFilter:
+    ignore: Ignore
+    patches: tuple[Patch, ...]
+
+    def wants(self, path: str, *, folder: bool = False) -> bool:
+        """Whether to take a path from the origin. A patch needs even the ignored files it edits."""
+        if not self.ignore.covers(path, folder=folder):
+            return True
+        named = os.fsencode(f"/{path}/" if folder else f"/{path}")
+        return any(named in patch.content for patch in self.patches)
+
+    def key(self, identity: object) -> str:
+        patches = [sha256(patch.content).hexdigest() for patch in self.patches]
+        return key_of(["source", _MEANING, identity, self.ignore.globs, patches])
+
+
+def read_filter(ignore: Sequence[str], patches: Sequence[str], folder: Path) -> SourceFilter:
+    return SourceFilter(Ignore(ignore), tuple(_read_patch(folder / name) for name in patches))
+
+
+def _read_patch(path: Path) -> Patch:
+    try:
+        return Patch(str(path), path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
+    except OSError as error:
+        raise InputError(f"cannot read the patch {path}: {error.strerror}") from None
+
+
+def stored_tree(
+    store: Store, recipe: SourceFilter, identity: object, fill: Callable[[Path], object | None]
+) -> str:
+    """The digest of the tree that the recipe makes of the files that `identity` stands for.
+
+    Only where the store lacks that tree is `fill` asked to write them into an empty folder. An
+    origin that can change meanwhile answers with the identity of what it did write.
+    """
+    key = recipe.key(identity)
+    with store.lock(key):
+        record = store.recall(key)
+        if record and store.verified_tree(record["digest"]):
+            return str(record["digest"])
+        with store.scratch() as scratch, disk_space.watched(store.root):
+            root = scratch / "tree"
+            root.mkdir()
+            written = fill(root) or identity
+            for patch in recipe.patches:
+                _apply(patch, root)
+            _drop_ignored(recipe.ignore, root)
+            digest = store.put_tree(root)
+        store.remember(recipe.key(written), {"digest": digest})
+        return digest
+
+
+def _apply(patch: Patch, root: Path) -> None:
+    # Where the store lies inside a checkout, git would find that, and skip every file in silence.
+    no_repository = git.NO_USER_CONFIG | {"GIT_DIR": os.devnull}
+    done = git.attempt(root, "apply", "--whitespace=nowarn", stdin=patch.content, env=no_repository)
+    if done.returncode:
+        cause = " (it has CRLF line ends)" if b"\r\n" in patch.content else ""
+        raise InputError(f"the patch {patch.name} does not apply{cause}: {git.complaint(done)}")
+
+
+def _drop_ignored(ignore: Ignore, root: Path) -> None:
+    if not ignore.globs:
+        return
+    emptied = set()
+    for path, item in reversed(list(tree.walk(root))):
+        if not item.is_dir(follow_symlinks=False):
+            if not ignore.covers(path):
+                continue
+            Path(item).unlink()
+        elif (path in emptied or ignore.covers(path, folder=True)) and not any(
+            Path(item).iterdir()
+        ):
+            Path(item).rmdir()
+        else:
+            continue
+        emptied.add(path.rpartition("/")[0])
+    # Build systems look for such a folder, and its presence must not hang on ignored files.
+    for name in ignore.named_folders():
+        steps = [root / name, *(root / parent for parent in Path(name).parents)]
+        if not any(step.is_symlink() or step.is_file() for step in steps):
+            (root / name).mkdir(parents=True, exist_ok=True)

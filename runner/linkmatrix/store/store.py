@@ -1,0 +1,203 @@
+"""The content-addressed store: trees by digest, and records of finished jobs by key.
+
+trees/<digest>/      sources and build outputs; whole or absent, never changed
+records/<key>.json   what is remembered under a key
+areas/<area>/<name>/ lasting folders outside any key: caches, downloads, files of images
+locks/, scratch/
+
+Only the store's owner may enter these, since what they hold may have been private.
+"""
+
+import errno
+import hashlib
+import hmac
+import json
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from linkmatrix.errors import InfrastructureError, InputError
+from linkmatrix.store import disk_space, layout, locks, tree, usage
+from linkmatrix.store.tree import Hashes, boot
+
+IN_USE = "store"  # the lock that runs share, and that `gc --hosts` takes alone
+
+
+def key_of(inputs: object) -> str:
+    """The key of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
+
+
+def _sealed(key: str, text: bytes) -> bytes:
+    """So that a damaged record, or that of another key, is never believed."""
+    seal = hashlib.sha256(key.encode() + text).hexdigest().encode()
+    return b'{"seal": "%s", "record":\n%s}' % (seal, text)
+
+
+def _hashes_key(folder: Path, view: object = None) -> str:
+    return key_of(["hashes", boot(), str(folder), view])
+
+
+class Store:
+    def __init__(self, root: Path) -> None:
+        self.root = root.resolve()
+        self.user = ""  # the name of this command, while it has the store `in_use`
+        try:
+            layout.prepare(self.root)
+        except OSError as error:
+            fault = InfrastructureError if disk_space.says_full(error) else InputError
+            raise fault(f"cannot keep a store in {root}: {error.strerror}") from error
+
+    def public_name(self, key: str) -> str:
+        """Stands for a key outside the store. The key itself would let anyone test a guess at
+        one of its inputs, such as a password."""
+        return hmac.new(self._salt, key.encode(), "sha256").hexdigest()
+
+    @cached_property
+    def _salt(self) -> bytes:
+        return layout.salt(self.root)
+
+    def lock(
+        self, name: str, *, shared: bool = False, stop: Event | None = None
+    ) -> AbstractContextManager[None]:
+        return locks.hold(self.root / f"locks/{key_of(name)}", shared=shared, stop=stop)
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Until this ends, `gc` leaves every entry that is made or looked up from now on."""
+        with self.lock(IN_USE, shared=True), usage.announced(self.root) as user:
+            outer, self.user = self.user, user
+            usage.sweep(self.root)
+            try:
+                yield
+            finally:
+                self.user = outer
+                usage.sweep(self.root)  # by now, no container of a killed run writes there
+
+    def is_locked(self, name: str) -> bool:
+        return locks.is_held(self.root / f"locks/{key_of(name)}")
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """An empty folder on the store's file system, removed afterwards."""
+        (folder := self._new_scratch()).mkdir(mode=0o700)
+        try:
+            yield folder
+        finally:
+            tree.remove(folder)
+
+    def _new_scratch(self) -> Path:
+        """Named after this command, so that the next one can tell what a killed one left."""
+        return self.root / "scratch" / f"{self.user}.{os.urandom(6).hex()}".lstrip(".")
+
+    def area(self, area: str, name: str) -> Path:
+        """A lasting folder, which `gc` may remove between runs."""
+        folder = self.root / f"areas/{area}/{name}"
+        with usage.touching(self.root):
+            tree.make_folder(folder)
+            if folder.parent.is_symlink():  # the area was moved out from under the private part
+                layout.make_private(folder)
+            os.utime(folder)
+        return folder
+
+    def put_tree(self, folder: Path) -> str:
+        """Move a folder that lies inside a scratch folder into the store, and give its digest."""
+        tree.normalize(folder)
+        hashes = Hashes({})
+        digest = tree.entries_digest(tree.entries(folder, hashes.of))
+        with self.lock(digest):
+            if self._intact_tree(digest) is None:
+                self.remember(_hashes_key(self.tree(digest)), hashes.seen)
+                with usage.touching(self.root):
+                    os.utime(folder.rename(self.tree(digest)))
+        return digest
+
+    @contextmanager
+    def hashes(self, folder: Path, view: object = None) -> Iterator[tree.Hasher]:
+        """Hashes only the files of the folder that changed since it was last seen in this view."""
+        key = _hashes_key(folder, view)
+        hashes = Hashes(self.recall(key) or {})
+        yield hashes.of
+        if hashes.seen != hashes.known:
+            with suppress(OSError):  # they only save time
+                self.remember(key, hashes.seen)
+
+    def listing(self, folder: Path) -> list[tree.Entry]:
+        with self.hashes(folder) as hashed:
+            return list(tree.entries(folder, hashed))
+
+    def digest(self, folder: Path) -> str:
+        return tree.entries_digest(self.listing(folder))
+
+    def holds(self, folder: Path, digest: str) -> bool:
+        try:
+            return tree.is_folder(folder) and self.digest(folder) == digest
+        except OSError as error:
+            if error.errno not in (errno.EACCES, errno.EIO):
+                raise
+            return False
+
+    def tree(self, digest: str) -> Path:
+        return self.root / "trees" / digest
+
+    def find_tree(self, digest: str) -> Path | None:
+        """The tree's folder, if the store holds it. Its own mtime records this use, for `gc`."""
+        folder = self.tree(digest)
+        try:
+            with usage.touching(self.root):
+                os.utime(folder, follow_symlinks=False)
+        except FileNotFoundError:
+            return None
+        return folder
+
+    def verified_tree(self, digest: str) -> Path | None:
+        """As `find_tree`, but a tree that no longer has its digest is dropped."""
+        with self.lock(digest):
+            return self._intact_tree(digest)
+
+    def _intact_tree(self, digest: str) -> Path | None:
+        folder = self.find_tree(digest)
+        if folder is None or self.holds(folder, digest):
+            return folder
+        self.discard(folder)
+        return None
+
+    def discard(self, entry: Path) -> None:
+        """Remove a part of the store at once, so that no half of it is ever seen."""
+        with self.scratch() as folder:
+            tree.move(entry, folder / "discarded")
+
+    def write(self, path: Path, content: bytes) -> None:
+        """A reader finds all of it or none."""
+        draft = self._new_scratch()
+        try:
+            draft.write_bytes(content)
+            if path.is_dir():
+                tree.remove(path)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def remember(self, key: str, record: dict[str, Any]) -> None:
+        self.write(self._record(key), _sealed(key, json.dumps(record).encode()))
+
+    def forget(self, key: str) -> None:
+        tree.remove(self._record(key))
+
+    def _record(self, key: str) -> Path:
+        return self.root / f"records/{key}.json"
+
+    def recall(self, key: str) -> dict[str, Any] | None:
+        path = self._record(key)
+        try:
+            with usage.touching(self.root):
+                sealed = path.read_bytes()
+                os.utime(path)
+        except OSError:
+            return None
+        text = sealed.partition(b"\n")[2][:-1]
+        return dict(json.loads(text)) if sealed == _sealed(key, text) else None

@@ -1,0 +1,116 @@
+"""Compares a backported commit with the upstream commits that it names.
+
+Their changes are merged, file by file, into the commit's parent, as a cherry-pick would merge
+them. So line numbers and neighbouring lines may differ, and a line in the wrong place may not.
+Where that merge has a conflict, the added and removed lines themselves are compared.
+"""
+
+import difflib
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import permutations
+from pathlib import Path
+
+from linkmatrix import git
+from linkmatrix.git import SUBMODULE, Commit, FileChange, Version
+
+_Edit = tuple[bytes, bytes]  # a file's text before and after
+
+
+def difference(repository: Path, commit: Commit, upstream: Sequence[Commit]) -> str:
+    """A diff from what upstream does to what the commit does; empty where they agree."""
+    ours = git.changes(repository, commit)
+    oldest_first = sorted(upstream, key=lambda each: git.count(repository, each.sha))
+    theirs: dict[str, list[FileChange]] = {}
+    for each in oldest_first:
+        for path, change in git.changes(repository, each).items():
+            theirs.setdefault(path, []).append(change)
+    lines: list[str] = []
+    for path in sorted({*ours, *theirs}):
+        if path in ours and theirs.get(path) == [ours[path]]:
+            continue
+        change = ours.get(path) or FileChange(*[git.version(repository, commit.sha, path)] * 2)
+        edits = [_edit(repository, each) for each in theirs.get(path, [])]
+        lines += _file_difference(path, _edit(repository, change), edits)
+    return "\n".join(lines).encode(errors="replace").decode()
+
+
+def drops_a_change(repository: Path, merge: Commit) -> bool:
+    """Whether the merge keeps one parent's file and loses what another parent did to it."""
+    for kept, other in permutations(merge.parents, 2):
+        start = git.merge_base(repository, kept, other)
+        theirs = git.changes_between(repository, start, other) if start else {}
+        taken = git.changes_between(repository, kept, merge.sha)
+        for path in theirs.keys() - taken.keys():
+            ours = _text(repository, git.version(repository, kept, path))
+            edit = _edit(repository, theirs[path])
+            moved_away = edit[0] and not ours  # git carries a change over to a renamed file
+            if not moved_away and _replay(ours, [edit]) != ours:
+                return True
+    return False
+
+
+def _file_difference(path: str, ours: _Edit, theirs: Sequence[_Edit]) -> Iterable[str]:
+    expected = _replay(ours[0], theirs)
+    if expected is not None:
+        sides = _lines(expected), _lines(ours[1])
+        labels = f"{path}, with upstream's patch", f"{path}, with this commit"
+    else:
+        sides = _net_lines(theirs), _net_lines([ours])
+        labels = f"upstream's patch to {path}", f"this commit's patch to {path}"
+        # The hunks of squashed commits come in another order than those of their sum.
+        if len(theirs) > 1 and Counter(sides[0]) == Counter(sides[1]):
+            return []
+    return difflib.unified_diff(*sides, *labels, lineterm="")
+
+
+def _replay(text: bytes, edits: Sequence[_Edit]) -> bytes | None:
+    """The text with the edits merged in, or None on a conflict."""
+    with tempfile.TemporaryDirectory() as name:
+        for before, after in edits:
+            sides = {"ours": text, "before": before, "after": after}
+            for side, content in sides.items():
+                Path(name, side).write_bytes(content)
+            done = git.attempt(Path(name), "merge-file", "--stdout", *sides, env=git.NO_USER_CONFIG)
+            if done.returncode:
+                return None
+            text = done.stdout
+    return text
+
+
+def _net_lines(edits: Sequence[_Edit]) -> list[str]:
+    """The added and removed lines, less those that a later edit takes back."""
+    net: list[str] = []
+    for before, after in edits:
+        diff = list(difflib.unified_diff(_lines(before), _lines(after), n=0, lineterm=""))[2:]
+        new = []
+        for line in diff:
+            opposite = {"+": "-", "-": "+"}.get(line[0], "") + line[1:]
+            if opposite in net:
+                net.remove(opposite)
+            elif line[0] != "@":
+                new.append(line)
+        net += new
+    return net
+
+
+def _edit(repository: Path, change: FileChange) -> _Edit:
+    return _text(repository, change.before), _text(repository, change.after)
+
+
+def _text(repository: Path, version: Version) -> bytes:
+    """The file as text, with a line for each fact of it that is not text."""
+    if version.mode in ("000000", "040000"):
+        return b""
+    if version.mode == SUBMODULE:
+        return f"(submodule at {version.object})\n".encode()
+    content = git.output(repository, "cat-file", "blob", version.object)
+    if b"\0" in content or not content:
+        content = f"({len(content)} bytes, object {version.object})\n".encode()
+    return content if version.mode == "100644" else f"(mode {version.mode})\n".encode() + content
+
+
+def _lines(text: bytes) -> list[str]:
+    *lines, last = text.decode(errors="backslashreplace").split("\n")
+    return [*lines, last, "(no line end)"] if last else lines

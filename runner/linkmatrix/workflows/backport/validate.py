@@ -1,0 +1,105 @@
+"""Runs both sides of a branch and compares them.
+
+The branch to be merged, and what its commits alone say of it.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from linkmatrix import git
+from linkmatrix.compare.inconclusive import worth_more_samples
+from linkmatrix.compare.runs import compare
+from linkmatrix.errors import InputError
+from linkmatrix.report.files import write_whole
+from linkmatrix.sources import identity
+from linkmatrix.text import counted
+from linkmatrix.workflows.backport.commit_rules import audit
+from linkmatrix.workflows.backport.markdown import page
+from linkmatrix.workflows.backport.untried import untried
+from linkmatrix.workflows.backport.verdict import Evidence
+from linkmatrix.workflows.project import (
+    Project,
+    fixed_inputs,
+    plan_at,
+    sources_used,
+    subjects,
+    testing,
+)
+from linkmatrix.workflows.run import Runner
+
+
+@dataclass(frozen=True, slots=True)
+class Branch:
+    """Full hashes, so that a ref that moves during the run changes nothing."""
+
+    repository: Path
+    base: str
+    head: str
+    upstream: str | None
+    start: str  # where head left base, so that what base gained since is not held against head
+
+
+def find_branch(path: Path, base: str, head: str, upstream: str | None) -> Branch:
+    repository = git.open_repository(path)
+    base_commit, head_commit = git.commit_of(repository, base), git.commit_of(repository, head)
+    upstream_commit = None if upstream is None else git.commit_of(repository, upstream)
+    start = git.parting(repository, base_commit, head_commit)
+    if start == head_commit:
+        raise InputError(f"'{head}' has no commit that '{base}' lacks: there is nothing to merge")
+    return Branch(repository, base_commit, head_commit, upstream_commit, start)
+
+
+def audit_branch(branch: Branch, skipped: Collection[str]) -> Evidence:
+    commits = audit(branch.repository, branch.base, branch.head, branch.upstream, skipped)
+    notes = [f"Rules switched off: {', '.join(sorted(set(skipped)))}."] if skipped else []
+    if branch.upstream is None and any(commit.upstream for commit in commits):
+        notes.append("With no --upstream, the named commits need only exist in the repository.")
+    context = {"base": branch.base, "head": branch.head}
+    context |= {"upstream": branch.upstream} if branch.upstream else {}
+    return Evidence(None, commits, notes=tuple(notes), context=context)
+
+
+def cautions(branch: Branch, fixed_inputs: Iterable[Path]) -> Iterator[str]:
+    """What the runs cannot have tested. Both read the fixed inputs from the disk."""
+    if behind := git.count(branch.repository, f"{branch.head}..{branch.base}"):
+        yield (
+            f"head lacks {counted(behind, 'commit')} of base, so it was compared with "
+            f"{branch.start[:12]}, where they part, and their merge was not tested"
+        )
+    changed = git.changes_between(branch.repository, branch.start, branch.head)
+    for path in fixed_inputs:
+        folder = path if path.is_dir() else path.parent
+        if place := identity.place_in(branch.repository, folder):
+            inside = Path(place.subdir or "", path.relative_to(folder))
+        elif path.is_relative_to(branch.repository):
+            inside = path.relative_to(branch.repository)
+        else:
+            continue
+        if any(
+            Path(name).is_relative_to(inside) or Path(name) in inside.parents for name in changed
+        ):
+            yield f"the branch changes '{inside}', which both sides read from the work tree"
+
+
+def validate(
+    branch: Branch, audited: Evidence, project: Project, runner: Runner, say: Callable[[str], None]
+) -> Evidence:
+    """What the audit found, and what the runs add. The page is left in head's report folder."""
+    plans = plan_at(project, branch.start), plan_at(project, branch.head)
+    (base, base_folder), (head, head_folder) = runner.run_pair(*plans, worth_more_samples, say)
+    if head.interrupted:
+        raise KeyboardInterrupt
+    reports = {"base_report": str(base_folder), "head_report": str(head_folder)}
+    evidence = replace(
+        audited,
+        comparison=compare(base, head, one_matrix=True),
+        subjects=subjects(project),
+        sources=sources_used(project),
+        cautions=(*untried(base, head, testing(project)), *cautions(branch, fixed_inputs(project))),
+        notes=(*audited.notes, *head.notes),
+        context={**audited.context, **head.context, **reports},
+    )
+    write_whole(head_folder / "backport.md", page(evidence))
+    say(f"The page: {head_folder / 'backport.md'}")
+    return evidence
