@@ -86,7 +86,10 @@ def _pingpong_cell(values):
     if (layer, link) == ("ucp", "dso"):
         build = replace(build, status=Status.FAILED, reason="exit status 2", excerpt=(LINK_ERROR,))
         blocked = {"status": Status.BLOCKED, "reason": "pingpong failed", "cached": False}
-        check, test = replace(check, **blocked), replace(test, **blocked, log=None, seconds=0)
+        check, test = (
+            replace(check, **blocked),
+            replace(test, **blocked, log=None, started=False, seconds=0),
+        )
     elif layer == "cuda":
         test = replace(test, status=Status.SKIPPED, reason=NO_GPU, log=None, seconds=0)
     else:

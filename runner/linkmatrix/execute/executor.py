@@ -14,6 +14,7 @@ from functools import cached_property
 from pathlib import Path
 from threading import Event
 
+from linkmatrix.dependencies import closure
 from linkmatrix.engines.base import HostLost, Preempted
 from linkmatrix.engines.log import Log, open_log
 from linkmatrix.errors import LinkmatrixError, Stopped
@@ -107,7 +108,7 @@ class Executor:
         try:
             done = self.held_back(job) or self._run(job, seat)
         except (LinkmatrixError, OSError) as error:  # not even its log could be written
-            done = JobOutcome(bare_result(job, Status.ERROR, str(error)))
+            done = JobOutcome(bare_result(job, Status.ERROR, str(error), started=False))
         done = replace(done, result=masking.masked(done.result, self.credentials))
         self.done[job.id] = done
         return done.result
@@ -122,12 +123,14 @@ class Executor:
             return None
         cause = gravest(unmet)
         if cause.status == Status.SKIPPED:
-            return JobOutcome(bare_result(job, Status.SKIPPED, cause.reason))
-        if cause.status == Status.KNOWN:
-            reason = cause.reason if cause.log is None else f"needs {cause.id}: {cause.reason}"
-            return JobOutcome(bare_result(job, Status.KNOWN, reason))
-        reason = cause.reason if cause.log is None else f"needs {cause.id}, which did not pass"
-        return JobOutcome(bare_result(job, Status.BLOCKED, reason))
+            status, reason = Status.SKIPPED, cause.reason
+        elif cause.status == Status.KNOWN:
+            status, reason = Status.KNOWN, f"needs {cause.id}: {cause.reason}"
+        else:
+            status, reason = Status.BLOCKED, f"needs {cause.id}, which did not pass"
+        if not cause.started:
+            reason = cause.reason  # it already names the job that held both back
+        return JobOutcome(bare_result(job, status, reason, started=False))
 
     def _run(self, job: Job, seat: Seat | None) -> JobOutcome:
         name = file_name(job.id)
@@ -206,12 +209,8 @@ class Executor:
         )
 
     def _outputs(self, job: Job) -> dict[str, Output]:
-        seen, todo = set(), list(job.needs)
-        while todo:
-            if (need := todo.pop()) not in seen:
-                seen.add(need)
-                todo += self.done[need].result.needs
-        return {need: output for need in sorted(seen) if (output := self.done[need].output)}
+        needs = closure(job.needs, lambda need: self.done[need].result.needs)
+        return {need: output for need in sorted(needs) if (output := self.done[need].output)}
 
     @cached_property
     def _known_failures(self) -> dict[str, list[tuple[KnownFailure, ...]]]:

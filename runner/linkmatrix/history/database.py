@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from linkmatrix.dependencies import closure
 from linkmatrix.errors import InputError
 from linkmatrix.results.metrics import medians
 from linkmatrix.results.model import JobResult, Moment, Run, Status
@@ -69,13 +70,11 @@ def _entry(run: Run, job: JobResult, needs: list[JobResult]) -> HistoryRecord:
 
 def _needs(job: JobResult, jobs: Mapping[str, JobResult]) -> list[JobResult]:
     """Direct and indirect."""
-    found: dict[str, JobResult] = {}
-    todo = list(job.needs)
-    while todo:
-        if (need := todo.pop()) in jobs and need not in found:
-            found[need] = jobs[need]
-            todo += jobs[need].needs
-    return list(found.values())
+
+    def known_needs(job_id: str) -> list[str]:
+        return [need for need in jobs[job_id].needs if need in jobs]
+
+    return [jobs[need] for need in closure(known_needs(job.id), known_needs)]
 
 
 FORMAT = 1

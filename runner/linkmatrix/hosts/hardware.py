@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from threading import Event, Lock
 
+from linkmatrix.capability import Capability
 from linkmatrix.cuda import loads_on, parse_gpu
 from linkmatrix.engines.base import DeviceUnavailable, Engine, HostLost, Mount, Task
 from linkmatrix.engines.log import Log
@@ -177,7 +178,7 @@ class Hardware:
 
     def offer(self, requires: Sequence[str], gpu_count: int, image: Image | None) -> Offer:
         """What meets all the requirements; raises `Lacking` with the reason."""
-        wants_gpu = [name for name in requires if name.partition(":")[0] == "gpu"]
+        wants_gpu = [name for name in requires if Capability.parse(name).is_gpu]
         for name in requires:
             if name not in (*ADAPTERS, *wants_gpu, *self._labels):
                 raise Lacking(f"requires {name}, and this host has no such label")
@@ -199,7 +200,7 @@ class Hardware:
 
     def _suitable_gpus(self, wanted: Sequence[str], count: int, image: Image | None) -> list[Gpu]:
         present = self.gpus(image)
-        architectures = [name.removeprefix("gpu:") for name in wanted if name != "gpu"]
+        architectures = [each for name in wanted if (each := Capability.parse(name).architecture)]
         suitable = [g for g in present if all(loads_on(a, g.architecture) for a in architectures)]
         if not suitable:
             has = ", ".join(sorted({gpu.architecture for gpu in present}, key=parse_gpu))

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from threading import Event, Lock, Thread
 
+from linkmatrix.capability import Capability
 from linkmatrix.engines.base import Engine, HostLost, Preempted
 from linkmatrix.engines.registry import make_engine
 from linkmatrix.errors import InfrastructureError, InputError, Stopped
@@ -190,7 +191,7 @@ def _connect(host: Host) -> Future[ExitStack]:
 
 
 def _gpu_count(job: Job) -> int:
-    wanted = any(name.partition(":")[0] == "gpu" for name in job.requires)
+    wanted = any(Capability.parse(name).is_gpu for name in job.requires)
     return (job.spec.gpus or 1) if wanted and isinstance(job.spec, Command) else 0
 
 

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from linkmatrix.capability import Capability
 from linkmatrix.plan.model import Job, cell_id, job_id, suffix_of
 from linkmatrix.results.model import Kind
 from linkmatrix.spec.conditions import Predicate, Unordered
@@ -231,7 +232,7 @@ class SharedJobs:
 def _requires(template: AnyTemplate, spec: object, cell: Mapping[str, str]) -> tuple[str, ...]:
     names = template.capabilities(cell) if template.requires else ()
     counts_gpus = isinstance(spec, Command) and spec.gpus
-    if counts_gpus and not any(name.partition(":")[0] == "gpu" for name in names):
+    if counts_gpus and not any(Capability.parse(name).is_gpu for name in names):
         return (*names, "gpu")
     return names
 

@@ -6,8 +6,9 @@ Parts of a plan.
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+from linkmatrix.dependencies import closure
 from linkmatrix.errors import InputError
-from linkmatrix.plan.model import Cell, Job, Plan
+from linkmatrix.plan.model import Cell, Job, Plan, prerequisites
 from linkmatrix.results.model import Exclusion
 from linkmatrix.spec.axes import MATRIX
 from linkmatrix.spec.conditions import Condition, ConditionError, Predicate, parse, quote
@@ -47,6 +48,16 @@ def narrow(
     )
 
 
+def subset(plan: Plan, job_ids: Iterable[str]) -> Plan:
+    """These jobs, with all that they depend on. Every cell stays."""
+    jobs = {job.id: job for job in plan.jobs}
+    kept = set(closure(job_ids, lambda job_id: prerequisites(jobs[job_id])))
+    cells = []
+    for cell in plan.cells:
+        cells.append(replace(cell, jobs=tuple(job for job in cell.jobs if job in kept)))
+    return replace(plan, cells=tuple(cells), jobs=tuple(job for job in plan.jobs if job.id in kept))
+
+
 def _known(what: str, wanted: Iterable[str] | None, valid: list[str] | tuple[str, ...]) -> set[str]:
     names = set(valid if wanted is None else wanted)
     if strangers := names.difference(valid):
@@ -55,10 +66,8 @@ def _known(what: str, wanted: Iterable[str] | None, valid: list[str] | tuple[str
 
 
 def _only(cell: Cell, kinds: set[str], jobs: Mapping[str, Job]) -> Cell:
-    kept: set[str | None] = set()
-    for job in (jobs[job_id] for job_id in reversed(cell.jobs)):
-        if job.kind in kinds or job.id in kept:
-            kept.update((job.id, job.image, *job.needs))
+    wanted = (job_id for job_id in cell.jobs if jobs[job_id].kind in kinds)
+    kept = set(closure(wanted, lambda job_id: prerequisites(jobs[job_id])))
     dropped = (jobs[job_id] for job_id in cell.jobs if job_id not in kept)
     return replace(
         cell,

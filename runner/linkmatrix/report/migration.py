@@ -22,16 +22,18 @@ _KINDS = {
 
 
 def migrated(run: Run) -> Run:
-    """For a report with no `causes`, `left_out` or `has_tests`."""
+    """For a report with no `causes`, `started`, `left_out` or `has_tests`."""
     cells = run.cells
     if any(re.match(r"--only \S+ left out ", note) for note in run.notes):
         cells = tuple(replace(cell, left_out=("some jobs",)) for cell in cells)
-    jobs = tuple(replace(job, causes=tuple(_causes(job))) for job in run.jobs)
+    # A job of a run's own has a log once it has started. One from a JUnit file never has.
+    jobs = tuple(replace(job, started=bool(job.log) or not cells) for job in run.jobs)
+    jobs = tuple(replace(job, causes=tuple(_causes(job))) for job in jobs)
     return replace(run, cells=cells, jobs=jobs, has_tests=any(j.kind == "test" for j in jobs))
 
 
 def _causes(job: JobResult) -> Iterator[Cause]:
-    if job.status == Status.KNOWN and job.log:
+    if job.status == Status.KNOWN and job.started:
         # Its reason is that of the entry, so how its script ended is lost.
         own = [*causes.of_check(job.findings, job.cases)]
         if job.kind != "check":

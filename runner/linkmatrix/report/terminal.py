@@ -46,7 +46,7 @@ def _gaps(run: Run) -> Iterator[str]:
 
 def _failures(run: Run, folder: Path) -> Iterator[str]:
     rerun = {job: cell.rerun for cell in reversed(run.cells) for job in cell.jobs}
-    bad, ran_on = [job for job, _ in distinct_first(run) if job.log], places(run)
+    bad, ran_on = [job for job, _ in distinct_first(run) if job.started], places(run)
     for job in bad[:MOST_FAILURES]:
         yield ""
         yield f"{job.status.upper()} {job.id}: {job.reason}"
@@ -64,7 +64,7 @@ def _failures(run: Run, folder: Path) -> Iterator[str]:
 
 
 def _causes(run: Run) -> list[str]:
-    never_began = {job.id for job in run.jobs if job.status == Status.ERROR and not job.log}
+    never_began = {job.id for job in run.jobs if job.status == Status.ERROR and not job.started}
     shared = [
         f"Same message in {len(each.jobs):,} jobs: {shorten(each.message, 300)}"
         for each in shared_messages(run)
@@ -88,7 +88,7 @@ def _verdict(run: Run, folder: Path) -> Iterator[str]:
     yield from (f"Error: {error}" for error in run.errors)
     if not run.errors and not run.interrupted:  # which say why the jobs that never began did not
         for reason, erred in by_reason(run, Status.ERROR).items():
-            if unlogged := [job for job in erred if not job.log]:
+            if unlogged := [job for job in erred if not job.started]:
                 yield f"Error: {_names(unlogged)}: {reason}"
     cells = tally(cell.status for cell in run.cells) or "none selected"
     jobs = tally(job.status for job in run.jobs) or "none"

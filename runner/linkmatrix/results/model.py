@@ -182,6 +182,7 @@ class JobResult:
     provenance: str | None = None  # of a build: its in-toto statement, relative to the run's folder
     history: JobHistory | None = None
     incremental: bool = False  # a build that started from the work tree of another commit
+    started: bool = True  # unless a need held it back, or the run ended first
     causes: tuple[Cause, ...] = ()  # of a job that ran, and failed or is known
 
 

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
+from linkmatrix.capability import Capability
 from linkmatrix.results.model import CellResult, JobResult, Run, Status, worst
 from linkmatrix.text import listed
 
@@ -127,12 +128,13 @@ def unmet_requirements(required: Iterable[str], results: Iterable[JobResult]) ->
     tests = [result for result in results if result.kind == "test"]
     errors = []
     for capability in dict.fromkeys(required):
+        wanted = Capability.parse(capability)
         wanting = [
             test
             for test in tests
-            if any(capability in (name, name.partition(":")[0]) for name in test.requires)
+            if any(wanted.covers(Capability.parse(name)) for name in test.requires)
         ]
-        if not any(test.status in _RAN and test.log for test in wanting):
+        if not any(test.status in _RAN and test.started for test in wanting):
             why = wanting[0].reason if wanting else "no selected test requires it"
             errors.append(f"{capability} is required, but no test that requires it ran: {why}")
     return errors

@@ -7,10 +7,9 @@ name is a label unless it looks like another spelling of a capability or of a de
 import re
 from collections.abc import Collection
 
+from linkmatrix.capability import PROBED, Capability
 from linkmatrix.cuda import parse_architecture
 from linkmatrix.user_input import YAML_WORDS, is_one_letter_off, is_swapped, words
-
-PROBED = ("gpu", "rdma", "omnipath", "portals")
 
 _OTHER_NAMES = {
     "gpu": ("cuda", "nvidia", "nvidiagpu", "cudagpu", "gpgpu"),
@@ -31,7 +30,7 @@ def check_capability(name: str, labels: Collection[str]) -> None:
     """A ValueError unless the name is a capability, or may be a label. `labels` are declared."""
     if name in PROBED or name in labels:
         return
-    if name.startswith("gpu:"):
+    if Capability.parse(name).is_gpu:
         _check_gpu(name)
     elif meant := _capability_meant(name) or _label_meant(name, labels):
         message = f"unknown capability {name!r}; did you mean {meant!r}?"
@@ -46,12 +45,12 @@ def check_capability(name: str, labels: Collection[str]) -> None:
 
 
 def is_probed(name: str) -> bool:
-    return name.partition(":")[0].lower() in PROBED
+    return Capability.parse(name).kind.lower() in PROBED
 
 
 def _check_gpu(name: str) -> None:
     try:
-        architecture = parse_architecture(name.removeprefix("gpu:"))
+        architecture = parse_architecture(Capability.parse(name).architecture or "")
     except ValueError as error:
         if meant := _architecture_meant(name):
             raise ValueError(f"unknown capability {name!r}; did you mean {meant!r}?") from None

@@ -18,7 +18,7 @@ from linkmatrix.lock.file import Lock, LockedImage, LockedRef, lock_path, read_l
 from linkmatrix.lock.verify import cpu_of, fetched_sources
 from linkmatrix.plan.model import Job, Plan
 from linkmatrix.plan.planner import make_plan
-from linkmatrix.plan.select import narrow
+from linkmatrix.plan.select import narrow, subset
 from linkmatrix.results.model import Status
 from linkmatrix.sources import archive
 from linkmatrix.sources.snapshot import snapshot
@@ -83,7 +83,7 @@ def update(runner: Runner, plan: Plan) -> Updated:
     made = make_images(runner, plan)
     _enter(made, images, runner.store)
     if followers := _followers(made, whole, old, images):
-        _enter(make_images(runner, _only(whole, followers)), images, runner.store)
+        _enter(make_images(runner, subset(whole, followers)), images, runner.store)
 
     new = Lock(images={cpu: entries for cpu, entries in images.items() if entries}, sources=pins)
     write_lock(new, path)
@@ -155,15 +155,6 @@ def _followers(
                 if job.id not in done and name in images[cpu]:
                     followers.add(job.id)
     return followers
-
-
-def _only(whole: Plan, images: set[str]) -> Plan:
-    wanted: set[str | None] = set(images)
-    for job in reversed(whole.jobs):
-        if job.id in wanted:
-            wanted.add(job.image)
-    cells = (replace(c, jobs=tuple(j for j in c.jobs if j in wanted)) for c in whole.cells)
-    return replace(whole, cells=tuple(cells), jobs=tuple(j for j in whole.jobs if j.id in wanted))
 
 
 def _changes(old: Lock, new: Lock) -> Iterator[str]:

@@ -97,7 +97,9 @@ class RunState:
 
     def _results(self) -> dict[str, JobResult]:
         reason = "the run could not go on" if self.errors else INTERRUPTED
-        results = {job.id: bare_result(job, Status.ERROR, reason) for job in self.plan.jobs}
+        results = {
+            job.id: bare_result(job, Status.ERROR, reason, started=False) for job in self.plan.jobs
+        }
         return results | {name: done.result for name, done in list(self.done.items())}
 
     def _cell(self, cell: Cell, jobs: Sequence[JobResult]) -> CellResult:

@@ -12,7 +12,8 @@ from linkmatrix.execute.context import JobContext
 from linkmatrix.execute.jobs import build, script
 from linkmatrix.execute.jobs.script import make_task
 from linkmatrix.hosts.hardware import Lacking
-from linkmatrix.plan.model import Job, Plan, prerequisites
+from linkmatrix.plan.model import Job, Plan
+from linkmatrix.plan.select import subset
 from linkmatrix.spec.model import Build, Command
 from linkmatrix.text import suggestion
 from linkmatrix.workflows.run import Runner
@@ -34,7 +35,7 @@ def choose(plan: Plan, words: str) -> Job:
 
 def open_shell(runner: Runner, plan: Plan, job_id: str, say: Callable[[str], None]) -> int:
     """Runs what the job needs first. Gives the shell's exit status."""
-    record = runner.record(_up_to(plan, job_id), trusted=False)
+    record = runner.record(subset(plan, [job_id]), trusted=False)
     *needs, job = record.plan.jobs
     with runner.prepared(record) as (jobs,), runner.store.scratch() as scratch:
         jobs = replace(jobs, folder=lambda: scratch)
@@ -47,14 +48,6 @@ def open_shell(runner: Runner, plan: Plan, job_id: str, say: Callable[[str], Non
                 return _attend(jobs.work(job, place, Log(io.BytesIO()), Path(), Path()), say)
         except Lacking as lack:
             raise InfrastructureError(f"cannot open {job.id}: it {lack}") from lack
-
-
-def _up_to(plan: Plan, job_id: str) -> Plan:
-    wanted = {job_id}
-    for job in reversed(plan.jobs):
-        if job.id in wanted:
-            wanted.update(prerequisites(job))
-    return replace(plan, jobs=tuple(job for job in plan.jobs if job.id in wanted))
 
 
 def _attend(work: JobContext, say: Callable[[str], None]) -> int:

@@ -15,7 +15,7 @@ def untried(base: Run, head: Run, reached: Container[str] | None = None) -> Iter
     if left_out := sorted({name for cell in head.cells for name in cell.left_out}):
         yield f"--only left out {listed(left_out)}"
     tests = [job for job in head.jobs if job.kind == "test"]
-    ran = [test for test in tests if test.status in RAN and (test.log or not head.cells)]
+    ran = [test for test in tests if test.status in RAN and test.started]
     if (tests or head.has_tests) and not ran:
         yield "none of the matrix's tests ran on head"
     elif ran and reached is not None and not any(test.id in reached for test in ran):

@@ -12,9 +12,10 @@ from pathlib import Path
 from linkmatrix import git
 from linkmatrix.compare.jobs import RAN, Change, fails_as_a_whole
 from linkmatrix.compare.runs import compare
+from linkmatrix.dependencies import closure
 from linkmatrix.errors import InfrastructureError, InputError
 from linkmatrix.plan.model import Plan
-from linkmatrix.plan.select import narrow
+from linkmatrix.plan.select import narrow, subset
 from linkmatrix.results.model import CellResult, JobResult, Run, Status
 from linkmatrix.workflows.bisect.git import Judgement, first_bad_candidates
 from linkmatrix.workflows.project import Project, plan_at
@@ -22,8 +23,8 @@ from linkmatrix.workflows.run import Runner
 
 
 def is_failure(job: JobResult) -> bool:
-    """Whether the job failed itself: one with no log was held back by another."""
-    return job.status in (Status.FAILED, Status.KNOWN) and job.log is not None
+    """Whether the job failed itself: one that never started was held back by another."""
+    return job.status in (Status.FAILED, Status.KNOWN) and job.started
 
 
 def cells_by_cost(run: Run) -> list[CellResult]:
@@ -41,25 +42,14 @@ def cost(ids: Iterable[str], jobs: Mapping[str, JobResult]) -> float:
     """The seconds that the cheapest of the jobs takes with all that it needs, none being cached."""
     needs = {each: job.needs for each, job in jobs.items()}
     seconds = {each: max(job.seconds, job.build_seconds) for each, job in jobs.items()}
-    return min(sum(seconds[need] for need in _closure(each, needs)) for each in ids)
+    return min(sum(seconds[need] for need in closure([each], needs.__getitem__)) for each in ids)
 
 
 def only_for(plan: Plan, cell_id: str, name: str) -> Plan:
     """One job of one cell, with all that it needs."""
     plan = narrow(plan, cell_ids=[cell_id])
     target = next(job for job in plan.jobs if job.name == name and job.kind != "image")
-    kept = _closure(target.id, {j.id: filter(None, (j.image, *j.needs)) for j in plan.jobs})
-    cells = (replace(c, jobs=tuple(j for j in c.jobs if j in kept)) for c in plan.cells)
-    return replace(plan, cells=tuple(cells), jobs=tuple(j for j in plan.jobs if j.id in kept))
-
-
-def _closure(start: str, needs: Mapping[str, Iterable[str]]) -> set[str]:
-    found, todo = set(), [start]
-    while todo:
-        if (each := todo.pop()) not in found:
-            found.add(each)
-            todo += needs[each]
-    return found
+    return subset(plan, [target.id])
 
 
 def judgement(failure: Change, good: Run, run: Run) -> tuple[Judgement, str]:
@@ -67,7 +57,7 @@ def judgement(failure: Change, good: Run, run: Run) -> tuple[Judgement, str]:
     if any(_same_failure(failure, each) for each in found.regressions):
         return "bad", "it fails as the bad commit does"
     job = next(job for job in run.jobs if job.name == failure.job and job.kind != "image")
-    if job.status not in RAN or job.log is None:
+    if job.status not in RAN or not job.started:
         return "skip", f"{job.name} did not run: {job.reason}"
     if failure.case is not None:
         # A case that the bad commit has and this one lacks has yet to be written.
