@@ -13,7 +13,7 @@ matrices:
       - when: cuda >= "13" and cuarch == "sm_70"
         reason: CUDA 13 compiles for sm_75 and newer
       - layer: portals
-        reason: the bundled benchmark has no Portals 4 layer; see docs/own-benchmark.md
+        reason: the bundled benchmark has no Portals 4 layer; see docs/guides/own-benchmark.md
   jni:
     axes:
       cuda: [12.9, 13.2]
@@ -85,7 +85,7 @@ builds:
   pingpong:
     when: matrix == "pingpong"
     image: toolchain
-    source: {dir: workloads/pingpong, ignore: [/build]}
+    source: {dir: workloads/pingpong, ignore: [/build, /README.md]}
     uses: [layer, cuda_link, cuarch]
     memory: 4g
     timeout: 10m
@@ -100,27 +100,27 @@ builds:
   jni-classes:
     when: matrix == "jni"
     image: jvm
-    source: {dir: workloads/jni, ignore: [/build, /install]}
+    source: {dir: workloads/jni, ignore: [/build, /install, /README.md]}
     uses: []
     run: make classes PREFIX="$OUT"
   jni-native:
     when: matrix == "jni"
     image: cuda
-    source: {dir: workloads/jni, ignore: [/build, /install]}
+    source: {dir: workloads/jni, ignore: [/build, /install, /README.md]}
     needs: [jni-classes]
     uses: []
     run: make -j"$JOBS" native CUARCH="sm_80 sm_90" CLASSES="$OUT_JNI_CLASSES" PREFIX="$OUT"
   jni:
     when: matrix == "jni"
     image: jvm
-    source: {dir: workloads/jni, ignore: [/build, /install]}
+    source: {dir: workloads/jni, ignore: [/build, /install, /README.md]}
     needs: [jni-classes, jni-native]
     uses: []
     run: make jar CLASSES="$OUT_JNI_CLASSES" NATIVE="$OUT_JNI_NATIVE" PREFIX="$OUT"
   sycl:
     when: matrix == "sycl"
     image: sycl
-    source: {dir: workloads/sycl, ignore: [/build, /install]}
+    source: {dir: workloads/sycl, ignore: [/build, /install, /README.md]}
     uses: []
     run: make -j"$JOBS" install PREFIX="$OUT"
 
@@ -211,7 +211,7 @@ builds:
   openmpi-pingpong:
     when: matrix == "openmpi" and app != "mpi4py"
     image: openmpi
-    source: {dir: workloads/pingpong, ignore: [build]}
+    source: {dir: workloads/pingpong, ignore: [build, /README.md]}
     uses: [mode, app, cuarch]
     needs: [openmpi, openmpi-harness]
     trees: false

@@ -185,7 +185,7 @@ def test_each_signal_reaches_the_command_once_and_never_the_engine(listen):
 
 
 def test_the_manuals_commands_reach_the_environment(checkout):
-    for line in "".join(blocks("setup.md", "sh")).splitlines():
+    for line in "".join(blocks("guides/setup.md", "sh")).splitlines():
         program, command, *words = shlex.split(line, comments=True)
         assert program == "./bootstrap"
         assert bootstrap(checkout, command, *words).stdout == "|".join(words) + "\n"

@@ -1,4 +1,4 @@
-"""docs/limits.md: its numbers are the code's, and input at each limit works while more does not."""
+"""The manual's limits are the code's, and input at each limit works while more does not."""
 
 import re
 import sqlite3
@@ -24,7 +24,9 @@ ONE_CELL = "version: 1\naxes: {a: [x]}\n"
 
 
 def test_the_page_gives_the_numbers_of_the_code():
-    rows = re.findall(r"^\| (?!what)(.*?) \| (.*?) \|", (DOCS / "limits.md").read_text(), re.M)
+    rows = re.findall(
+        r"^\| (?!what)(.*?) \| (.*?) \|", (DOCS / "reference/limits.md").read_text(), re.M
+    )
     stated = [
         int(number.replace(",", "")) << (20 if mebibytes else 0)
         for _, limit in rows
@@ -159,6 +161,6 @@ def test_a_history_goes_on_after_its_old_runs_are_dropped(tmp_path):
     for number in range(4):
         record(night(number, failed), path)
     with closing(sqlite3.connect(path)) as connection:
-        connection.executescript(*blocks("limits.md", "sql"))
+        connection.executescript(*blocks("reference/limits.md", "sql"))
     run = record(night(4, failed), path)
     assert (run.earlier_runs, run.jobs[0].history.failing_since.run) == (2, "n2")

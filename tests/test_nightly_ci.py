@@ -1,4 +1,4 @@
-"""docs/ci.md, and the shell steps of its two pipelines. Folders stand in for their artifacts."""
+"""The CI guide, and the shell steps of its two pipelines. Folders stand in for their artifacts."""
 
 import json
 import os
@@ -35,7 +35,7 @@ class Runner:
     def __init__(self, folder):
         self.folder, self.artifacts = folder / "checkout", folder.parent / "artifacts"
         self.folder.mkdir(parents=True)
-        matrix = blocks("ci.md", "yaml")[0] + "profiles: {nightly: {}}\n"
+        matrix = blocks("guides/ci.md", "yaml")[0] + "profiles: {nightly: {}}\n"
         (self.folder / "matrix.yaml").write_text(matrix)
         for path, text in (self.folder / "bootstrap", BOOTSTRAP), (folder / "gh", GH):
             path.write_text(text)
@@ -146,12 +146,12 @@ def test_the_gitlab_pipeline_passes_and_goes_red_when_a_shard_died(tmp_path):
 
 
 def test_the_commands_of_the_manual_give_its_output(project, capfd):
-    matrix, gitlab = blocks("ci.md", "yaml")
+    matrix, gitlab = blocks("guides/ci.md", "yaml")
     project.write("matrix.yaml", matrix)
     said = []
-    for command in "".join(blocks("ci.md", "sh")).splitlines():
+    for command in "".join(blocks("guides/ci.md", "sh")).splitlines():
         assert main(shlex.split(command)[1:]) == 0
         said.append(capfd.readouterr().out)
-    assert said[0].startswith(*blocks("ci.md", "text"))
+    assert said[0].startswith(*blocks("guides/ci.md", "text"))
     assert "Cells: 4 passed" in said[3]
-    assert said[4:] == [*blocks("ci.md", "json"), gitlab]
+    assert said[4:] == [*blocks("guides/ci.md", "json"), gitlab]

@@ -1,4 +1,4 @@
-# The nightly profile, in shards. docs/ci.md explains it.
+# The nightly profile, in shards. docs/guides/ci.md explains it.
 name: nightly
 
 on:

@@ -1,5 +1,5 @@
 # The nightly profile, in shards, for runners with the shell executor and Docker.
-# Copy it to .gitlab-ci.yml and add a pipeline schedule. docs/ci.md explains it.
+# Copy it to .gitlab-ci.yml and add a pipeline schedule. docs/guides/ci.md explains it.
 workflow:
   rules:
     - if: $CI_PIPELINE_SOURCE == "schedule" || $CI_PIPELINE_SOURCE == "web"

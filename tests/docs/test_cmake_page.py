@@ -6,7 +6,7 @@ from docs_examples import DOCS, blocks
 
 from linkmatrix.cli import main
 
-INIT, RUN = (shlex.split(line)[1:] for line in blocks("cmake.md", "sh")[0].splitlines())
+INIT, RUN = (shlex.split(line)[1:] for line in blocks("guides/cmake.md", "sh")[0].splitlines())
 ONE_CELL = ("--where", 'cuarch == "sm_90" and cudart == "static"')
 
 
@@ -23,7 +23,7 @@ def edit(project, name, old, new):
 
 
 def test_the_page_shows_the_matrix_that_init_writes(example):
-    assert blocks("cmake.md", "yaml") == [(example.folder / "matrix.yaml").read_text()]
+    assert blocks("guides/cmake.md", "yaml") == [(example.folder / "matrix.yaml").read_text()]
 
 
 def test_the_example_passes_with_its_gpu_test_skipped(example):
@@ -45,7 +45,7 @@ def test_each_fault_of_the_page_turns_a_project_in_the_top_folder_red(example):
     for file in (example.folder / "saxpy").iterdir():
         file.rename(example.folder / file.name)
     own_source = "{dir: ., ignore: [/build, /matrix.*]}"
-    assert f"`{own_source}`" in (DOCS / "cmake.md").read_text()
+    assert f"`{own_source}`" in (DOCS / "guides/cmake.md").read_text()
     edit(example, "matrix.yaml", "{dir: saxpy, ignore: /build}", own_source)
     example.write("build/CMakeCache.txt", "CMAKE_HOME_DIRECTORY:INTERNAL=/elsewhere\n")
     settings = "set(CMAKE_CUDA_ARCHITECTURES 80-real)\nset(CMAKE_CUDA_RUNTIME_LIBRARY Shared)\n"

@@ -13,7 +13,7 @@ def test_the_commands_of_the_page_carry_a_locked_run_to_another_store(project, m
     commit(upstream, "one")
     source = f'{{git: "{upstream.as_uri()}", ref: main}}'
     project.matrix(f"tests: {{it: {{source: {source}, run: grep one word}}}}")
-    locking, saving, offline = blocks("locking.md", "sh")
+    locking, saving, offline = blocks("guides/releases.md", "sh")
     for store, example in (("here", locking + saving), ("there", offline)):
         monkeypatch.setenv("LINKMATRIX_STORE", str(project.store / store))
         for line in example.splitlines():
@@ -22,5 +22,5 @@ def test_the_commands_of_the_page_carry_a_locked_run_to_another_store(project, m
 
 
 def test_the_lock_on_the_page_is_valid(project):
-    (text,) = blocks("locking.md", "json")
+    (text,) = blocks("guides/releases.md", "json")
     assert "cuda[cuda=12.9]" in read_lock(project.write("matrix.lock", text)).images["x86_64"]

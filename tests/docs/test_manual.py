@@ -10,6 +10,7 @@ import pytest
 from docs_examples import DOCS, blocks
 
 REPOSITORY = DOCS.parent
+PAGES = [*sorted(DOCS.rglob("*.md")), *sorted(REPOSITORY.glob("workloads/*/README.md"))]
 
 
 def test_the_readmes_test_command_is_the_one_that_ci_runs():
@@ -34,7 +35,9 @@ def anchors(page):
 
 
 @pytest.mark.parametrize(
-    "page", [*sorted(REPOSITORY.glob("*.md")), *sorted(DOCS.glob("*.md"))], ids=lambda p: p.name
+    "page",
+    [*sorted(REPOSITORY.glob("*.md")), *PAGES],
+    ids=lambda page: str(page.relative_to(REPOSITORY)),
 )
 def test_every_link_leads_somewhere(page):
     for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", page.read_text()):
@@ -46,4 +49,4 @@ def test_every_link_leads_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = (REPOSITORY / "README.md").read_text()
-    assert [page.name for page in DOCS.glob("*.md") if f"docs/{page.name}" not in readme] == []
+    assert [page for page in PAGES if str(page.relative_to(REPOSITORY)) not in readme] == []

@@ -7,19 +7,19 @@ from linkmatrix.spec.conditions import parse
 from linkmatrix.spec.matrix import load
 from linkmatrix.spec.model import Build, ImageSpec, KnownFailure, MetricSpec, Profile, Source, Test
 
-PAGE = (DOCS / "matrix.md").read_text(encoding="utf-8")
+PAGE = (DOCS / "reference/matrix.md").read_text(encoding="utf-8")
 
 
 def test_every_example_plans_as_the_page_says(tmp_path):
     plans = []
-    for example in blocks("matrix.md", "yaml"):
+    for example in blocks("reference/matrix.md", "yaml"):
         (tmp_path / "matrix.yaml").write_text(example, encoding="utf-8")
         matrix = load(tmp_path / "matrix.yaml")
         plans.append(make_plan(matrix))
         for profile in None, *matrix.profiles:
             assert make_plan(matrix, profile=profile).warnings == ()
     overview, included, several, covered, shared, known = plans
-    assert [text.split() for text in blocks("matrix.md", "text")] == [
+    assert [text.split() for text in blocks("reference/matrix.md", "text")] == [
         [cell.id for cell in included.cells],
         [cell.id for cell in several.cells],
         [cell.id for cell in covered.cells],

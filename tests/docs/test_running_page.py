@@ -10,7 +10,7 @@ from docs_examples import blocks
 
 def test_the_examples_run_in_an_empty_folder(project):
     env = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    for script in [*blocks("running.md", "sh"), *blocks("reproducing.md", "sh")]:
+    for script in [*blocks("reference/running.md", "sh"), *blocks("guides/reproducing.md", "sh")]:
         done = subprocess.run(["bash", "-ec", script], env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
-    assert blocks("running.md", "python") == [(project.folder / "noxfile.py").read_text()]
+    assert blocks("reference/running.md", "python") == [(project.folder / "noxfile.py").read_text()]

@@ -26,7 +26,9 @@ def commit(project, broken):
 
 def test_the_manuals_nights_name_the_run_and_commit_of_each_failure(project):
     project.matrix(MATRIX)
-    (command,), (expected,), (query,) = (blocks("history.md", k) for k in ("sh", "text", "sql"))
+    (command,), (expected,), (query,) = (
+        blocks("reference/history.md", k) for k in ("sh", "text", "sql")
+    )
     for number, broken in enumerate(["none", "mpi tcp", "tcp ucp"], start=1):
         expected = expected.replace(f"<commit {number}>", commit(project, broken))
         ran = project.run(*shlex.split(command)[2:])

@@ -187,5 +187,5 @@ def test_a_locked_file_a_folder_and_a_path_through_a_file_are_noted(file, monkey
 def test_the_manual_names_every_field_and_column(file):
     record(night(1, job()), file)
     columns = sql(file, "SELECT c.name FROM sqlite_master m, pragma_table_info(m.name) c")
-    named = set(re.findall(r"`(\w+)`", (DOCS / "history.md").read_text()))
+    named = set(re.findall(r"`(\w+)`", (DOCS / "reference/history.md").read_text()))
     assert {name for (name,) in columns} | {field.name for field in fields(JobHistory)} <= named

@@ -110,7 +110,7 @@ def test_a_bad_host_is_named_with_its_line(project, entry, message):
 
 def test_the_manuals_file_loads_however_it_was_saved(tmp_path):
     file = tmp_path / "hosts.yaml"
-    text = blocks("hosts.md", "yaml")[0].replace("ssh://", "SSH://")
+    text = blocks("guides/hosts.md", "yaml")[0].replace("ssh://", "SSH://")
     file.write_text(text, encoding="utf-8-sig", newline="\r\n")
     hosts = load_hosts(file)
     assert hosts["volta"].address.startswith("ssh://")

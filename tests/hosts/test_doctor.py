@@ -106,5 +106,5 @@ def test_an_engine_that_makes_no_images_is_told_where_to_get_one(project, monkey
 def test_the_manuals_commands_work(site):
     site.hosts(here={})
     site.matrix("tests: {t: {image: base, run: 'true'}}")
-    for line in "".join(blocks("hosts.md", "sh")).splitlines():
+    for line in "".join(blocks("guides/hosts.md", "sh")).splitlines():
         assert main(shlex.split(line, comments=True)[1:]) == 0, line

@@ -193,7 +193,7 @@ def test_a_gpu_serves_one_job_at_a_time_across_processes_and_stores(
 
 
 def test_the_manuals_tests_go_where_it_says(site):
-    hosts, tests = blocks("hosts.md", "yaml")
+    hosts, tests = blocks("guides/hosts.md", "yaml")
     assert list(yaml.safe_load(hosts)["hosts"]) == ["here", "volta", "hopper"]
     site.hosts({"hopper": ["nvlink"]}, here=[], volta=gpus("TITAN V"), hopper=gpus("H200", "H200"))
     site.write("matrix.yaml", tests)

@@ -32,7 +32,7 @@ COMPLETED = {
 @pytest.mark.parametrize("shell", SHELLS)
 def test_tab_completes_commands_options_choices_and_paths(shell, tmp_path):
     command, before, recorder = SHELLS[shell]
-    (line,) = blocks("installing.md", shell)
+    (line,) = blocks("getting-started.md", shell)
     (tmp_path / "start").write_text(f"{before}\n{line}\n{recorder}\n")
     (tmp_path / "nightly.yaml").touch()
     (tmp_path / "nimble").mkdir()

@@ -1,4 +1,4 @@
-"""docs/installing.md, followed outside the checkout by a user who is not root."""
+"""docs/getting-started.md, followed outside the checkout by a user who is not root."""
 
 import json
 import re
@@ -15,7 +15,7 @@ from ordinary_user import REPOSITORY, UID, User
 
 from linkmatrix.spec.json_schema import schema_of
 
-PIP, UV, PIPX, FIRST_MATRIX, SCHEMA = blocks("installing.md", "sh")
+PIP, UV, PIPX, FIRST_MATRIX, SCHEMA = blocks("getting-started.md", "sh")
 BIN = ".venvs/linkmatrix/bin"
 
 AWKWARD = """

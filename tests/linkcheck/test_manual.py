@@ -7,8 +7,10 @@ from docs_examples import DOCS, blocks
 from linkmatrix.linkcheck.policy import ALWAYS_ON, RULE_KEYS, Policy
 from linkmatrix.linkcheck.rules.device import RULES as DEVICE_RULES
 
-PREAMBLE, *EXAMPLES = blocks("rules.md", "sh")
-HEADINGS = re.findall(r"^## (.*)", (DOCS / "rules.md").read_text(encoding="utf-8"), re.MULTILINE)
+PREAMBLE, *EXAMPLES = blocks("reference/rules.md", "sh")
+HEADINGS = re.findall(
+    r"^## (.*)", (DOCS / "reference/rules.md").read_text(encoding="utf-8"), re.MULTILINE
+)
 
 
 def follow(shop, script):
@@ -34,19 +36,22 @@ def test_each_rules_example_trips_that_rule_alone(shop, rule, example):
 def test_every_rule_and_key_is_in_the_manual():
     rules = {*ALWAYS_ON, *(key.replace("_", "-") for key in RULE_KEYS)}
     assert set(HEADINGS) == rules - {rule.id for rule in DEVICE_RULES}
-    page = (DOCS / "link-checks.md").read_text(encoding="utf-8")
+    page = (DOCS / "reference/link-checks.md").read_text(encoding="utf-8")
     assert [key for key in Policy.model_fields if f"`{key}`" not in page] == []
 
 
 def test_the_tour_prints_what_the_page_shows_and_passes_its_policy_and_checks(shop):
-    (tour,), (shown,) = blocks("link-checks.md", "sh"), blocks("link-checks.md", "text")
+    (tour,), (shown,) = (
+        blocks("reference/link-checks.md", "sh"),
+        blocks("reference/link-checks.md", "text"),
+    )
     status, output = follow(shop, tour)
     assert status == 0
     assert re.fullmatch(".*".join(map(re.escape, shown.split("…"))), output), output
 
-    shop.write("example.yaml", *blocks("link-checks.md", "yaml"))
+    shop.write("example.yaml", *blocks("reference/link-checks.md", "yaml"))
     assert shop.check("out", "--policy", "example.yaml").clean
 
-    shop.write("checks.py", *blocks("link-checks.md", "python"))
+    shop.write("checks.py", *blocks("reference/link-checks.md", "python"))
     cases = shop.check("out", pytest="checks.py").document["cases"]
     assert [case["outcome"] for case in cases if case["classname"] == "checks"] == ["passed"] * 3

@@ -20,7 +20,9 @@ def places(data):
 
 def test_any_misfit_value_gives_a_plan_or_an_error_with_its_place(tmp_path):
     path = tmp_path / "matrix.yaml"
-    examples = [json.dumps(yaml.load(e, yaml.BaseLoader)) for e in blocks("matrix.md", "yaml")]
+    examples = [
+        json.dumps(yaml.load(e, yaml.BaseLoader)) for e in blocks("reference/matrix.md", "yaml")
+    ]
     generator = random.Random(0)
     for _ in range(400):
         data = json.loads(generator.choice(examples))

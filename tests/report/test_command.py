@@ -124,15 +124,15 @@ def test_one_bad_input_stops_the_command_before_it_writes(capsys, name, cause):
 
 
 def test_the_example_of_the_manual_gives_its_output(capsys):
-    (xml,), (command,) = blocks("reports.md", "xml"), blocks("reports.md", "sh")
+    (xml,), (command,) = blocks("reference/reports.md", "xml"), blocks("reference/reports.md", "sh")
     Path("results").mkdir()
     Path("results/ring.xml").write_text(xml)
     assert main(shlex.split(command)[1:]) == 1
     output = re.sub(r"\d{8}-[\d-]+", "<run id>", capsys.readouterr().out)
-    assert output in blocks("reports.md", "text")
+    assert output in blocks("reference/reports.md", "text")
 
 
 def test_the_manual_names_every_field_of_a_run_and_a_job():
-    spans = re.findall("`(.+?)`", (DOCS / "reports.md").read_text())
+    spans = re.findall("`(.+?)`", (DOCS / "reference/reports.md").read_text())
     named = set(re.findall(r"\w+", " ".join(spans)))
     assert {field.name for each in (Run, JobResult) for field in fields(each)} <= named

@@ -47,7 +47,7 @@ def test_the_manuals_two_causes_are_both_named():
     )
     run = planted(cells, {"cuda": "13.2", "link": "static"}, {"layer": "ucp", "cuda": "12.9"})
     said = "".join(f"Suspect: {sentence}\n" for sentence in suspect_sentences(run))
-    assert said in blocks("reports.md", "text")
+    assert said in blocks("reference/reports.md", "text")
 
 
 def test_no_failure_has_no_suspect_and_no_pass_blames_no_value():

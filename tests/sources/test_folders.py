@@ -190,5 +190,5 @@ def test_the_example_of_the_manual_gives_what_it_says(take, tmp_path):
     names = ["a.c", "docs/x/a.rst", "README.md", "LICENSE.md", "build/a.o", "sub/build/b.c"]
     write(tmp_path / "library", dict.fromkeys(names, "old\n"))
     write(tmp_path, {"patches/soname.patch": PATCH.format("a.c")})
-    taken = take(**yaml.safe_load(blocks("sources.md", "yaml")[0])["source"])
+    taken = take(**yaml.safe_load(blocks("reference/sources.md", "yaml")[0])["source"])
     assert contents(taken.path) == {"a.c": "new\n", "LICENSE.md": "old\n", "sub/build/b.c": "old\n"}

@@ -46,7 +46,7 @@ def as_a_file(example):
 
 
 def examples():
-    for page in sorted(DOCS.glob("*.md")):
+    for page in sorted([*DOCS.rglob("*.md"), *REPOSITORY.glob("workloads/*/README.md")]):
         for number, text in enumerate(
             blocks(page, "yaml") if "```yaml" in page.read_text() else ()
         ):

@@ -25,7 +25,7 @@ def test_a_jvm_with_no_cuda_loads_and_calls_the_healthy_jar(run, cuda):
     ran = run("", cuda)
     assert (ran.status, ran.failed) == (0, set())
     assert ran.findings("jni-library") == ran.findings("jni-stub") == {}
-    for line in blocks("jni-and-sycl.md", "text")[0].splitlines():
+    for line in blocks("../workloads/jni/README.md", "text")[0].splitlines():
         assert line in ran.log("jni-without-cuda")
 
 
@@ -60,7 +60,7 @@ def test_a_broken_variant_builds_is_caught_and_fails_in_the_jvm(run, broken, rul
     assert in_the_jvm in ran.log("jni-without-cuda")
 
 
-@pytest.mark.parametrize("command", blocks("jni-and-sycl.md", "sh")[0].splitlines())
+@pytest.mark.parametrize("command", blocks("../workloads/jni/README.md", "sh")[0].splitlines())
 def test_each_documented_command_selects_its_own_workload(command, capsys, monkeypatch):
     """Planned here, and run by the tests of each workload."""
     monkeypatch.chdir(REPOSITORY)

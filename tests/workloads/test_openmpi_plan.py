@@ -120,7 +120,9 @@ def test_the_commands_of_the_manual_select_open_mpi(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     (tmp_path / "openmpi-5.0.8.tar.bz2").touch()
     (tmp_path / "ompi").mkdir()
-    for line in "".join(blocks("openmpi.md", "sh")).replace("\\\n", "").splitlines():
+    for line in (
+        "".join(blocks("../workloads/openmpi/README.md", "sh")).replace("\\\n", "").splitlines()
+    ):
         _, *words = shlex.split(line)
         assert main([*words, "-f", str(MATRIX)]) == 0
         assert "openmpi" in planned.pop()

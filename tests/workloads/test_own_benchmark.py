@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from docs_examples import DOCS, blocks
 
-PAGE = "own-benchmark.md"
+PAGE = "guides/own-benchmark.md"
 MAKEFILE = """
 flags :=
 ifeq ($(HAVE_PORTALS),1)

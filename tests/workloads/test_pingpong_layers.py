@@ -172,7 +172,7 @@ def test_the_examples_of_the_manual_run(images, tmp_path):
         export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 MAKEFLAGS=-j2
         export PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
     """
-    script = container + "".join(blocks("pingpong.md", "sh"))
+    script = container + "".join(blocks("../workloads/pingpong/README.md", "sh"))
     done = images.run("toolchain", script, tree, cuda="12.9")
     assert "mpi\ntcp\ncuda\n" in done.stdout
     assert "payload mismatch at 2 bytes" in done.stderr

@@ -64,7 +64,7 @@ def test_the_default_run_has_a_line_and_a_case_for_each_size_up_to_4_mb(program,
     done = run(program, "--junit", junit, "--milliseconds", "2")
     assert (done.returncode, done.stderr) == (0, "")
     lines = done.stdout.splitlines()
-    assert lines[1] == blocks("pingpong.md", "text")[0].splitlines()[1]
+    assert lines[1] == blocks("../workloads/pingpong/README.md", "text")[0].splitlines()[1]
     rows = [line.split() for line in lines if not line.startswith("#")]
     assert [int(size) for size, _, _ in rows] == [2**power for power in range(23)]
     assert all(float(latency) > 0 and float(bandwidth) > 0 for _, latency, bandwidth in rows)
@@ -131,7 +131,9 @@ def test_a_build_without_mpi_refuses_to_run_twice_under_a_launcher(program):
 
 
 def test_the_manual_and_the_help_name_the_same_options(program):
-    table = re.findall(r"^\| `--.*", (DOCS / "pingpong.md").read_text(), re.MULTILINE)
+    table = re.findall(
+        r"^\| `--.*", (DOCS / "../workloads/pingpong/README.md").read_text(), re.MULTILINE
+    )
     option = re.compile(r"--[a-z][a-z-]+")
     assert set(option.findall(run(program, "--help").stdout)) == set(option.findall(str(table)))
 

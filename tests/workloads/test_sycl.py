@@ -26,7 +26,9 @@ def test_a_provider_with_no_device_exports_links_is_caught_and_aborts(run, broke
     assert (ran.status, ran.failed) == (1, {"sycl-images", "sycl-on-the-cpu"})
     ((rule, message),) = ran.findings("sycl-images").items()
     assert rule == "sycl-unresolved-import"
-    (example,) = [text.strip() for text in blocks("device-code.md", "text") if "SYCL" in text]
+    (example,) = [
+        text.strip() for text in blocks("reference/device-code.md", "text") if "SYCL" in text
+    ]
     assert example in message
     assert "build lib/libtriangle.so with" in message
     assert "No device image found for external symbol _Z8trianglei" in ran.log("sycl-on-the-cpu")

@@ -297,9 +297,9 @@ def test_a_job_sees_the_gpus_that_slurm_gave_it(on_slurm, cluster, monkeypatch):
 
 
 def test_the_manuals_example_runs(on_slurm, cluster):
-    for text in blocks("slurm.md", "yaml"):
+    for text in blocks("guides/slurm.md", "yaml"):
         on_slurm.write(text.split()[1], text)
-    (commands,) = blocks("slurm.md", "sh")
+    (commands,) = blocks("guides/slurm.md", "sh")
     lines = commands.replace("$STORE", str(on_slurm.store)).splitlines()
     assert [main(shlex.split(line)[1:]) for line in lines] == [0, 0]
     report = json.loads((on_slurm.folder / "reports/latest/report.json").read_text())

@@ -1,4 +1,4 @@
-"""The examples of docs/device-code.md. That of SYCL needs DPC++, and is in test_sycl.py."""
+"""The examples of the page on device code. That of SYCL needs DPC++, and is in test_sycl.py."""
 
 import shutil
 
@@ -11,11 +11,13 @@ POLICIES = {
     "compute_80": {"runs_on": [{"gpu": "sm_90", "driver_cuda": "12.4"}]},
     "shared-runtime": {"cudart": "static"},
 }
-MESSAGES = [text.strip() for text in blocks("device-code.md", "text") if "SYCL" not in text]
+MESSAGES = [
+    text.strip() for text in blocks("reference/device-code.md", "text") if "SYCL" not in text
+]
 
 
 def test_the_policy_tells_a_whole_program_from_one_that_lacks_an_object(cuda, shop):
-    (text,) = blocks("device-code.md", "yaml")
+    (text,) = blocks("reference/device-code.md", "yaml")
     policy = shop.write("example.yaml", text)
     assert shop.check(cuda / "two-objects", "--policy", policy).clean
     assert shop.check(cuda / "one-object-lacks", "--policy", policy).errors == ["cuarch", "runs-on"]

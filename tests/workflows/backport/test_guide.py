@@ -16,7 +16,7 @@ SIDES = ("--repo=../project", "--base=v1.x", "--head=pr", "--upstream=main")
 
 @pytest.fixture
 def matrix(library):
-    (text,) = blocks("backports.md", "yaml")
+    (text,) = blocks("guides/backports.md", "yaml")
     Path("matrix.yaml").write_text(text)
     return yaml.safe_load(text)
 
@@ -34,7 +34,7 @@ def test_the_commands_of_the_guide_pass(library, matrix, cli):
     pick(library, {"docs/index.rst": "Better\n"})
     library.git("switch", "-c", "broken-branch")
     library.commit({"small.c": "not C"})
-    _, *commands = "".join(blocks("backports.md", "sh")).splitlines()
+    _, *commands = "".join(blocks("guides/backports.md", "sh")).splitlines()
     for command in commands:
         answer = cli(*shlex.split(command)[1:])
         assert answer.status == 0, answer
@@ -47,7 +47,7 @@ def test_the_first_example_runs_the_backport_profile_through_nox(library, matrix
     matrix["profiles"] = {"backport": {"axes": {"mode": ["dso"]}}}
     Path("matrix.yaml").write_text(yaml.safe_dump(matrix))
     Path("noxfile.py").write_text("from linkmatrix.sessions import register\nregister()\n")
-    example = blocks("backports.md", "sh")[0].replace("~/ompi", "../project")
+    example = blocks("guides/backports.md", "sh")[0].replace("~/ompi", "../project")
     command = [sys.executable, "-m", *shlex.split(example), "--engine=host"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 1, done.stderr
@@ -68,7 +68,7 @@ def test_linking_cudart_is_a_regression_with_library_and_cell_named(library, in_
     pick(library, {"Makefile": LEAK + MAKEFILE})
     answer = cli("backport", *SIDES)
     assert answer.status == 1
-    assert answer.out.startswith(blocks("backports.md", "text")[0])
+    assert answer.out.startswith(blocks("guides/backports.md", "text")[0])
     regressions = answer.out.split("###")[1]
     assert "libsmall.so.1.0" in regressions and "libcudart.so.12" in regressions
 

@@ -214,7 +214,7 @@ def test_a_failed_incremental_build_is_marked_and_spoils_no_later_one(scene):
 def test_the_manuals_example_configures_once(scene):
     (scene.project.path / "configure").touch(0o755)
     scene.start_from({"configure": "#!/bin/sh\necho configuring\n", "config/probe.c": ""})
-    scene.matrix.write_text(blocks("incremental.md", "yaml")[0])
+    scene.matrix.write_text(blocks("guides/incremental.md", "yaml")[0])
     scene.project.commit(SOURCE)
     _, build, log = scene.backport()
     assert (build.status, build.incremental, "configuring" in log) == ("passed", True, False)

@@ -71,7 +71,7 @@ def test_other_hardware_is_not_compared(other):
 
 
 def simulate(rng, repeat, slowdown):
-    """One comparison of 200 metrics, the first of them slowed. docs/benchmarks.md has the model."""
+    """One comparison of 200 metrics, the first of them slowed. The manual has the model."""
     sides = [[[] for _ in range(200)] for _ in range(2)]
     spreads = [rng.uniform(0.01, 0.05) for _ in range(200)]
     drift = 1.0
@@ -102,11 +102,11 @@ def test_noise_seldom_raises_an_alarm_and_a_fifth_slower_is_caught():
 @pytest.mark.parametrize("repeat", [10, 20, 25])
 def test_the_manual_gives_the_measured_rates(repeat):
     alarms, caught = rates(300, repeat)
-    assert f"| {repeat} | {alarms} | {caught} |" in (DOCS / "benchmarks.md").read_text()
+    assert f"| {repeat} | {alarms} | {caught} |" in (DOCS / "guides/measuring.md").read_text()
 
 
 def test_the_manuals_example_is_judged_worse_when_it_slows(project):
-    project.write("matrix.yaml", blocks("benchmarks.md", "yaml")[0])
+    project.write("matrix.yaml", blocks("guides/measuring.md", "yaml")[0])
     for reports, time in (("a", 10), ("b", 10), ("c", 12)):
         project.write("bench/measure", f"#!/bin/sh\necho 8 {time}.0$(($$ % 10))\n").chmod(0o755)
         assert project.run("--reports", reports).status == 0
