@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from linkmatrix.compare import symptoms
@@ -46,8 +46,7 @@ def job_changes(pair: Pair) -> Iterator[tuple[Category, Change]]:
         if before in RAN and pair.job.kind != "image":
             yield "missing", of_job(pair, details=(head.reason,) if head else ())
         return
-    old, new = _cases(base), _cases(head)
-    parts = [*_finding_changes(pair), *_case_changes(pair, old, new)]
+    parts = [*_finding_changes(pair), *_case_changes(pair)]
     yield from parts
     if not cut_short(head.causes) or (base and cut_short(base.causes)):
         yield from _lost_measurements(pair)
@@ -55,17 +54,26 @@ def job_changes(pair: Pair) -> Iterator[tuple[Category, Change]]:
         if before in RED and not _has_red_case(base):
             yield "fixes", of_job(pair)
         return
-    new_causes = _new_causes(base, head) if base else []
+    new_causes = _new_causes(base, head)
     details = tuple(dict.fromkeys((head.reason, *new_causes)))
     whole = of_job(pair, details, (symptoms.of_job(head),), head.excerpt)
     if new_causes:
         yield "regressions", whole
     elif fails_as_a_whole(head):
-        # A failure that the matrix does not excuse is new beside one that it does.
-        as_before = before in (head.status, Status.FAILED) and not _has_red_case(base)
-        yield "still_failing" if as_before or before == Status.BLOCKED else "regressions", whole
-    elif base and "regressions" not in dict(parts) and _lost_its_excuse(base, head):
+        yield _category_of_whole(base, head), whole
+    elif "regressions" not in dict(parts) and _lost_its_excuse(base, head):
         yield "regressions", whole
+
+
+def _category_of_whole(base: JobResult | None, head: JobResult) -> Category:
+    if base is None:
+        return "regressions"
+    if base.status == Status.BLOCKED:
+        return "still_failing"
+    # A failure that the matrix does not excuse is new beside one that it does.
+    if base.status in (head.status, Status.FAILED) and not _has_red_case(base):
+        return "still_failing"
+    return "regressions"
 
 
 def fails_as_a_whole(job: JobResult) -> bool:
@@ -77,14 +85,15 @@ def _has_red_case(job: JobResult | None) -> bool:
     return any(case.is_red for case in _cases(job).values())
 
 
-def _lost_its_excuse(base: JobResult, head: JobResult) -> bool:
-    was_known = base.status == Status.KNOWN and not fails_as_a_whole(base)
-    return was_known and head.status == Status.FAILED
+def _lost_its_excuse(base: JobResult | None, head: JobResult) -> bool:
+    if base is None or fails_as_a_whole(base):
+        return False
+    return base.status == Status.KNOWN and head.status == Status.FAILED
 
 
-def _new_causes(base: JobResult, head: JobResult) -> list[str]:
+def _new_causes(base: JobResult | None, head: JobResult) -> list[str]:
     """What a test that failed already now fails for too, besides its cases. Known or not."""
-    if head.kind != "test" or base.status not in RED:
+    if head.kind != "test" or base is None or base.status not in RED:
         return []
     old = {(cause.kind, cause.subject) for cause in base.causes}
     new = [cause for cause in head.causes if (cause.kind, cause.subject) not in old]
@@ -99,13 +108,17 @@ def _new_causes(base: JobResult, head: JobResult) -> list[str]:
 
 
 def _lost_measurements(pair: Pair) -> Iterator[tuple[Category, Change]]:
-    old, new = (
-        [(metric.name, point.x) for metric in job.metrics for point in metric.points] if job else []
-        for job in (pair.base, pair.head)
-    )
-    lost = (name if x is None else f"{name} at {x:.10g}" for name, x in Counter(old) - Counter(new))
-    if details := tuple(f"it no longer measures {each}" for each in lost):
-        yield "missing", of_job(pair, details)
+    details = []
+    for name, x in _points(pair.base) - _points(pair.head):
+        at = "" if x is None else f" at {x:.10g}"
+        details.append(f"it no longer measures {name}{at}")
+    if details:
+        yield "missing", of_job(pair, tuple(details))
+
+
+def _points(job: JobResult | None) -> Counter[tuple[str, float | None]]:
+    metrics = job.metrics if job else ()
+    return Counter((metric.name, point.x) for metric in metrics for point in metric.points)
 
 
 def _finding_changes(pair: Pair) -> Iterator[tuple[Category, Change]]:
@@ -132,9 +145,8 @@ def _findings(job: JobResult | None) -> dict[str, str]:
     }
 
 
-def _case_changes(
-    pair: Pair, old: Mapping[str, Case], new: Mapping[str, Case]
-) -> Iterator[tuple[Category, Change]]:
+def _case_changes(pair: Pair) -> Iterator[tuple[Category, Change]]:
+    old, new = _cases(pair.base), _cases(pair.head)
     # A base that broke before it reported any case cannot tell which of them are new failures.
     broken = pair.base is not None and pair.base.status in (*RED, Status.BLOCKED)
     broken = broken and not old and not _findings(pair.base)
@@ -171,15 +183,27 @@ def of_job(
     excerpt: tuple[str, ...] = (),
 ) -> Change:
     job = pair.job
-    base, head = (side.status.value if side else "missing" for side in (pair.base, pair.head))
-    place = (job.name, job.values, job.kind, job.name, None, pair.cells)
-    details = tuple(filter(None, details))
-    return Change(*place, base, head, details, excerpt, symptoms, job.incremental)
+    return Change(
+        name=job.name,
+        values=job.values,
+        kind=job.kind,
+        job=job.name,
+        case=None,
+        cells=pair.cells,
+        base=pair.base.status.value if pair.base else "missing",
+        head=pair.head.status.value if pair.head else "missing",
+        details=tuple(filter(None, details)),
+        excerpt=excerpt,
+        symptoms=symptoms,
+        incremental=job.incremental,
+    )
 
 
 def _of_case(pair: Pair, name: str, before: Case | None, after: Case | None) -> Change:
-    job = pair.job
-    base, head = (side.outcome if side else "missing" for side in (before, after))
-    place = (f"{job.name}::{name}", job.values, job.kind, job.name, name, pair.cells)
-    details = (after.message,) if after and after.message else ()
-    return Change(*place, base, head, details, symptoms=(name,))
+    return replace(
+        of_job(pair, (after.message,) if after else (), (name,)),
+        name=f"{pair.job.name}::{name}",
+        case=name,
+        base=before.outcome if before else "missing",
+        head=after.outcome if after else "missing",
+    )

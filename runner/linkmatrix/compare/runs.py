@@ -53,12 +53,16 @@ def compare(base: Run, head: Run, *, one_matrix: bool = False) -> Comparison:
     for pair in pairs:
         for category, change in job_changes(pair):
             found.setdefault(category, []).append(change)
-    passed = [(p.base, p.head, p.cells) for p in pairs if p.base and p.head and _both_passed(p)]
-    abi = [change for sides in passed for change in abi_changes(*sides)]
+    abi: list[AbiChange] = []
+    for pair in pairs:
+        if pair.base and pair.head and pair.base.status == pair.head.status == Status.PASSED:
+            abi += abi_changes(pair.base, pair.head, pair.cells)
     broken = [_abi_regression(change) for change in abi if change.regression]
     metrics = metric_changes((p.base, p.head) for p in pairs if p.base and p.head)
     judged = [
-        replace(cell, jobs=tuple(name for _, name in _ran(new)), reason=_why_void(old, new))
+        replace(
+            cell, jobs=tuple(name for _, name in _ran(new)), reason=_why_not_validated(old, new)
+        )
         for cell, old, new in cells
     ]
     return Comparison(
@@ -77,31 +81,29 @@ def compare(base: Run, head: Run, *, one_matrix: bool = False) -> Comparison:
     )
 
 
-def _both_passed(pair: Pair) -> bool:
-    return all(job and job.status == Status.PASSED for job in (pair.base, pair.head))
-
-
 def _ran(jobs: CellJobs) -> CellJobs:
     return {key: job for key, job in jobs.items() if job.kind != "image" and job.status in RAN}
 
 
-def _why_void(base: CellJobs, head: CellJobs) -> str:
+def _why_not_validated(base: CellJobs, head: CellJobs) -> str:
     """Why a cell says nothing of the change, if so."""
     if not base or not head:
         return f"it is missing on {'head' if base else 'base'}"
     if any(job.status == Status.ERROR for side in (base, head) for job in side.values()):
         return "the infrastructure failed"
-    unbuilt = [
-        [job.name for job in side.values() if job.kind == "build" and not _is_built(job)]
-        for side in (base, head)
-    ]
-    if all(unbuilt):
-        return f"it builds on neither side ({', '.join(unbuilt[1])})"
-    if unbuilt[1]:
-        return f"it does not build on head ({', '.join(unbuilt[1])})"
-    if not (ran := _ran(head)):
+    if unbuilt := _unbuilt(head):
+        where = "builds on neither side" if _unbuilt(base) else "does not build on head"
+        return f"it {where} ({', '.join(unbuilt)})"
+    ran = _ran(head)
+    if not ran:
         return "nothing ran on head"
-    return "" if any(name in base for name in ran) else "the two sides have no job in common"
+    if base.keys().isdisjoint(ran):
+        return "the two sides have no job in common"
+    return ""
+
+
+def _unbuilt(jobs: CellJobs) -> list[str]:
+    return [job.name for job in jobs.values() if job.kind == "build" and not _is_built(job)]
 
 
 def _is_built(job: JobResult) -> bool:

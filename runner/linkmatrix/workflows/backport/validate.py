@@ -1,7 +1,4 @@
-"""Runs both sides of a branch and compares them.
-
-The branch to be merged, and what its commits alone say of it.
-"""
+"""Validates a branch: finds its ends, audits its commits, runs both sides and compares them."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -52,34 +49,15 @@ def find_branch(path: Path, base: str, head: str, upstream: str | None) -> Branc
 
 def audit_branch(branch: Branch, skipped: Collection[str]) -> Evidence:
     commits = audit(branch.repository, branch.base, branch.head, branch.upstream, skipped)
-    notes = [f"Rules switched off: {', '.join(sorted(set(skipped)))}."] if skipped else []
+    notes = []
+    if skipped:
+        notes.append(f"Rules switched off: {', '.join(sorted(set(skipped)))}.")
     if branch.upstream is None and any(commit.upstream for commit in commits):
         notes.append("With no --upstream, the named commits need only exist in the repository.")
     context = {"base": branch.base, "head": branch.head}
-    context |= {"upstream": branch.upstream} if branch.upstream else {}
+    if branch.upstream:
+        context["upstream"] = branch.upstream
     return Evidence(None, commits, notes=tuple(notes), context=context)
-
-
-def cautions(branch: Branch, fixed_inputs: Iterable[Path]) -> Iterator[str]:
-    """What the runs cannot have tested. Both read the fixed inputs from the disk."""
-    if behind := git.count(branch.repository, f"{branch.head}..{branch.base}"):
-        yield (
-            f"head lacks {counted(behind, 'commit')} of base, so it was compared with "
-            f"{branch.start[:12]}, where they part, and their merge was not tested"
-        )
-    changed = git.changes_between(branch.repository, branch.start, branch.head)
-    for path in fixed_inputs:
-        folder = path if path.is_dir() else path.parent
-        if place := identity.place_in(branch.repository, folder):
-            inside = Path(place.subdir or "", path.relative_to(folder))
-        elif path.is_relative_to(branch.repository):
-            inside = path.relative_to(branch.repository)
-        else:
-            continue
-        if any(
-            Path(name).is_relative_to(inside) or Path(name) in inside.parents for name in changed
-        ):
-            yield f"the branch changes '{inside}', which both sides read from the work tree"
 
 
 def validate(
@@ -91,15 +69,41 @@ def validate(
     if head.interrupted:
         raise KeyboardInterrupt
     reports = {"base_report": str(base_folder), "head_report": str(head_folder)}
+    cautions = list(untried(base, head, testing(project)))
+    cautions += _untested_changes(branch, fixed_inputs(project))
     evidence = replace(
         audited,
         comparison=compare(base, head, one_matrix=True),
         subjects=subjects(project),
         sources=sources_used(project),
-        cautions=(*untried(base, head, testing(project)), *cautions(branch, fixed_inputs(project))),
+        cautions=tuple(cautions),
         notes=(*audited.notes, *head.notes),
         context={**audited.context, **head.context, **reports},
     )
     write_whole(head_folder / "backport.md", page(evidence))
     say(f"The page: {head_folder / 'backport.md'}")
     return evidence
+
+
+def _untested_changes(branch: Branch, read_from_disk: Iterable[Path]) -> Iterator[str]:
+    """What neither run can have seen."""
+    if behind := git.count(branch.repository, f"{branch.head}..{branch.base}"):
+        yield (
+            f"head lacks {counted(behind, 'commit')} of base, so it was compared with "
+            f"{branch.start[:12]}, where they part, and their merge was not tested"
+        )
+    changed = list(map(Path, git.changes_between(branch.repository, branch.start, branch.head)))
+    for path in read_from_disk:
+        inside = _path_in(branch.repository, path)
+        # A changed submodule is a path above those of its files.
+        if inside and any(c.is_relative_to(inside) or c in inside.parents for c in changed):
+            yield f"the branch changes '{inside}', which both sides read from the work tree"
+
+
+def _path_in(repository: Path, path: Path) -> Path | None:
+    folder = path if path.is_dir() else path.parent
+    if place := identity.place_in(repository, folder):
+        return Path(place.subdir or "", path.relative_to(folder))
+    if path.is_relative_to(repository):
+        return path.relative_to(repository)
+    return None

@@ -1,13 +1,14 @@
 """Whether a change is safe to merge. The page, the JSON and the exit status take it from here."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from linkmatrix.compare.runs import Comparison
 from linkmatrix.report.json import as_data
+from linkmatrix.results.model import Severity
 from linkmatrix.text import counted
-from linkmatrix.workflows.backport.commit_rules import AuditedCommit
+from linkmatrix.workflows.backport.commit_rules import AuditedCommit, CommitFinding
 from linkmatrix.workflows.project import SourceUse
 
 Verdict = Literal["unsafe", "not-validated", "review", "audited", "safe"]
@@ -35,31 +36,7 @@ class Evidence:
 
 def judge(evidence: Evidence) -> tuple[Verdict, list[str]]:
     """The verdict, and every reason against the change, the gravest first."""
-    found = evidence.comparison or Comparison()
-    severities = [finding.severity for commit in evidence.commits for finding in commit.findings]
-    faults = _counts(
-        (len(found.regressions), "regression", ""),
-        (sum(metric.verdict == "worse" for metric in found.metrics), "worse measurement", ""),
-        (severities.count("error"), "commit error", ""),
-    )
-    gaps = _counts((len(found.errors), "infrastructure error", ""))
-    unvalidated = len(found.not_validated)
-    ran = {name for cell in found.validated for name in cell.jobs}
-    if evidence.comparison and not found.validated:
-        gaps.append("no cell was validated")
-        unvalidated = 0
-    elif evidence.subjects and ran.isdisjoint(evidence.subjects):
-        gaps.append(f"no cell with {' or '.join(evidence.subjects)} was validated")
-    unmatched = [c for c in found.still_failing if c.base not in ("failed", "error", "known")]
-    doubts = _counts(
-        (unvalidated, "cell", " not validated"),
-        (len(found.missing), "result", " of base missing or skipped on head"),
-        (len(found.doubtful), "doubtful result", ""),
-        (len(unmatched), "failure", " that base did not get far enough to show"),
-        (len({c.file for c in found.abi if c.concerns and not c.regression}), "library change", ""),
-        (severities.count("warning"), "commit warning", ""),
-    )
-    doubts += evidence.cautions
+    faults, gaps, doubts = _faults(evidence), _gaps(evidence), _doubts(evidence)
     reasons = [*faults, *gaps, *doubts]
     if faults:
         return "unsafe", reasons
@@ -68,6 +45,53 @@ def judge(evidence: Evidence) -> tuple[Verdict, list[str]]:
     if doubts:
         return "review", reasons
     return "safe" if evidence.comparison else "audited", reasons
+
+
+def _faults(evidence: Evidence) -> list[str]:
+    found = evidence.comparison or Comparison()
+    return [
+        *_count(found.regressions, "regression"),
+        *_count([each for each in found.metrics if each.verdict == "worse"], "worse measurement"),
+        *_count(_commit_findings(evidence, "error"), "commit error"),
+    ]
+
+
+def _gaps(evidence: Evidence) -> list[str]:
+    found = evidence.comparison
+    if found is None:
+        return []
+    gaps = _count(found.errors, "infrastructure error")
+    ran = {name for cell in found.validated for name in cell.jobs}
+    if not found.validated:
+        gaps.append("no cell was validated")
+    elif evidence.subjects and ran.isdisjoint(evidence.subjects):
+        gaps.append(f"no cell with {' or '.join(evidence.subjects)} was validated")
+    return gaps
+
+
+def _doubts(evidence: Evidence) -> list[str]:
+    found = evidence.comparison or Comparison()
+    unmatched = [c for c in found.still_failing if c.base not in ("failed", "error", "known")]
+    libraries = {change.file for change in found.abi if change.concerns and not change.regression}
+    return [
+        *_count(found.not_validated if found.validated else (), "cell", " not validated"),
+        *_count(found.missing, "result", " of base missing or skipped on head"),
+        *_count(found.doubtful, "doubtful result"),
+        *_count(unmatched, "failure", " that base did not get far enough to show"),
+        *_count(libraries, "library change"),
+        *_count(_commit_findings(evidence, "warning"), "commit warning"),
+        *evidence.cautions,
+    ]
+
+
+def _commit_findings(evidence: Evidence, severity: Severity) -> list[CommitFinding]:
+    findings = (finding for commit in evidence.commits for finding in commit.findings)
+    return [finding for finding in findings if finding.severity == severity]
+
+
+def _count(things: Sized, noun: str, rest: str = "") -> list[str]:
+    """One reason, or none where there is nothing to count."""
+    return [counted(len(things), noun) + rest] if len(things) else []
 
 
 def exit_status(evidence: Evidence, *, allow_review: bool = False) -> int:
@@ -93,7 +117,3 @@ def document(evidence: Evidence) -> dict[str, Any]:
         "notes": list(evidence.notes),
         "context": dict(evidence.context),
     }
-
-
-def _counts(*tallies: tuple[int, str, str]) -> list[str]:
-    return [counted(number, noun) + rest for number, noun, rest in tallies if number]
