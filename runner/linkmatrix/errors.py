@@ -18,6 +18,11 @@ class InfrastructureError(LinkmatrixError):
 
     exit_status = 3
 
+    def __init__(self, cause: str, advice: str = "") -> None:
+        super().__init__(f"{cause}. {advice}" if advice else cause)
+        self.cause = cause
+        self.advice = advice
+
 
 class Stopped(Exception):
     """The run was interrupted while this work was waiting or running."""

@@ -35,7 +35,7 @@ class StandIn(HostEngine):
         return Image("id", "digest")
 
     def run(self, task, log, stop):
-        if task.name != "probe" and (self._tools / "dies").exists():
+        if not task.is_probe and (self._tools / "dies").exists():
             raise HostLost("it died")
         return super().run(task, log, stop)
 

@@ -1,6 +1,7 @@
 """What the executor asks of an engine."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,8 @@ from typing import Literal, Protocol
 from linkmatrix.engines.log import Log
 from linkmatrix.errors import InfrastructureError
 from linkmatrix.images.model import FileReader, Image, Recipe
+
+KILLED = 137  # the exit status after SIGKILL
 
 
 class DeviceUnavailable(InfrastructureError):
@@ -50,12 +53,21 @@ class Task:
     memory: int | None = None
     gpus: tuple[str, ...] = ()  # UUIDs, or "all"
     devices: tuple[str, ...] = ()  # device files of network adapters; they bring locked memory
-    name: str = "probe"
+    name: str | None = None  # of its job; a probe has none
     alone: bool = False  # a measurement, which must not share its machine
     nodes: int | None = None
     ranks: int | None = None
     hostname: str | None = None
     interactive: bool = False  # it has this process's standard input and output, and no log
+
+    @property
+    def is_probe(self) -> bool:
+        """All that a probe's log holds is read as its answer, so an engine adds no notes to it."""
+        return self.name is None
+
+    @property
+    def mounts(self) -> tuple[Mount, ...]:
+        return (self.workdir, *self.folders)
 
     @property
     def command(self) -> list[str]:
@@ -70,8 +82,31 @@ class Exit:
     out_of_memory: bool = False
 
 
-class Engine(Protocol):
+@dataclass(frozen=True)
+class Tool:
+    """A program that an engine's users want on the machine that starts the run."""
+
     name: str
+    use: str
+    package: str
+    is_usable: Callable[[], bool] | None = None  # where it takes more than to be on PATH
+
+
+@dataclass(frozen=True)
+class Advice:
+    """What `doctor` tells the owner of a host to do about each lack."""
+
+    no_engine: str
+    no_gpu: str
+    broken_gpu: str  # the host has one, but no job can be given it
+    tools: tuple[Tool, ...] = ()
+
+
+class Engine(Protocol):
+    """An engine inherits from this, and with it the methods that have a body."""
+
+    name: str
+    advice: Advice
     has_images: bool
     makes_images: bool
     allocates: bool  # it hands out nodes and GPUs itself, as Slurm does
@@ -88,17 +123,24 @@ class Engine(Protocol):
         self, script: str, env: Mapping[str, str], source: Path | None
     ) -> Mapping[str, str]:
         """Stamps of the machine's own files that such a task may read: none, in a container."""
+        return {}
 
-    def cores(self) -> int: ...
+    def cores(self) -> int:
+        return len(os.sched_getaffinity(0))
 
     def image(self, recipe: Recipe, log: Log, stop: Event, *, refresh: bool, keep: bool) -> Image:
         """Finds or makes the image. With `keep`, the store holds a copy too."""
 
-    def path(self, folder: Mount) -> str:
-        """Where a task sees the folder."""
+    def path(self, mount: Mount) -> str:
+        """Where a task sees the mount."""
+        return mount.inside
 
     def run(self, task: Task, log: Log, stop: Event) -> Exit:
         """Runs the task to its end, and leaves nothing of it running."""
 
     def files(self, image: Image | None) -> AbstractContextManager[FileReader]:
         """Gives a local stand-in for any entry of the image's file system."""
+
+    def clear(self, unused_seconds: float, *, dry_run: bool) -> int | None:
+        """Connects, removes what the store left there and has not used lately, and counts it."""
+        return None  # this engine keeps nothing outside the store

@@ -1,4 +1,6 @@
-"""Engines run a job's command: in a container, or on the bare host."""
+"""The engines, by the name that a hosts file or `--engine` gives them."""
+
+from collections.abc import Callable
 
 from linkmatrix.engines.apptainer.engine import ApptainerEngine
 from linkmatrix.engines.base import Engine
@@ -8,14 +10,18 @@ from linkmatrix.engines.slurm.engine import SlurmEngine
 from linkmatrix.spec.hosts import HostEntry
 from linkmatrix.store.store import Store
 
-NAMES = ("docker", "host", "apptainer")
+
+def _apptainer(host: HostEntry, store: Store) -> Engine:
+    return SlurmEngine(host.slurm, store) if host.slurm else ApptainerEngine(store)
+
+
+ENGINES: dict[str, Callable[[HostEntry, Store], Engine]] = {
+    "docker": DockerEngine,
+    "host": lambda host, store: HostEngine(store),
+    "apptainer": _apptainer,
+}
+NAMES = tuple(ENGINES)
 
 
 def make_engine(host: HostEntry, store: Store) -> Engine:
-    if host.engine == "host":
-        return HostEngine(store)
-    if host.slurm is not None:
-        return SlurmEngine(host.slurm, store)
-    if host.engine == "apptainer":
-        return ApptainerEngine(store)
-    return DockerEngine(host, store)
+    return ENGINES[host.engine](host, store)

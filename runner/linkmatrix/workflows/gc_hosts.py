@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from linkmatrix.engines.docker.engine import DockerEngine
+from linkmatrix.engines.registry import make_engine
 from linkmatrix.errors import InfrastructureError
 from linkmatrix.spec.hosts import load_hosts
 from linkmatrix.store.store import IN_USE, Store
@@ -11,14 +11,15 @@ from linkmatrix.store.store import IN_USE, Store
 def clear_hosts(
     file: Path, store: Store, unused_seconds: float, *, dry_run: bool
 ) -> dict[str, int]:
-    """Gives how many things went from each Docker host. Tries all, even if one is down."""
+    """Counts what went from each host that keeps any. One that is down stops no other."""
     cleared, faults = {}, []
-    hosts = {name: host for name, host in load_hosts(file).items() if host.engine == "docker"}
+    hosts = load_hosts(file)
     with store.lock(IN_USE):
         for name, host in hosts.items():
             try:
-                with (engine := DockerEngine(host, store)).connect():
-                    cleared[name] = engine.clear(unused_seconds, dry_run=dry_run)
+                count = make_engine(host, store).clear(unused_seconds, dry_run=dry_run)
+                if count is not None:
+                    cleared[name] = count
             except InfrastructureError as error:
                 faults.append(f"host {name} was not cleared: {error}")
     if faults:

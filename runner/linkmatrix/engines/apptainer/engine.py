@@ -6,14 +6,13 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from io import BytesIO
-from pathlib import Path
 from threading import Event
 
-from linkmatrix.engines.apptainer.launch import FENCES, Isolation, Launch, NotStarted
+from linkmatrix.engines.apptainer.launch import ISOLATIONS, Isolation, Launch, NotStarted
 from linkmatrix.engines.apptainer.sif import converted, kept_image
-from linkmatrix.engines.base import Exit, Mount, Task
+from linkmatrix.engines.base import Advice, Engine, Exit, Task
 from linkmatrix.engines.log import Log
 from linkmatrix.engines.process import run_process
 from linkmatrix.errors import InfrastructureError
@@ -22,11 +21,15 @@ from linkmatrix.images.model import FileReader, Image, Recipe
 from linkmatrix.store.store import Store
 
 
-class ApptainerEngine:
+class ApptainerEngine(Engine):
     name = "apptainer"
     has_images = True
-    makes_images = False
-    allocates = False
+    makes_images = allocates = False
+    advice = Advice(
+        no_engine="install Apptainer or load its module; with `slurm`, run on a login node",
+        no_gpu="use a host with an NVIDIA GPU and its driver",
+        broken_gpu="make `apptainer exec --nv IMAGE nvidia-smi` work on the host",
+    )
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -49,52 +52,39 @@ class ApptainerEngine:
     def identity(self) -> Mapping[str, object]:
         return {"engine": self.name, "cpu": platform.machine()}
 
-    def host_files(
-        self, script: str, env: Mapping[str, str], source: Path | None
-    ) -> Mapping[str, str]:
-        return {}
-
-    def cores(self) -> int:
-        return len(os.sched_getaffinity(0))
-
     def image(self, recipe: Recipe, log: Log, stop: Event, *, refresh: bool, keep: bool) -> Image:
         if refresh:
             log.say("not refreshed: Apptainer runs the image that the store holds")
         return kept_image(recipe, self._store, platform.machine())
 
-    def path(self, folder: Mount) -> str:
-        return folder.inside
-
     def run(self, task: Task, log: Log, stop: Event) -> Exit:
         assert task.image
-        # All that a probe's log holds is read as its answer.
-        notes = Log(BytesIO()) if task.name == "probe" else log
+        notes = Log(BytesIO()) if task.is_probe else log
         file = converted(task.image, self._program, self._release, self._store, notes, stop)
-        wanted = [fence for fence in FENCES if self._puts_up(fence, task)]
+        wanted = self._isolations(task)
         while True:
-            fences = [fence for fence in wanted if fence not in self._refused]
+            allowed = tuple(each for each in wanted if each not in self._refused)
             with self._store.scratch() as folder:
-                launch = Launch(task, self._program, file, folder, tuple(fences), self.allocates)
+                launch = Launch(task, self._program, file, folder, allowed, self.allocates)
                 try:
                     ended = launch.judge(self._start(launch, log, notes, stop))
                 except NotStarted as error:
-                    if not (refused := [f for f in fences if f.refusal.search(error.said)]):
+                    refused = [each for each in allowed if each.refusal.search(error.said)]
+                    if not refused:
                         raise
                     self._refused.update(refused)
                     continue
-            for fence in wanted:
-                if fence not in fences:
-                    notes.say(fence.without)
+            for isolation in wanted:
+                if isolation not in allowed:
+                    notes.say(isolation.without)
             return ended
 
-    @contextmanager
-    def files(self, image: Image | None) -> Iterator[FileReader]:
+    def files(self, image: Image | None) -> AbstractContextManager[FileReader]:
         assert image
-        with image_files(image, self._store) as reader:
-            yield reader
+        return image_files(image, self._store)
 
-    def _puts_up(self, fence: Isolation, task: Task) -> bool:
-        return bool(fence.options(task))
+    def _isolations(self, task: Task) -> list[Isolation]:
+        return [isolation for isolation in ISOLATIONS if isolation.options(task)]
 
     def _start(self, launch: Launch, log: Log, notes: Log, stop: Event) -> Exit:
         if launch.task.interactive:

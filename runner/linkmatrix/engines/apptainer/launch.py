@@ -7,14 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from linkmatrix.engines.apptainer.sif import search_path
-from linkmatrix.engines.base import DeviceUnavailable, Exit, Task
+from linkmatrix.engines.base import KILLED, DeviceUnavailable, Exit, Task
 from linkmatrix.errors import InfrastructureError
 from linkmatrix.images.layers import image_environment
 
 DOCKERS_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 DRIVER_LIBRARIES = "/.singularity.d/libs"  # where --nv puts them
 APPTAINER_FAILED = 255
-KILLED = 137
 
 # Apptainer's own failures must not pass for the job's, so each container signs in as it starts.
 # The job's own variables come in a file, since every user of a node can read a command line.
@@ -91,7 +90,7 @@ LIMITS = Isolation(
     re.compile("cgroup", re.I),
     "cpus and memory were not enforced: Apptainer cannot use cgroups here",
 )
-FENCES = (OFFLINE, NAMED, LIMITS)
+ISOLATIONS = (OFFLINE, NAMED, LIMITS)
 
 
 @dataclass(frozen=True)
@@ -100,7 +99,7 @@ class Launch:
     program: str
     image: Path
     folder: Path  # empty, and seen by the machine that runs the task
-    fences: tuple[Isolation, ...]
+    isolations: tuple[Isolation, ...]
     allocated: bool  # Slurm chose the GPUs, and says which only on the node
 
     def command(self) -> list[str]:
@@ -143,7 +142,7 @@ class Launch:
         too_few = started < (rank_count(self.task) or 1) and ended.status in (0, APPTAINER_FAILED)
         if not started or too_few:
             raise NotStarted(said[-1000:])
-        capped = LIMITS in self.fences and bool(self.task.memory)
+        capped = LIMITS in self.isolations and bool(self.task.memory)
         return Exit(ended.status, out_of_memory=capped and ended.status == KILLED)
 
     def _options(self) -> list[str]:
@@ -152,15 +151,19 @@ class Launch:
         options += ["--no-mount", "home,cwd,hostfs", "--pwd", task.workdir.inside]
         # The ranks of a node find each other by process id and in /dev/shm. Asked for that
         # folder alone, Apptainer would silently give each rank a new one.
-        options += _mount("/dev", "/dev") if rank_count(task) else ["--pid", "--ipc"]
-        options += _mount(self.folder / "started", "/.linkmatrix")
-        options += _mount(self.folder / "variables", VARIABLES, read_only=True)
-        for folder in (task.workdir, *task.folders):
-            options += _mount(folder.local, folder.inside, read_only=folder.access == "read")
-        for device in () if rank_count(task) else task.devices:
-            options += _mount(device, device)
-        options += ["--nv"] if task.gpus else []
-        return options + [option for fence in self.fences for option in fence.options(task)]
+        options += _bind("/dev", "/dev") if rank_count(task) else ["--pid", "--ipc"]
+        options += _bind(self.folder / "started", "/.linkmatrix")
+        options += _bind(self.folder / "variables", VARIABLES, read_only=True)
+        for mount in task.mounts:
+            options += _bind(mount.local, mount.inside, read_only=mount.access == "read")
+        if not rank_count(task):
+            for device in task.devices:
+                options += _bind(device, device)
+        if task.gpus:
+            options.append("--nv")
+        for isolation in self.isolations:
+            options += isolation.options(task)
+        return options
 
     def _variables(self) -> dict[str, str]:
         task = self.task
@@ -178,7 +181,8 @@ class Launch:
         return variables
 
 
-def _mount(source: Path | str, target: str, *, read_only: bool = False) -> list[str]:
+def _bind(source: Path | str, target: str, *, read_only: bool = False) -> list[str]:
     """A line of CSV, which unlike --bind can hold any path."""
     quoted = str(source).replace('"', '""')
-    return ["--mount", f'type=bind,"source={quoted}",destination={target}' + ",ro" * read_only]
+    fields = f'type=bind,"source={quoted}",destination={target}'
+    return ["--mount", f"{fields},ro" if read_only else fields]

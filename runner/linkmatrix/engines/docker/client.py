@@ -100,12 +100,12 @@ def connected(host: HostEntry) -> Iterator[Clients]:
                 "its socket (usually docker) and log in again, or use --engine host"
             ) from error
         except (*FAULTS, OSError) as error:
-            advice = (
-                "" if host.address else "Start one, or run without containers with --engine host; "
-            )
+            advice = "`linkmatrix doctor` says more."
+            if not host.address:
+                advice = f"Start one, or run without containers with --engine host; {advice}"
+            why = line.broken or _cause(error)
             raise InfrastructureError(
-                f"no Docker engine answers at {line.address} ({line.broken or _cause(error)}). "
-                f"{advice}`linkmatrix doctor` says more."
+                f"no Docker engine answers at {line.address} ({why})", advice
             ) from error
         yield clients
     finally:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from threading import Event
 
-from linkmatrix.engines.base import Exit, Mount, Task
+from linkmatrix.engines.base import Advice, Engine, Exit, Task, Tool
 from linkmatrix.engines.docker.client import connected
 from linkmatrix.engines.docker.container import Containers, Tasks
 from linkmatrix.engines.docker.images import Images, image_files
@@ -15,17 +15,45 @@ from linkmatrix.engines.docker.resources import inspect_machine
 from linkmatrix.engines.docker.volumes import RemoteCache
 from linkmatrix.engines.log import Log
 from linkmatrix.images.model import FileReader, Image, Recipe
+from linkmatrix.site import debian
 from linkmatrix.spec.hosts import HostEntry
 from linkmatrix.store.store import Store
 
+ADVICE = Advice(
+    no_engine="install and start Docker (Debian: docker.io) and join the group docker, "
+    "set DOCKER_HOST to an engine or to Podman's socket, or use --engine host",
+    no_gpu="use a host with an NVIDIA GPU, its driver and the NVIDIA Container Toolkit",
+    broken_gpu="make nvidia-smi work on the host; install the NVIDIA Container Toolkit and restart "
+    "the engine, or for CDI (Podman 5.4, Docker 25) run `nvidia-ctk cdi generate`",
+    tools=(
+        Tool(
+            "mmdebstrap",
+            "makes `debian:` images with no registry",
+            "mmdebstrap and fakeroot",
+            debian.available,
+        ),
+    ),
+)
+NO_ENGINE_BY_SCHEME = {
+    "unix": "start the engine that listens there, and see that you may write to its socket",
+    "ssh": "make `ssh MACHINE docker version` work with no question asked: add your key to an "
+    "agent, the machine to known_hosts, and your user there to the group docker",
+    "tcp": "start the engine with --tlsverify, for a certificate that names this address, and "
+    "give `tls` the folder of ca.pem, cert.pem and key.pem",
+}
 
-class DockerEngine:
+
+class DockerEngine(Engine):
     name = "docker"
     has_images = makes_images = True
     allocates = False
 
     def __init__(self, host: HostEntry, store: Store) -> None:
         self._host, self._store = host, store
+        self.advice = ADVICE
+        if host.address:
+            scheme = host.address.partition(":")[0]
+            self.advice = replace(ADVICE, no_engine=NO_ENGINE_BY_SCHEME[scheme])
 
     @contextmanager
     def connect(self) -> Iterator[None]:
@@ -50,11 +78,6 @@ class DockerEngine:
     def identity(self) -> Mapping[str, object]:
         return {"engine": self.name, "cpu": self._machine.cpu}
 
-    def host_files(
-        self, script: str, env: Mapping[str, str], source: Path | None
-    ) -> Mapping[str, str]:
-        return {}
-
     def cores(self) -> int:
         return self._machine.cores
 
@@ -63,9 +86,6 @@ class DockerEngine:
             if recipe.base:  # the host that made it may have been lost since
                 recipe = replace(recipe, base=self._depot.image(recipe.base, stop))
             return self._images.provide(recipe, log, stop, refresh=refresh, keep=keep)
-
-    def path(self, folder: Mount) -> str:
-        return folder.inside
 
     def run(self, task: Task, log: Log, stop: Event) -> Exit:
         assert task.image
@@ -90,6 +110,5 @@ class DockerEngine:
             yield entry
 
     def clear(self, unused_seconds: float, *, dry_run: bool) -> int:
-        """Removes what the store left on the engine and has not used lately; gives how much."""
-        with self._clients.faults():
+        with self.connect(), self._clients.faults():
             return self._depot.clear(unused_seconds, dry_run=dry_run)

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from threading import Event
 
-from linkmatrix.engines.base import Exit, Mount, Task
+from linkmatrix.engines.base import Advice, Engine, Exit, Mount, Task, Tool
 from linkmatrix.engines.host.inputs import HostInputs
 from linkmatrix.engines.log import Log
 from linkmatrix.engines.process import run_process
@@ -23,9 +23,19 @@ COMPILERS = (
 )
 
 
-class HostEngine:
+class HostEngine(Engine):
     name = "host"
     has_images = makes_images = allocates = False
+    advice = Advice(
+        no_engine="install bash",
+        no_gpu="use a host with an NVIDIA GPU and its driver",
+        broken_gpu="make nvidia-smi work on the host",
+        tools=(
+            Tool("cc", "compiles C", "gcc"),
+            Tool("make", "runs makefiles", "make"),
+            Tool("nvcc", "compiles CUDA", "the CUDA toolkit and put its bin folder on PATH"),
+        ),
+    )
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -60,14 +70,11 @@ class HostEngine:
     ) -> Mapping[str, str]:
         return self._inputs.of(script, env, source)
 
-    def cores(self) -> int:
-        return len(os.sched_getaffinity(0))
-
     def image(self, recipe: Recipe, log: Log, stop: Event, *, refresh: bool, keep: bool) -> Image:
         raise InfrastructureError("the host engine has no images")
 
-    def path(self, folder: Mount) -> str:
-        return str(folder.local)
+    def path(self, mount: Mount) -> str:
+        return str(mount.local)
 
     def run(self, task: Task, log: Log, stop: Event) -> Exit:
         with self._store.scratch() as home:

@@ -26,6 +26,13 @@ MOST_SLOTS = 32  # unless the host states its own: sites limit the jobs that one
 
 class SlurmEngine(ApptainerEngine):
     allocates = True
+    advice = replace(
+        ApptainerEngine.advice,
+        no_gpu="give the host's `slurm` entry a `gres`, such as gpu:4; "
+        "`sinfo -o '%P %G'` lists them",
+        broken_gpu="see that `gres` and `partition` match `sinfo -o '%P %G'`, and that "
+        "nvidia-smi works in a job there",
+    )
 
     def __init__(self, site: Slurm, store: Store) -> None:
         super().__init__(store)
@@ -55,11 +62,12 @@ class SlurmEngine(ApptainerEngine):
     def cores(self) -> int:
         return min(sum(self._nodes), MOST_SLOTS)
 
-    def _puts_up(self, fence: Isolation, task: Task) -> bool:
-        return fence is not LIMITS and super()._puts_up(fence, task)  # those are Slurm's to enforce
+    def _isolations(self, task: Task) -> list[Isolation]:
+        """The limits are Slurm's to enforce."""
+        return [each for each in super()._isolations(task) if each is not LIMITS]
 
     def _start(self, launch: Launch, log: Log, notes: Log, stop: Event) -> Exit:
-        from linkmatrix.engines.slurm.submit import Submission
+        from linkmatrix.engines.slurm.submit import Submission  # submitit is an optional extra
 
         if launch.task.interactive:
             raise InputError(

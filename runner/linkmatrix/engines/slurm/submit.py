@@ -1,7 +1,4 @@
-"""One job, from its submission through submitit to its result. None outlives this.
-
-Follows a submitted job to its end, and tells the job's own result from the cluster's doing.
-"""
+"""One job, from its submission through submitit to its result. None outlives this."""
 
 import re
 import sys
@@ -16,7 +13,7 @@ from threading import Event
 import submitit
 from submitit.core.utils import FailedJobError, FailedSubmissionError
 
-from linkmatrix.engines.base import Exit, HostLost, Preempted, Task
+from linkmatrix.engines.base import KILLED, Exit, HostLost, Preempted, Task
 from linkmatrix.engines.log import Log
 from linkmatrix.engines.slurm import node
 from linkmatrix.engines.slurm.queue import Listed, NoAnswer, Queue, ask, meddling_variables
@@ -26,6 +23,8 @@ from linkmatrix.errors import InfrastructureError, Stopped
 OUTAGE_SECONDS = 120  # long enough for a controller to restart, or its backup to take over
 COMPLETING_SECONDS = 900
 SCHEDULER_SECONDS = 180
+FILE_DELAY_SECONDS = 90  # NFS may hide another machine's new file for a minute
+LEAVING_SECONDS = 60
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.25, 10
 
 # A suspended job's clock and measurements are spoilt, so it starts afresh too.
@@ -41,67 +40,6 @@ HOPELESS = re.compile(
     r"|(QOS|Assoc)Max\w*Per(Job|Node)\w*|QOSMin\w+|.*requeued.held",
     re.I,
 )
-
-
-def follow(
-    job_id: str, queue: Queue, notes: Log, stop: Event, catch_up: Callable[[], bool]
-) -> Listed:
-    """Gives the job's last listing. `catch_up` copies its output, and says if it has a result."""
-    submitted = asked = answered = changed = time.monotonic()
-    last: Listed | None = None
-    while not stop.wait(SHORTEST_PAUSE):
-        now = time.monotonic()
-        # Most jobs are short, and a long one minds a late answer less.
-        pause = min(max((now - changed) / 10, SHORTEST_PAUSE), LONGEST_PAUSE)
-        if catch_up():
-            pause = min(pause, 1)
-        if now - asked < pause:
-            continue
-        asked = now
-        try:
-            job = queue.jobs(max(submitted, now - pause)).get(job_id)
-        except NoAnswer:
-            if time.monotonic() - answered > OUTAGE_SECONDS:
-                raise
-            continue
-        answered = time.monotonic()
-        if job is None:
-            raise Preempted(f"Slurm job {job_id} vanished from the queue")
-        if job != last:
-            _note(job, last, notes)
-            last, changed = job, now
-        if _has_ended(job, now - changed):
-            return job
-    raise Stopped
-
-
-def describe(job: Listed) -> str:
-    return f"Slurm job {job.id}" + (f" on {job.nodes}" if job.nodes else "")
-
-
-def _note(job: Listed, last: Listed | None, notes: Log) -> None:
-    if job.nodes and not (last and last.nodes):
-        notes.say(describe(job))
-    elif job.state == "PENDING" and job.reason != "None":
-        notes.say(f"Slurm job {job.id} waits: {job.reason}")
-
-
-def _has_ended(job: Listed, unchanged_seconds: float) -> bool:
-    if job.preempted:
-        raise Preempted(f"{describe(job)} was pre-empted")
-    if job.state in TAKEN_AWAY:
-        raise Preempted(f"{describe(job)} {TAKEN_AWAY[job.state]}")
-    if job.state == "COMPLETING" and unchanged_seconds > COMPLETING_SECONDS:
-        raise Preempted(f"{describe(job)} is stuck in COMPLETING")
-    # Said at first of a partition that is only down, too, until the scheduler's next pass.
-    misfit = job.reason == "PartitionConfig" and unchanged_seconds > SCHEDULER_SECONDS
-    if job.state == "PENDING" and (misfit or HOPELESS.fullmatch(job.reason)):
-        raise InfrastructureError(f"Slurm would never start the job: {job.reason}")
-    return job.state in ENDED
-
-
-FILE_DELAY_SECONDS = 90  # NFS may hide another machine's new file for a minute
-LEAVING_SECONDS = 60
 UNREACHABLE = re.compile("Unable to contact slurm controller|Socket timed out|Zero Bytes", re.I)
 
 
@@ -124,12 +62,13 @@ class Submission:
 
     def run(self, command: Sequence[str], options: Options) -> Exit:
         # Known before sbatch answers, so that a job can be cancelled even if it never does.
-        name = "-".join([*re.findall(r"\w+", self.task.name[:60], re.A), uuid.uuid4().hex[:12]])
+        title = self.task.name or "probe"
+        name = "-".join([*re.findall(r"\w+", title[:60], re.A), uuid.uuid4().hex[:12]])
         job = None
         try:
             job = self._submit(command, {**options, "job_name": name, "chdir": str(self.folder)})
             result = job.paths.result_pickle
-            listed = follow(
+            listed = _follow(
                 job.job_id, self.queue, self.notes, self.stop, lambda: self._has(result)
             )
         except BaseException:
@@ -187,9 +126,9 @@ class Submission:
 
     def _result(self, job: submitit.Job[Exit | None], listed: Listed) -> Exit:
         """A result counts only if Slurm too says that the job ran to its end."""
-        what = describe(listed)
+        what = _describe(listed)
         if listed.state == "OUT_OF_MEMORY":
-            return Exit(137, out_of_memory=True)
+            return Exit(KILLED, out_of_memory=True)
         if listed.state == "TIMEOUT":
             raise InfrastructureError(f"{what} reached Slurm's time limit; see the host's `time`")
         if listed.state == "FAILED":
@@ -217,3 +156,60 @@ class Submission:
         self.log.write(said.encode() + b"\n")
         last = said.rpartition("\n")[2]
         return f"could not run linkmatrix, which the nodes need at {sys.executable} too: {last}"
+
+
+def _follow(
+    job_id: str, queue: Queue, notes: Log, stop: Event, catch_up: Callable[[], bool]
+) -> Listed:
+    """Gives the job's last listing. `catch_up` copies its output, and says if it has a result."""
+    submitted = asked = answered = changed = time.monotonic()
+    last: Listed | None = None
+    while not stop.wait(SHORTEST_PAUSE):
+        now = time.monotonic()
+        # Most jobs are short, and a long one minds a late answer less.
+        pause = min(max((now - changed) / 10, SHORTEST_PAUSE), LONGEST_PAUSE)
+        if catch_up():
+            pause = min(pause, 1)
+        if now - asked < pause:
+            continue
+        asked = now
+        try:
+            job = queue.jobs(max(submitted, now - pause)).get(job_id)
+        except NoAnswer:
+            if time.monotonic() - answered > OUTAGE_SECONDS:
+                raise
+            continue
+        answered = time.monotonic()
+        if job is None:
+            raise Preempted(f"Slurm job {job_id} vanished from the queue")
+        if job != last:
+            _note(job, last, notes)
+            last, changed = job, now
+        if _has_ended(job, now - changed):
+            return job
+    raise Stopped
+
+
+def _describe(job: Listed) -> str:
+    return f"Slurm job {job.id}" + (f" on {job.nodes}" if job.nodes else "")
+
+
+def _note(job: Listed, last: Listed | None, notes: Log) -> None:
+    if job.nodes and not (last and last.nodes):
+        notes.say(_describe(job))
+    elif job.state == "PENDING" and job.reason != "None":
+        notes.say(f"Slurm job {job.id} waits: {job.reason}")
+
+
+def _has_ended(job: Listed, unchanged_seconds: float) -> bool:
+    if job.preempted:
+        raise Preempted(f"{_describe(job)} was pre-empted")
+    if job.state in TAKEN_AWAY:
+        raise Preempted(f"{_describe(job)} {TAKEN_AWAY[job.state]}")
+    if job.state == "COMPLETING" and unchanged_seconds > COMPLETING_SECONDS:
+        raise Preempted(f"{_describe(job)} is stuck in COMPLETING")
+    # Said at first of a partition that is only down, too, until the scheduler's next pass.
+    misfit = job.reason == "PartitionConfig" and unchanged_seconds > SCHEDULER_SECONDS
+    if job.state == "PENDING" and (misfit or HOPELESS.fullmatch(job.reason)):
+        raise InfrastructureError(f"Slurm would never start the job: {job.reason}")
+    return job.state in ENDED
