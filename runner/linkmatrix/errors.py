@@ -18,9 +18,9 @@ class InfrastructureError(LinkmatrixError):
 
     exit_status = 3
 
-    def __init__(self, cause: str, advice: str = "") -> None:
+    def __init__(self, cause: object, advice: str = "") -> None:
         super().__init__(f"{cause}. {advice}" if advice else cause)
-        self.cause = cause
+        self.cause = str(cause)
         self.advice = advice
 
 

@@ -1,10 +1,10 @@
+"""An image, and the recipe that it is made from."""
+
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 FileReader = Callable[[str], Path | None]
-
-
 # By where they are installed, then by name: the version, a space, and a hash.
 Packages = Mapping[str, Mapping[str, str]]
 

@@ -1,10 +1,7 @@
-"""How an image, or a newer entry of the lock, differs from what is locked.
+"""An image's packages: listing them, pinning a build to them, and comparing two lists.
 
-Tells the package managers of an image build which versions a lock wants.
-
-Lists the packages of an image from its archive, in the format of `docker save`.
-
-Nothing in the image runs, so it needs no shell, and what only root may read is listed too.
+They are read from the image's archive. Nothing in the image runs, so it needs no shell, and what
+only root may read is listed too.
 """
 
 import csv
@@ -19,6 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from linkmatrix.errors import InfrastructureError
+from linkmatrix.images.layers import WHITEOUT, ImageArchive, Layer
 from linkmatrix.images.model import Image, Packages
 from linkmatrix.store.store import Store, key_of
 
@@ -32,10 +30,20 @@ _WANTED = re.compile(
     r"|/conda-meta/[^/]+\.json$|\.dist-info/(RECORD|INSTALLER)$"
 )
 _OF_THE_INSTALLER = re.compile(r"\.dist-info/(INSTALLER|REQUESTED|direct_url\.json|uv_\w+\.json)$")
-_WHITEOUT, _OPAQUE = ".wh.", ".wh..wh..opq"
+
+CONDA_ARGUMENT = "LINKMATRIX_CONDA_PINS"
+_APT_FILE = "/etc/apt/preferences.d/00-linkmatrix-lock"
+_PIP_FILE = "/etc/linkmatrix-pip-constraints.txt"
 
 Files = Mapping[str, bytes]
 Found = Iterator[tuple[str, str, str]]  # group, name, version and hash
+
+
+@dataclass(frozen=True)
+class Steering:
+    files: dict[str, bytes]  # for the build's context
+    args: dict[str, str]
+    lines: tuple[str, ...]  # for the start of each stage
 
 
 def packages_of(
@@ -64,35 +72,32 @@ def list_packages(archive: Path) -> Packages:
     groups: dict[str, dict[str, str]] = defaultdict(dict)
     for group, name, release in (*_debian(files), *_conda(files), *_pypi(files)):
         groups[group][name] = release
-    others = filter(None, map(_OTHER_DATABASES.search, files))
-    return {**groups, **{f"{UNREAD} {found[1] or found[2]}": {} for found in others}}
+    for path in files:
+        if other := _OTHER_DATABASES.search(path):
+            groups[f"{UNREAD} {other[1] or other[2]}"] = {}
+    return dict(groups)
 
 
-def _databases(archive: Path) -> Files:
+def _databases(file: Path) -> Files:
     files: dict[str, bytes] = {}
-    with tarfile.open(archive) as outer:
-        manifest = outer.extractfile("manifest.json")
-        for name in json.loads(manifest.read() if manifest else b"")[0]["Layers"]:
-            with tarfile.open(fileobj=outer.extractfile(name)) as layer:
-                files = _after(layer, files)
+    with tarfile.open(file) as tar:
+        archive = ImageArchive(tar)
+        for name in archive.manifest["Layers"]:
+            layer = Layer(archive.part(name))
+            files = {path: files[path] for path in files if not layer.deletes(path)}
+            files.update(_databases_in(layer))
     return files
 
 
-def _after(layer: tarfile.TarFile, below: Files) -> dict[str, bytes]:
-    added, deleted = {}, []
-    for member in layer:
-        path = posixpath.normpath("/" + member.name.lstrip("/"))
-        folder, name = posixpath.split(path)
-        if name.startswith(_WHITEOUT):
-            gone = "" if name == _OPAQUE else name.removeprefix(_WHITEOUT)
-            deleted.append(posixpath.join(folder, gone).rstrip("/") + "/")
-        elif _OTHER_DATABASES.search(path):
-            added[path] = b""
+def _databases_in(layer: Layer) -> Iterator[tuple[str, bytes]]:
+    for path, member in layer.members.items():
+        if posixpath.basename(path).startswith(WHITEOUT):
+            continue
+        if _OTHER_DATABASES.search(path):
+            yield path, b""
         elif _WANTED.search(path) and (member.isreg() or member.islnk()):
-            content = layer.extractfile(member)
-            added[path] = content.read() if content else b""
-    hidden = tuple(deleted)
-    return {path: below[path] for path in below if not f"{path}/".startswith(hidden)} | added
+            content = layer.tar.extractfile(member)
+            yield path, content.read() if content else b""
 
 
 def _debian(files: Files) -> Found:
@@ -136,36 +141,26 @@ def _pypi(files: Files) -> Found:
         if files.get(path.removesuffix("RECORD") + "INSTALLER", b"").strip() == b"conda":
             continue
         rows = csv.reader(content.decode(errors="replace").splitlines())
-        hashes = [r[:2] for r in rows if r[1:] and r[1] and not _OF_THE_INSTALLER.search(r[0])]
+        hashed = [row[:2] for row in rows if len(row) > 1 and row[1]]
+        hashes = [[file, digest] for file, digest in hashed if not _OF_THE_INSTALLER.search(file)]
         name = re.sub(r"[_.]+", "-", found[2]).lower()
         yield f"{PYPI} {found[1] or '/'}", name, f"{found[3]} sha256:{key_of(sorted(hashes))}"
-
-
-CONDA_ARGUMENT = "LINKMATRIX_CONDA_PINS"
-
-_APT_FILE = "/etc/apt/preferences.d/00-linkmatrix-lock"
-_PIP_FILE = "/etc/linkmatrix-pip-constraints.txt"
-
-
-@dataclass(frozen=True)
-class Steering:
-    files: dict[str, bytes]  # for the build's context
-    args: dict[str, str]
-    lines: tuple[str, ...]  # for the start of each stage
 
 
 def steering(packages: Packages) -> Steering:
     pip = "".join(f"{name}=={version}\n" for name, version in _versions(packages, PYPI))
     conda = " ".join(f"{name}={version}" for name, version in _versions(packages, CONDA))
-    texts = {_APT_FILE: apt_preferences(packages), _PIP_FILE: pip}
-    args = {CONDA_ARGUMENT: conda, "PIP_CONSTRAINT": pip and _PIP_FILE}
-    targets = {f".linkmatrix{path}": path for path, text in texts.items() if text}
-    given = {name: value for name, value in args.items() if value}
-    return Steering(
-        {name: texts[path].encode() for name, path in targets.items()},
-        given,
-        (*(f"COPY {name} {path}" for name, path in targets.items()), *(f"ARG {n}" for n in given)),
-    )
+    files, args, lines = {}, {}, []
+    for path, text in ((_APT_FILE, apt_preferences(packages)), (_PIP_FILE, pip)):
+        if text:
+            files[f".linkmatrix{path}"] = text.encode()
+            lines.append(f"COPY .linkmatrix{path} {path}")
+    if conda:
+        args[CONDA_ARGUMENT] = conda
+    if pip:
+        args["PIP_CONSTRAINT"] = _PIP_FILE
+    lines += [f"ARG {name}" for name in args]
+    return Steering(files, args, tuple(lines))
 
 
 def apt_preferences(packages: Packages) -> str:

@@ -16,11 +16,6 @@ from linkmatrix.store import checksums
 from linkmatrix.store.store import Store, key_of
 
 
-def _as_in_tag(name: str, value: str) -> str:
-    """A tag is published with its image, and would let anyone test a guess at a password."""
-    return value.rpartition("@")[2] if name.lower() in PROXY_VARIABLES else value
-
-
 class KeptImages:
     def __init__(self, store: Store, cpu: str) -> None:
         self._store, self._cpu = store, cpu
@@ -33,21 +28,24 @@ class KeptImages:
         locked = [pins.content, pins.packages] if pins else []
         if recipe.debian:
             return self._tag("debian", [recipe.debian, *locked] if pins else recipe.debian)
-        known = {**recipe.references, **({recipe.base.id: recipe.base} if recipe.base else {})}
-        bases = [
-            (referenced(name) if referenced and name not in known else known[name]).digest
-            for name in dockerfile.base_references(dockerfile.read(recipe), recipe.args)
-        ]
+        known = dict(recipe.references)
+        if recipe.base:
+            known[recipe.base.id] = recipe.base
+        bases = []
+        for name in dockerfile.base_references(dockerfile.read(recipe), recipe.args):
+            base = referenced(name) if referenced and name not in known else known[name]
+            bases.append(base.digest)
         args = {name: _as_in_tag(name, value) for name, value in recipe.args.items()}
         return self._tag(recipe.name, [recipe.context_digest, args, bases, *locked])
 
     def find(self, tag: str) -> Image | None:
         record = self._store.recall(self._key(tag))
-        if not record or not checksums.is_intact(self._store, self._archive(record["id"])):
+        if not record:
             return None
-        return Image(
-            record["id"], record["digest"], archive=self._archive(record["id"]), tags=(tag,)
-        )
+        archive = self._archive(record["id"])
+        if not checksums.is_intact(self._store, archive):
+            return None
+        return Image(record["id"], record["digest"], archive=archive, tags=(tag,))
 
     def keep(self, tag: str, image: Image, content: Callable[[], Iterable[bytes]]) -> Image:
         """`content` gives the image in the format of `docker save`."""
@@ -85,3 +83,8 @@ class KeptImages:
 
     def _archive(self, image_id: str) -> Path:
         return self._store.area("images", key_of(image_id)) / "image.tar"
+
+
+def _as_in_tag(name: str, value: str) -> str:
+    """A tag is published with its image, and would let anyone test a guess at a password."""
+    return value.rpartition("@")[2] if name.lower() in PROXY_VARIABLES else value

@@ -4,11 +4,11 @@ import io
 import json
 import tarfile
 from pathlib import Path
-from typing import Any
 
 import docker
 
 from linkmatrix.errors import InfrastructureError
+from linkmatrix.images.layers import ImageArchive, add_file
 from linkmatrix.site.credentials import Mask
 from linkmatrix.store.store import Store
 
@@ -35,33 +35,20 @@ def hide_credentials(
 
 
 def _rewrite(saved: Path, copy: Path, tag: str, mask: Mask) -> None:
-    with tarfile.open(saved) as old, tarfile.open(copy, "w") as new:
-        (manifest,) = _read(old, "manifest.json")
-        config = _read(old, manifest["Config"])
+    with tarfile.open(saved) as tar, tarfile.open(copy, "w") as new:
+        old = ImageArchive(tar)
+        config = old.config()
         config.pop("container_config", None)  # the last step, once more
         for step in config["history"]:
             step["created_by"] = mask.hide_in_text(step.get("created_by", ""))
         layers = []
-        for number, name in enumerate(manifest["Layers"]):
-            content = old.extractfile(name)  # a layer that occurs twice is a link
-            assert content
+        for number, name in enumerate(old.manifest["Layers"]):
+            content = old.part(name)  # a layer that occurs twice is a link
             member = tarfile.TarInfo(f"{number}.tar")
             member.size = content.seek(0, io.SEEK_END)
             content.seek(0)
             new.addfile(member, content)
             layers.append(member.name)
-        _add(new, "config.json", config)
-        _add(new, "manifest.json", [{"Config": "config.json", "RepoTags": [tag], "Layers": layers}])
-
-
-def _read(archive: tarfile.TarFile, name: str) -> Any:
-    content = archive.extractfile(name)
-    assert content
-    return json.load(content)
-
-
-def _add(archive: tarfile.TarFile, name: str, document: object) -> None:
-    content = json.dumps(document).encode()
-    member = tarfile.TarInfo(name)
-    member.size = len(content)
-    archive.addfile(member, io.BytesIO(content))
+        manifest = [{"Config": "config.json", "RepoTags": [tag], "Layers": layers}]
+        add_file(new, "config.json", json.dumps(config).encode())
+        add_file(new, "manifest.json", json.dumps(manifest).encode())
