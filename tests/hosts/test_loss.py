@@ -97,7 +97,7 @@ def test_a_job_whose_container_or_connection_is_ended_is_tried_again(
 
 
 def test_a_connection_that_alone_falls_silent_ends(far, sshd):
-    line = Connection(address_of(HostEntry(address=sshd.to(far))), patience=3)
+    line = Connection(address_of(HostEntry(address=sshd.to(far))), timeout=3)
     with closing(line), line.dial() as connection, ExitStack() as thaw:
         thaw.callback(sshd.signal_sessions, signal.SIGKILL)
         sshd.signal_sessions(signal.SIGSTOP)

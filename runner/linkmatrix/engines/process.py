@@ -1,7 +1,4 @@
-"""Runs a local command into a log.
-
-Ends a running command at its time limit, or when the run is interrupted.
-"""
+"""Runs a local command into a log, and ends it at its timeout or at an interruption."""
 
 import os
 import select
@@ -17,32 +14,6 @@ from typing import IO
 from linkmatrix.engines.base import Exit
 from linkmatrix.engines.log import Log
 from linkmatrix.errors import Stopped
-
-
-@contextmanager
-def watch(kill: Callable[[], None], timeout: float | None, stop: Event) -> Iterator[Event]:
-    """Gives an event that is set if the time ran out. Raises `Stopped` after an interruption."""
-    done, timed_out, stopped = Event(), Event(), Event()
-    started = time.monotonic()
-
-    def guard() -> None:
-        while not done.wait(0.05):
-            late = timeout is not None and time.monotonic() - started > timeout
-            if late or stop.is_set():
-                (timed_out if late else stopped).set()
-                kill()
-                return
-
-    thread = Thread(target=guard, daemon=True)
-    thread.start()
-    try:
-        yield timed_out
-    finally:
-        done.set()
-        thread.join()
-    if stopped.is_set():
-        raise Stopped
-
 
 # Does what `_kill_session` does, once nobody holds its standard input open.
 GUARD = """
@@ -94,6 +65,34 @@ def run_process(
                 break
     status = process.returncode
     return Exit(status if status >= 0 else 128 - status, timed_out.is_set())
+
+
+@contextmanager
+def watch(kill: Callable[[], None], timeout: float | None, stop: Event) -> Iterator[Event]:
+    """Gives an event that is set if the time ran out. Raises `Stopped` after an interruption."""
+    done, timed_out, stopped = Event(), Event(), Event()
+    started = time.monotonic()
+
+    def wait() -> None:
+        while not done.wait(0.05):
+            if timeout is not None and time.monotonic() - started > timeout:
+                timed_out.set()
+            elif stop.is_set():
+                stopped.set()
+            else:
+                continue
+            kill()
+            return
+
+    thread = Thread(target=wait, daemon=True)
+    thread.start()
+    try:
+        yield timed_out
+    finally:
+        done.set()
+        thread.join()
+    if stopped.is_set():
+        raise Stopped
 
 
 @contextmanager

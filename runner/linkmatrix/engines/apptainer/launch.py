@@ -66,13 +66,18 @@ def _offline(task: Task) -> list[str]:
 
 
 def _named(task: Task) -> list[str]:
-    name = task.hostname or (_offline(task) and "localhost")  # the one that resolves offline
-    return ["--hostname", name] if name else []
+    if task.hostname:
+        return ["--hostname", task.hostname]
+    return ["--hostname", "localhost"] if _offline(task) else []  # the one that resolves offline
 
 
 def _limits(task: Task) -> list[str]:
-    memory = [f"--memory={task.memory}", f"--memory-swap={task.memory}"] if task.memory else []
-    return memory + ([f"--cpus={task.cpus:.2f}"] if task.cpus else [])
+    options = []
+    if task.memory:
+        options += [f"--memory={task.memory}", f"--memory-swap={task.memory}"]
+    if task.cpus:
+        options.append(f"--cpus={task.cpus:.2f}")
+    return options
 
 
 OFFLINE = Isolation(

@@ -45,40 +45,30 @@ def converted(
         if checksums.is_intact(store, file):
             return file
         log.say("converting the image for Apptainer, once")
-        options = UNCOMPRESSED if release >= TAKES_MKSQUASHFS_ARGS else ()
-        # Unpacking needs a local disk: shared file systems lack the attributes, and are slow at it.
-        unpacked = Path(tempfile.mkdtemp(dir=os.environ.get("APPTAINER_TMPDIR")))
-        said = BytesIO()
-        try:
-            with store.scratch() as folder:
-                # Named from its own folder, since a colon in its path would start a tag.
-                source = f"docker-archive:{image.archive.name}"
-                ended = run_process(
-                    [
-                        program,
-                        "--quiet",
-                        "--nocolor",
-                        "build",
-                        *options,
-                        str(folder / file.name),
-                        source,
-                    ],
-                    Log(said),
-                    stop,
-                    cwd=image.archive.parent,
-                    env={
-                        "PATH": search_path(program),
-                        "APPTAINER_DISABLE_CACHE": "1",
-                        **dict.fromkeys(("HOME", "TMPDIR", "APPTAINER_TMPDIR"), str(unpacked)),
-                    },
-                )
-                if ended.status:
-                    why = said.getvalue().decode(errors="replace").strip()[-1000:]
-                    raise InfrastructureError(f"Apptainer cannot convert {image.archive}: {why}")
-                checksums.put(store, folder / file.name, file)
-        finally:
-            tree.remove(unpacked)
+        build = [program, "--quiet", "--nocolor", "build"]
+        if release >= TAKES_MKSQUASHFS_ARGS:
+            build += UNCOMPRESSED
+        with store.scratch() as folder:
+            _convert(build, image.archive, folder / file.name, stop)
+            checksums.put(store, folder / file.name, file)
     return file
+
+
+def _convert(build: list[str], archive: Path, target: Path, stop: Event) -> None:
+    # Unpacking needs a local disk: shared file systems lack the attributes, and are slow at it.
+    unpacked = tempfile.mkdtemp(dir=os.environ.get("APPTAINER_TMPDIR"))
+    env = {"PATH": search_path(build[0]), "APPTAINER_DISABLE_CACHE": "1"}
+    env |= dict.fromkeys(("HOME", "TMPDIR", "APPTAINER_TMPDIR"), unpacked)
+    # Named from its own folder, since a colon in its path would start a tag.
+    command = [*build, str(target), f"docker-archive:{archive.name}"]
+    said = BytesIO()
+    try:
+        ended = run_process(command, Log(said), stop, cwd=archive.parent, env=env)
+    finally:
+        tree.remove(Path(unpacked))
+    if ended.status:
+        why = said.getvalue().decode(errors="replace").strip()[-1000:]
+        raise InfrastructureError(f"Apptainer cannot convert {archive}: {why}")
 
 
 def _missing(what: str, store: Store) -> InfrastructureError:

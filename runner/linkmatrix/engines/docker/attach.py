@@ -1,7 +1,4 @@
-"""Joins this process's standard input and output to a container.
-
-Follows the output of a container.
-"""
+"""A container's streams: followed into a log, or joined to this process's own."""
 
 import json
 import os
@@ -33,10 +30,10 @@ STANDARD_ERROR = 2
 class Attachment:
     """The library's own hides a broken connection, and can stall on what TLS has buffered."""
 
-    def __init__(self, line: Connection, version: str, container: str, log: Log) -> None:
+    def __init__(self, connection: Connection, version: str, container: str, log: Log) -> None:
         self._log = log
-        self._said = b""  # by the witness, or by whatever failed to start it
-        self._socket = line.dial()
+        self._said = b""  # by the entrypoint wrapper, or by whatever failed to start it
+        self._socket = connection.dial()
         path = f"/v{version}/containers/{container}/attach?stream=1&stdout=1&stderr=1"
         headers = ("Host: docker", "Connection: Upgrade", "Upgrade: tcp", "Content-Length: 0")
         self._socket.sendall("\r\n".join([f"POST {path} HTTP/1.1", *headers, "", ""]).encode())
@@ -90,24 +87,24 @@ def attend(api: docker.APIClient, container: str, has_terminal: bool) -> None:
     """Starts the container, and returns when it ends."""
     streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
     over = Event()
-    with closing(api.attach_socket(container, params=streams)) as connection, _raw(has_terminal):
-        channel = getattr(connection, "_sock", connection)
+    with closing(api.attach_socket(container, params=streams)) as attached, _raw(has_terminal):
+        channel = getattr(attached, "_sock", attached)
         channel.settimeout(None)
         api.start(container)
         if has_terminal:
             with suppress(APIError):
                 size = shutil.get_terminal_size()
                 api.resize(container, height=size.lines, width=size.columns)
-        Thread(target=_type, args=(channel, over), daemon=True).start()
+        Thread(target=_forward_input, args=(channel, over), daemon=True).start()
         try:
-            for _, data in frames_iter(connection, has_terminal):
+            for _, data in frames_iter(attached, has_terminal):
                 sys.stdout.buffer.write(data)
                 sys.stdout.buffer.flush()
         finally:
             over.set()
 
 
-def _type(channel: Any, over: Event) -> None:
+def _forward_input(channel: Any, over: Event) -> None:
     with suppress(OSError):  # the shell ended first
         while not over.is_set():
             if select.select([0], [], [], 0.1)[0]:

@@ -9,7 +9,7 @@ from typing import Any
 import docker
 import requests
 import urllib3
-from docker.errors import APIError, DockerException
+from docker.errors import APIError, DockerException, NotFound
 
 from linkmatrix.engines.base import HostLost, Preempted
 from linkmatrix.engines.docker.connection import Connection, address_of
@@ -23,17 +23,17 @@ BROKEN = (requests.RequestException, urllib3.exceptions.HTTPError, HTTPException
 FAULTS = (DockerException, *BROKEN)
 
 
-class _OverTheLine(requests.adapters.HTTPAdapter):
+class _Transport(requests.adapters.HTTPAdapter):
     """Stands in for the library's transports, whose connections cannot be cut."""
 
-    def __init__(self, line: Connection) -> None:
-        class Connection(urllib3.connection.HTTPConnection):
+    def __init__(self, connection: Connection) -> None:
+        class Dialled(urllib3.connection.HTTPConnection):
             def connect(self) -> None:
-                self.sock = line.dial()
+                self.sock = connection.dial()
 
         super().__init__()
         self._pool = urllib3.HTTPConnectionPool("docker", maxsize=64)
-        self._pool.ConnectionCls = Connection
+        self._pool.ConnectionCls = Dialled
 
     def get_connection_with_tls_context(self, *_: Any, **__: Any) -> urllib3.HTTPConnectionPool:
         return self._pool
@@ -45,9 +45,9 @@ class _OverTheLine(requests.adapters.HTTPAdapter):
 class Clients:
     """One client for each thread, since the library's are not safe to share."""
 
-    def __init__(self, line: Connection) -> None:
-        self.line = line
-        self._transport = _OverTheLine(line)
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self._transport = _Transport(connection)
         self._local = threading.local()
         self._version = self._client("1.41").version(api_version=False)["ApiVersion"]
 
@@ -58,6 +58,12 @@ class Clients:
         api: docker.APIClient = self._local.api
         return api
 
+    def find_image(self, name: str) -> dict[str, Any] | None:
+        try:
+            return dict(self.api.inspect_image(name))
+        except NotFound:
+            return None
+
     def _client(self, version: str) -> docker.APIClient:
         api = docker.APIClient("unix:///dev/null", version, CALL_SECONDS)
         api.mount("http+docker://", self._transport)
@@ -67,49 +73,49 @@ class Clients:
     @contextmanager
     def faults(self, stop: threading.Event | None = None) -> Iterator[None]:
         """Whatever went wrong in here, it is the host's loss if the engine is gone."""
-        line = self.line
-        line.stop = stop or line.stop
+        connection, address = self.connection, self.connection.address
+        connection.stop = stop or connection.stop
         try:
             yield
         except Stopped:
             raise
         except Exception as error:
-            if line.stop.is_set():
+            if connection.stop.is_set():
                 raise Stopped from error
             if isinstance(error, requests.Timeout):
-                line.cut(f"a call took more than {CALL_SECONDS} s")
-            if not line.answers():
-                raise HostLost(f"lost the engine at {line.address}: {line.broken}") from error
+                connection.cut(f"a call took more than {CALL_SECONDS} s")
+            if not connection.answers():
+                raise HostLost(f"lost the engine at {address}: {connection.broken}") from error
             if isinstance(error, DockerException | requests.HTTPError):
                 raise InfrastructureError(f"Docker: {_cause(error)}") from error
             if isinstance(error, BROKEN):
-                raise Preempted(f"a connection to {line.address} broke: {_cause(error)}") from error
+                raise Preempted(f"a connection to {address} broke: {_cause(error)}") from error
             raise
 
 
 @contextmanager
 def connected(host: HostEntry) -> Iterator[Clients]:
-    line = Connection(address_of(host), host.lost_after)
+    connection = Connection(address_of(host), host.lost_after)
     try:
         try:
-            line.open()
-            clients = Clients(line)
+            connection.open()
+            clients = Clients(connection)
         except PermissionError as error:
             raise InfrastructureError(
-                f"you may not use the Docker engine at {line.address}: join the group that owns "
-                "its socket (usually docker) and log in again, or use --engine host"
+                f"you may not use the Docker engine at {connection.address}: join the group that "
+                "owns its socket (usually docker) and log in again, or use --engine host"
             ) from error
         except (*FAULTS, OSError) as error:
             advice = "`linkmatrix doctor` says more."
             if not host.address:
                 advice = f"Start one, or run without containers with --engine host; {advice}"
-            why = line.broken or _cause(error)
+            why = connection.broken or _cause(error)
             raise InfrastructureError(
-                f"no Docker engine answers at {line.address} ({why})", advice
+                f"no Docker engine answers at {connection.address} ({why})", advice
             ) from error
         yield clients
     finally:
-        line.close()
+        connection.close()
 
 
 def _cause(error: BaseException) -> str:

@@ -1,7 +1,4 @@
-"""Runs one task in a container.
-
-The life of containers: none outlives its job, or the next run after a kill.
-"""
+"""Runs tasks in containers. None outlives its job, or the next run after a kill."""
 
 import socket
 import sys
@@ -14,9 +11,9 @@ from typing import Any
 
 import docker
 from docker.errors import APIError
-from docker.types import Mount
+from docker.types import Mount as DockerMount
 
-from linkmatrix.engines.base import DeviceUnavailable, Exit, Preempted, Task
+from linkmatrix.engines.base import KILLED, DeviceUnavailable, Exit, Preempted, Task
 from linkmatrix.engines.docker import attach, entrypoint
 from linkmatrix.engines.docker.attach import Attachment
 from linkmatrix.engines.docker.client import FAULTS, Clients
@@ -33,11 +30,12 @@ from linkmatrix.errors import InfrastructureError
 from linkmatrix.images.model import Image
 from linkmatrix.store.store import Store
 
+START_SECONDS = 900  # for copying a large tree on a busy disk
+
 
 class Containers:
     def __init__(self, clients: Clients, store: Store) -> None:
-        self.line = clients.line
-        self._clients = clients
+        self.clients = clients
         self._store = store
         self._place = f"{socket.gethostname()}:{store.root}"
         self._owner = uuid.uuid4().hex
@@ -45,12 +43,12 @@ class Containers:
 
     @property
     def api(self) -> docker.APIClient:
-        return self._clients.api
+        return self.clients.api
 
     @contextmanager
     def owned(self) -> Iterator[None]:
         """What has `labels` names a lock that its process holds; a free lock marks an orphan."""
-        with self._clients.faults():
+        with self.clients.faults():
             self._remove_orphans()
         try:
             with self._store.lock(self._owner):
@@ -85,25 +83,22 @@ class Containers:
             self.api.remove_container(container, v=True, force=True)
 
 
-KILLED = 137
-START_SECONDS = 900  # for copying a large tree on a busy disk
-
-
 @dataclass(frozen=True)
 class Layout:
-    """How a task's folders get into its container, and out again."""
+    """How a task's mounts get into its container, and out again."""
 
-    mounts: Sequence[Mount]
+    mounts: Sequence[DockerMount]
     copies: Mapping[str, str] = field(default_factory=dict)  # a folder, and what it starts as
     before: Callable[[str], None] = lambda container: None
     after: Callable[[str], None] = lambda container: None
 
 
 def bound(task: Task) -> Layout:
-    folders = (task.workdir, *task.folders)
-    return Layout(
-        [Mount(f.inside, str(f.local), "bind", read_only=f.access == "read") for f in folders]
-    )
+    mounts = []
+    for mount in task.mounts:
+        read_only = mount.access == "read"
+        mounts.append(DockerMount(mount.inside, str(mount.local), "bind", read_only=read_only))
+    return Layout(mounts)
 
 
 @dataclass(frozen=True)
@@ -113,11 +108,10 @@ class Tasks:
 
     def run(self, task: Task, layout: Layout, log: Log, stop: Event) -> Exit:
         *first, last = self.machine.gpu_routes
-        for route in first if task.gpus else ():
-            try:
-                return self._run(task, layout, route, log, stop)
-            except DeviceUnavailable:
-                continue
+        if task.gpus:
+            for route in first:
+                with suppress(DeviceUnavailable):
+                    return self._run(task, layout, route, log, stop)
         return self._run(task, layout, last, log, stop)
 
     def _run(self, task: Task, layout: Layout, route: GpuRoute, log: Log, stop: Event) -> Exit:
@@ -158,7 +152,8 @@ class Tasks:
 
     def _start_and_follow(self, container: str, task: Task, log: Log, stop: Event) -> Exit:
         api = self.containers.api
-        with closing(Attachment(self.containers.line, api.api_version, container, log)) as output:
+        connection = self.containers.clients.connection
+        with closing(Attachment(connection, api.api_version, container, log)) as output:
             api.start(container)
             with watch(output.hang_up, START_SECONDS, stop):
                 started = output.await_start()

@@ -10,7 +10,7 @@ from linkmatrix.engines.base import Advice, Engine, Exit, Task, Tool
 from linkmatrix.engines.docker.client import connected
 from linkmatrix.engines.docker.container import Containers, Tasks
 from linkmatrix.engines.docker.images import Images, image_files
-from linkmatrix.engines.docker.mounts import Folders
+from linkmatrix.engines.docker.mounts import Mounter
 from linkmatrix.engines.docker.resources import inspect_machine
 from linkmatrix.engines.docker.volumes import RemoteCache
 from linkmatrix.engines.log import Log
@@ -64,13 +64,13 @@ class DockerEngine(Engine):
             self._images = Images(clients, self._machine, self._store)
             self._containers = Containers(clients, self._store)
             self._tasks = Tasks(self._containers, self._machine)
-            self._depot = RemoteCache(self._containers, self._store)
-            self._folders = Folders(self._tasks, self._depot, self._store)
+            self._remote_cache = RemoteCache(self._containers, self._store)
+            self._mounter = Mounter(self._tasks, self._remote_cache, self._store)
             with self._containers.owned():
                 try:
                     yield
                 finally:
-                    clients.line.hurry()
+                    clients.connection.hurry()
 
     def describe(self) -> str:
         return f"{self._machine.product} {self._machine.version} ({self._machine.cpu})"
@@ -84,21 +84,21 @@ class DockerEngine(Engine):
     def image(self, recipe: Recipe, log: Log, stop: Event, *, refresh: bool, keep: bool) -> Image:
         with self._clients.faults(stop):
             if recipe.base:  # the host that made it may have been lost since
-                recipe = replace(recipe, base=self._depot.image(recipe.base, stop))
+                recipe = replace(recipe, base=self._remote_cache.image(recipe.base, stop))
             return self._images.provide(recipe, log, stop, refresh=refresh, keep=keep)
 
     def run(self, task: Task, log: Log, stop: Event) -> Exit:
         assert task.image
         with self._clients.faults(stop):
-            task = replace(task, image=self._depot.image(task.image, stop))
-            return self._tasks.run(task, self._folders.layout(task, stop), log, stop)
+            task = replace(task, image=self._remote_cache.image(task.image, stop))
+            return self._tasks.run(task, self._mounter.layout(task, stop), log, stop)
 
     @contextmanager
     def files(self, image: Image | None) -> Iterator[FileReader]:
         assert image
 
         def here() -> Image:
-            return self._depot.image(image, self._clients.line.stop)
+            return self._remote_cache.image(image, self._clients.connection.stop)
 
         with image_files(self._containers, image.digest, here, self._store) as reader:
 
@@ -111,4 +111,4 @@ class DockerEngine(Engine):
 
     def clear(self, unused_seconds: float, *, dry_run: bool) -> int:
         with self.connect(), self._clients.faults():
-            return self._depot.clear(unused_seconds, dry_run=dry_run)
+            return self._remote_cache.clear(unused_seconds, dry_run=dry_run)

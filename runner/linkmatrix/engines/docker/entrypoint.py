@@ -1,12 +1,12 @@
-"""The shell that stands between a container and a job's command, and tells how that ended.
+"""The entrypoint wrapper: a shell that runs a job's command, and tells how that ended.
 
 The engine's own word will not do. When it shuts down it ends its containers, which then look like
 failed tests, or like passed ones if they leave gracefully; and a broken connection looks like the
-end of the output. The witness writes to standard error, which the command does not have.
+end of the output. The wrapper writes to standard error, which the command does not have.
 """
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from linkmatrix.engines.base import Task
 from linkmatrix.store.tree import SOURCE_DATE_EPOCH
@@ -14,7 +14,7 @@ from linkmatrix.store.tree import SOURCE_DATE_EPOCH
 STARTED = b"linkmatrix: started\n"
 ENDED = b"linkmatrix: ended "
 
-# In a process group of its own, so that the command's `kill 0` spares the witness.
+# In a process group of its own, so that the command's `kill 0` spares the wrapper.
 RUN = f"""
 echo {STARTED.decode().strip()} >&2
 set -m
@@ -49,8 +49,6 @@ def command(task: Task, copies: Mapping[str, str]) -> list[str]:
 
 
 def _copy(original: str, folder: str) -> str:
-    steps: Sequence[Sequence[str]] = (
-        ["cp", "-a", f"{original}/.", folder],
-        ["touch", "-d", f"@{SOURCE_DATE_EPOCH}", folder],
-    )
-    return " && ".join(map(shlex.join, steps)) + " || exit"
+    copy = shlex.join(["cp", "-a", f"{original}/.", folder])
+    touch = shlex.join(["touch", "-d", f"@{SOURCE_DATE_EPOCH}", folder])
+    return f"{copy} && {touch} || exit"

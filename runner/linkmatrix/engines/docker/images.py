@@ -1,14 +1,9 @@
-"""Finds, makes and keeps images. An image made here is tagged with the key of its recipe.
-
-Reads single files of an image, as link checks ask for them, and keeps them in the store.
-"""
+"""Finds, makes and reads images. An image made here is tagged with the key of its recipe."""
 
 import base64
-import io
 import json
 import os
 import re
-import shutil
 import tarfile
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -20,7 +15,7 @@ from threading import Event
 from typing import Any
 
 import docker
-from docker.errors import APIError, NotFound
+from docker.errors import APIError
 from docker.utils import tar
 
 from linkmatrix.engines.docker.client import Clients
@@ -31,64 +26,17 @@ from linkmatrix.engines.log import Log
 from linkmatrix.engines.process import run_process
 from linkmatrix.errors import InfrastructureError, Stopped
 from linkmatrix.images import dockerfile
+from linkmatrix.images.layers import add_file, caching_reader, extract_member
 from linkmatrix.images.model import FileReader, Image, ImageFailed, Pins, Recipe
 from linkmatrix.images.packages import apt_preferences, packages_of, steering
 from linkmatrix.images.saved import KeptImages
 from linkmatrix.site import apt, debian, network
 from linkmatrix.site.credentials import credentials_in
-from linkmatrix.store import checksums
 from linkmatrix.store.store import Store, key_of
 
 # The bits of Go's file mode, in which the engine describes a path.
 FOLDER = 1 << 31
 SPECIAL = 1 << 26 | 1 << 25 | 1 << 24 | 1 << 21  # device, pipe, socket, character device
-
-
-@contextmanager
-def image_files(
-    containers: Containers, digest: str, image: Callable[[], Image], store: Store
-) -> Iterator[FileReader]:
-    """Asks for the image only when the store lacks a file of it."""
-    kept = store.area("image-files", digest)
-    with ExitStack() as stack:
-
-        @cache
-        def container() -> str:
-            return stack.enter_context(containers.created(image()))
-
-        def entry(path: str) -> Path | None:
-            def fetch(draft: Path) -> None:
-                _fetch(containers.api, container(), path, draft)
-
-            place = checksums.provide(store, kept / key_of(path) / "entry", fetch, str(kept))
-            return place if os.path.lexists(place) else None
-
-        yield entry
-
-
-def _fetch(api: docker.APIClient, container: str, path: str, target: Path) -> None:
-    # The library has no call for HEAD, and its GET of a folder would pack all that is below.
-    url = f"{api.base_url}/v{api.api_version}/containers/{container}/archive"
-    answer = api.head(url, params={"path": os.fsencode(path)}, timeout=api.timeout)
-    if answer.status_code == 404:
-        return
-    answer.raise_for_status()
-    mode = json.loads(base64.b64decode(answer.headers["X-Docker-Container-Path-Stat"]))["mode"]
-    if mode & FOLDER:
-        target.mkdir()
-    elif not mode & SPECIAL:
-        packed = target.with_name("packed")
-        with packed.open("wb") as file:
-            file.writelines(api.get_archive(container, path)[0])
-        with tarfile.open(packed) as archive:
-            member = archive.getmembers()[0]
-            if member.issym():
-                target.symlink_to(member.linkname)
-            elif content := archive.extractfile(member):
-                with target.open("wb") as copy:
-                    shutil.copyfileobj(content, copy)
-                target.chmod(member.mode & 0o755 | 0o644)
-
 
 RUNTIME_CONFIGURATION = ("Env", "Entrypoint", "Cmd", "WorkingDir", "User", "Volumes")
 HOME_MADE = re.compile(r"([^/]+/)?linkmatrix/")
@@ -103,53 +51,47 @@ class Images:
 
     def provide(self, recipe: Recipe, log: Log, stop: Event, *, refresh: bool, keep: bool) -> Image:
         def referenced(ref: str) -> Image:
-            return self.provide(
-                Recipe(f"FROM {ref}", ref=ref, make=recipe.make),
-                log,
-                stop,
-                refresh=refresh,
-                keep=keep,
-            )
+            base = Recipe(f"FROM {ref}", ref=ref, make=recipe.make)
+            return self.provide(base, log, stop, refresh=refresh, keep=keep)
 
         api = self._clients.api
         # One lock for all variants of a name, so that they share the layers they have in common.
         with self._store.lock(f"image {recipe.name}", stop=stop):
             tag = self._kept.tag(recipe, referenced)
-            found = self._inspect(tag) or self._restore(tag)
-            if not found and not recipe.make:
-                raise ImageFailed("no image has been made from these files, arguments and base")
-            local = recipe.ref and found and not self._was_pulled(tag, found)
-            renew = refresh and recipe.make and not local
-            if cached := bool(found) and not renew:
-                pass
-            elif recipe.pins and recipe.pins.content:
-                self._pull_locked(
-                    recipe.ref or f"debian:{recipe.debian}", recipe.pins, tag, log, stop
-                )
-            elif recipe.ref:
-                self._pull(tag, log, stop)
-            elif recipe.debian:
-                self._debian(recipe.debian, recipe.pins, tag, log, stop)
-            else:
-                self._build(recipe, tag, log, stop, refresh)
-            inspected = found if found and cached else api.inspect_image(tag)
+            inspected = self._reusable(recipe, tag, refresh)
+            cached = inspected is not None
+            if inspected is None:
+                self._make(recipe, tag, log, stop, refresh)
+                inspected = api.inspect_image(tag)
             if recipe.context:
                 credentials = credentials_in(network.proxies()) | credentials_in(recipe.args)
                 if hide_credentials(api, inspected["Id"], tag, credentials, self._store):
                     inspected = api.inspect_image(tag)
             image = _image(inspected, tag, cached)
             content = partial(api.get_image, image.id)
-            image = self._kept.keep(tag, image, content) if keep else image
+            if keep:
+                image = self._kept.keep(tag, image, content)
             if recipe.list_packages:
                 image = replace(image, packages=packages_of(image, self._store, content))
             return image
 
-    def _inspect(self, name: str) -> dict[str, Any] | None:
-        try:
-            found: dict[str, Any] = self._clients.api.inspect_image(name)
-        except NotFound:
-            return None
-        return found
+    def _reusable(self, recipe: Recipe, tag: str, refresh: bool) -> dict[str, Any] | None:
+        found = self._clients.find_image(tag) or self._restore(tag)
+        if not found and not recipe.make:
+            raise ImageFailed("no image has been made from these files, arguments and base")
+        if found and recipe.ref and not self._was_pulled(tag, found):
+            return found  # no registry has a newer one
+        return None if refresh and recipe.make else found
+
+    def _make(self, recipe: Recipe, tag: str, log: Log, stop: Event, refresh: bool) -> None:
+        if recipe.pins and recipe.pins.content:
+            self._pull_locked(recipe.ref or f"debian:{recipe.debian}", recipe.pins, tag, log, stop)
+        elif recipe.ref:
+            self._pull(tag, log, stop)
+        elif recipe.debian:
+            self._debian(recipe.debian, recipe.pins, tag, log, stop)
+        else:
+            self._build(recipe, tag, log, stop, refresh)
 
     def _was_pulled(self, tag: str, found: Mapping[str, Any]) -> bool:
         return bool(found["RepoDigests"]) or self._kept.was_pulled(tag, found["Id"])
@@ -166,7 +108,7 @@ class Images:
                 api.tag(kept.id, tag)
         except APIError:  # a damaged copy; the image is made again
             kept.archive.unlink()
-        return self._inspect(kept.id)
+        return self._clients.find_image(kept.id)
 
     def _pull(self, ref: str, log: Log, stop: Event) -> None:
         log.say(f"pulling {ref}")
@@ -184,7 +126,7 @@ class Images:
                 "bring it with `linkmatrix images save` and `images load`"
             )
         exact = f"{_repository(ref)}@{pins.registry_digest}"
-        if not self._inspect(exact):
+        if not self._clients.find_image(exact):
             self._pull(exact, log, stop)
         self._clients.api.tag(exact, tag)
 
@@ -206,7 +148,7 @@ class Images:
             )
             repository, version = tag.split(":")
             answer = api.import_image_from_file(str(rootfs), repository, version)
-        if not self._inspect(tag) or '"error"' in answer:
+        if not self._clients.find_image(tag) or '"error"' in answer:
             raise InfrastructureError(f"Docker did not import Debian {suite}: {answer}")
 
     def _build(self, recipe: Recipe, tag: str, log: Log, stop: Event, refresh: bool) -> None:
@@ -234,6 +176,42 @@ class Images:
                 raise ImageFailed(error)
 
 
+@contextmanager
+def image_files(
+    containers: Containers, digest: str, image: Callable[[], Image], store: Store
+) -> Iterator[FileReader]:
+    """Asks for the image only when the store lacks a file of it."""
+    kept = store.area("image-files", digest)
+    with ExitStack() as stack:
+
+        @cache
+        def container() -> str:
+            return stack.enter_context(containers.created(image()))
+
+        def extract(path: str, target: Path) -> None:
+            _fetch(containers.api, container(), path, target)
+
+        yield caching_reader(extract, kept, store)
+
+
+def _fetch(api: docker.APIClient, container: str, path: str, target: Path) -> None:
+    # The library has no call for HEAD, and its GET of a folder would pack all that is below.
+    url = f"{api.base_url}/v{api.api_version}/containers/{container}/archive"
+    answer = api.head(url, params={"path": os.fsencode(path)}, timeout=api.timeout)
+    if answer.status_code == 404:
+        return
+    answer.raise_for_status()
+    mode = json.loads(base64.b64decode(answer.headers["X-Docker-Container-Path-Stat"]))["mode"]
+    if mode & FOLDER:
+        target.mkdir()
+    elif not mode & SPECIAL:
+        packed = target.with_name("packed")
+        with packed.open("wb") as file:
+            file.writelines(api.get_archive(container, path)[0])
+        with tarfile.open(packed) as archive:
+            extract_member(archive, archive.getmembers()[0], target)
+
+
 def _repository(ref: str) -> str:
     return re.sub(r":[^/]*$", "", ref.partition("@")[0])
 
@@ -255,9 +233,7 @@ def _pack(folder: Path, added: Mapping[str, bytes], context: Any) -> None:
     tar(folder, exclude=patterns, fileobj=context)
     with tarfile.open(fileobj=context, mode="a") as archive:
         for name, content in added.items():
-            member = tarfile.TarInfo(name)
-            member.size = len(content)
-            archive.addfile(member, io.BytesIO(content))
+            add_file(archive, name, content)
     context.seek(0)
 
 

@@ -1,7 +1,4 @@
-"""Gets a task's folders to an engine: by bind mounts if it sees the store, else in volumes.
-
-A name for the caller's user id in a container, without which whoami, git and ssh fail.
-"""
+"""Gets a task's mounts to an engine: as bind mounts if it sees the store, else in volumes."""
 
 import io
 import os
@@ -12,76 +9,30 @@ from dataclasses import replace
 from pathlib import Path
 from threading import Event, Lock
 
-import docker.types
 from docker.errors import APIError
+from docker.types import Mount as DockerMount
 
 from linkmatrix.engines.base import Mount, Preempted, Task
 from linkmatrix.engines.docker import volumes
-from linkmatrix.engines.docker.container import Containers, Layout, Tasks, bound
+from linkmatrix.engines.docker.container import Layout, Tasks, bound
 from linkmatrix.engines.docker.images import image_files
 from linkmatrix.engines.docker.volumes import RemoteCache, volume
 from linkmatrix.engines.log import Log
 from linkmatrix.errors import InfrastructureError
+from linkmatrix.images.layers import add_file
 from linkmatrix.images.model import Image
 from linkmatrix.store.store import Store
 
 PASSWD = "/etc/passwd"
 NAME = b"linkmatrix"  # not the caller's own, which would make outputs differ between users
+ORIGINALS = "/.linkmatrix"  # where the trees lie that private mounts are copied from
 
 
-def with_account(
-    layout: Layout,
-    containers: Containers,
-    image: Image,
-    user: tuple[int, int],
-    store: Store,
-    *,
-    sees_store: bool,
-) -> Layout:
-    passwd = _passwd(containers, image, user, store) if user[0] else None
-    if not passwd:
-        return layout
-    if sees_store:
-        mount = docker.types.Mount(PASSWD, str(passwd), "bind", read_only=True)
-        return replace(layout, mounts=[*layout.mounts, mount])
-
-    def before(container: str) -> None:
-        layout.before(container)
-        packed = io.BytesIO()
-        with tarfile.open(fileobj=packed, mode="w") as archive:
-            member = tarfile.TarInfo(PASSWD.lstrip("/"))
-            member.size = passwd.stat().st_size
-            archive.addfile(member, io.BytesIO(passwd.read_bytes()))
-        containers.api.put_archive(container, "/", packed.getvalue())
-
-    return replace(layout, before=before)
-
-
-def _passwd(
-    containers: Containers, image: Image, user: tuple[int, int], store: Store
-) -> Path | None:
-    """The image's own file with a line added; None where it needs none, or has no plain file."""
-    with image_files(containers, image.digest, lambda: image, store) as read:
-        own = read(PASSWD)
-    if not own or own.is_symlink() or not own.is_file():
-        return None
-    lines = own.read_bytes().splitlines()
-    if any(line.split(b":")[2:3] == [b"%d" % user[0]] for line in lines):
-        return None
-    content = b"\n".join([*lines, b"%s:x:%d:%d::/tmp:/bin/bash\n" % (NAME, *user)])
-    file = store.area("accounts", "{}-{}-{}".format(image.digest, *user)) / "passwd"
-    with store.lock(str(file)):
-        if not file.exists() or file.read_bytes() != content:
-            file.write_bytes(content)
-    return file
-
-
-ORIGINALS = "/.linkmatrix"  # where the trees lie that private folders are copied from
-
-
-class Folders:
-    def __init__(self, tasks: Tasks, depot: RemoteCache, store: Store) -> None:
-        self._tasks, self._depot, self._store = tasks, depot, store
+class Mounter:
+    def __init__(self, tasks: Tasks, remote_cache: RemoteCache, store: Store) -> None:
+        self._tasks = tasks
+        self._remote_cache = remote_cache
+        self._store = store
         self._containers = tasks.containers
         self._lock = Lock()
         self._shared: bool | None = None
@@ -93,17 +44,16 @@ class Folders:
             if self._shared is None:
                 self._shared = self._shares_files(task.image, stop)
         layout = bound(task) if self._shared else self._carried(task, task.image, stop)
-        user = self._tasks.machine.user
-        return with_account(
-            layout, self._containers, task.image, user, self._store, sees_store=self._shared
-        )
+        passwd = self._passwd(task.image)
+        return self._with_passwd(layout, passwd) if passwd else layout
 
     def _shares_files(self, image: Image, stop: Event) -> bool:
         """Its address does not tell: sockets get forwarded, and file systems exported."""
         containers = self._containers
         with self._store.scratch() as folder, suppress(APIError):
             trial = Task(": > written", image, Mount(folder, "/src", "write"))
-            if containers.line.address.url.scheme == "unix" and not self._tasks.machine.confined:
+            address = containers.clients.connection.address
+            if address.url.scheme == "unix" and not self._tasks.machine.confined:
                 # Spares the usual case the start of a container.
                 config = containers.api.create_host_config(mounts=list(bound(trial).mounts))
                 with containers.created(image, host_config=config):
@@ -115,59 +65,95 @@ class Folders:
 
     def _carried(self, task: Task, image: Image, stop: Event) -> Layout:
         api, user = self._containers.api, self._tasks.machine.user
-        folders = (task.workdir, *task.folders)
-        own = [f for f in folders if not (f.lasting or f.throwaway)]
-        trees = {
-            f.digest: self._depot.tree(f.digest, f.local, image, stop) for f in own if f.digest
-        }
-        mounts: list[docker.types.Mount] = []
-        copies = {}
-        for number, folder in enumerate(folders):
-            if folder.digest and folder.access == "read":
-                mounts.append(volume(folder.inside, trees[folder.digest], read_only=True))
+        own = [mount for mount in task.mounts if not (mount.lasting or mount.throwaway)]
+        trees = {}
+        for mount in own:
+            if digest := mount.digest:
+                trees[digest] = self._remote_cache.tree(digest, mount.local, image, stop)
+        mounted, copies = [], {}
+        for number, mount in enumerate(task.mounts):
+            if mount.digest and mount.access == "read":
+                mounted.append(volume(mount.inside, trees[mount.digest], read_only=True))
                 continue
-            mounts.append(volume(folder.inside, self._cache(folder, image, stop)))
-            if folder.digest:
-                copies[folder.inside] = original = f"{ORIGINALS}/{number}"
-                mounts.append(volume(original, trees[folder.digest], read_only=True))
+            mounted.append(volume(mount.inside, self._cache(mount, image, stop)))
+            if mount.digest:
+                copies[mount.inside] = original = f"{ORIGINALS}/{number}"
+                mounted.append(volume(original, trees[mount.digest], read_only=True))
 
         def before(container: str) -> None:
-            # Only from now on can nobody remove them.
-            if any(name not in self._depot.whole_copies(digest) for digest, name in trees.items()):
-                raise Preempted("one of its volumes was removed from the host")
-            writable = [f.inside for f in folders if f.access != "read"]
+            for digest, name in trees.items():  # only from now on can nobody remove them
+                if name not in self._remote_cache.whole_copies(digest):
+                    raise Preempted("one of its volumes was removed from the host")
+            writable = [mount.inside for mount in task.mounts if mount.access != "read"]
             volumes.hand_over(api, container, writable, user)
-            for f in own:
-                if not f.digest and any(f.local.iterdir()):
-                    volumes.send(api, container, f.local, f.inside, user, self._store)
+            for mount in own:
+                if not mount.digest and any(mount.local.iterdir()):
+                    volumes.send(api, container, mount.local, mount.inside, user, self._store)
 
         def after(container: str) -> None:
-            for f in own:
-                if f.access == "write":
-                    volumes.fetch(api, container, f.inside, f.local)
+            for mount in own:
+                if mount.access == "write":
+                    volumes.fetch(api, container, mount.inside, mount.local)
 
-        return Layout(mounts, copies, before, after)
+        return Layout(mounted, copies, before, after)
 
-    def _cache(self, folder: Mount, image: Image, stop: Event) -> str | None:
-        if not folder.throwaway:
-            return folder.lasting and self._depot.cache(folder.lasting)
+    def _cache(self, mount: Mount, image: Image, stop: Event) -> str | None:
+        if not mount.throwaway:
+            return mount.lasting and self._remote_cache.cache(mount.lasting)
         with self._lock:
-            if folder.local not in self._throwaways:
+            if mount.local not in self._throwaways:
                 name = f"linkmatrix-throwaway-{uuid.uuid4().hex}"
                 self._containers.api.create_volume(name, labels=self._containers.labels)
-                if folder.seed:
-                    self._seed(name, self._depot.cache(folder.seed), folder, image, stop)
-                self._throwaways[folder.local] = name
-            return self._throwaways[folder.local]
+                if mount.seed:
+                    self._seed(name, self._remote_cache.cache(mount.seed), mount, image, stop)
+                self._throwaways[mount.local] = name
+            return self._throwaways[mount.local]
 
-    def _seed(self, name: str, lasting: str, folder: Mount, image: Image, stop: Event) -> None:
+    def _seed(self, name: str, lasting: str, mount: Mount, image: Image, stop: Event) -> None:
         api, user = self._containers.api, self._tasks.machine.user
         layout = Layout(
-            [volume(folder.inside, name), volume(ORIGINALS, lasting, read_only=True)],
-            before=lambda container: volumes.hand_over(api, container, [folder.inside], user),
+            [volume(mount.inside, name), volume(ORIGINALS, lasting, read_only=True)],
+            before=lambda container: volumes.hand_over(api, container, [mount.inside], user),
         )
         # Another run may be trimming the cache, so a file that cp misses is no fault.
-        copy = Task(f"cp -a {ORIGINALS}/. . || test -w .", image, folder)
-        if self._tasks.run(copy, layout, Log(said := io.BytesIO()), stop).status:
+        copy = Task(f"cp -a {ORIGINALS}/. . || test -w .", image, mount)
+        said = io.BytesIO()
+        if self._tasks.run(copy, layout, Log(said), stop).status:
             cause = said.getvalue().decode(errors="replace")
-            raise InfrastructureError(f"cannot copy the cache {folder.seed}: {cause}")
+            raise InfrastructureError(f"cannot copy the cache {mount.seed}: {cause}")
+
+    def _passwd(self, image: Image) -> Path | None:
+        """The image's own file with a name for the caller, without which whoami, git and ssh fail.
+
+        None where the image needs no such line, or has no plain file.
+        """
+        uid, gid = self._tasks.machine.user
+        if uid == 0:
+            return None
+        with image_files(self._containers, image.digest, lambda: image, self._store) as read:
+            own = read(PASSWD)
+        if not own or own.is_symlink() or not own.is_file():
+            return None
+        lines = own.read_bytes().splitlines()
+        if any(line.split(b":")[2:3] == [b"%d" % uid] for line in lines):
+            return None
+        content = b"\n".join([*lines, b"%s:x:%d:%d::/tmp:/bin/bash\n" % (NAME, uid, gid)])
+        file = self._store.area("accounts", f"{image.digest}-{uid}-{gid}") / "passwd"
+        with self._store.lock(str(file)):
+            if not file.exists() or file.read_bytes() != content:
+                file.write_bytes(content)
+        return file
+
+    def _with_passwd(self, layout: Layout, passwd: Path) -> Layout:
+        if self._shared:
+            mount = DockerMount(PASSWD, str(passwd), "bind", read_only=True)
+            return replace(layout, mounts=[*layout.mounts, mount])
+
+        def before(container: str) -> None:
+            layout.before(container)
+            packed = io.BytesIO()
+            with tarfile.open(fileobj=packed, mode="w") as archive:
+                add_file(archive, PASSWD.lstrip("/"), passwd.read_bytes())
+            self._containers.api.put_archive(container, "/", packed.getvalue())
+
+        return replace(layout, before=before)

@@ -1,7 +1,4 @@
-"""What a task's container is given: limits, network, GPUs and network adapters.
-
-What a Docker engine says of its machine.
-"""
+"""What an engine's machine has, and what a task gets of it: limits, network and devices."""
 
 import os
 from dataclasses import dataclass
@@ -14,6 +11,19 @@ from linkmatrix.engines.base import Task
 
 # Podman names a CPU as Go does, and Docker as the kernel does.
 CPUS = {"amd64": "x86_64", "arm64": "aarch64"}
+
+# Docker's own 64 MB is too little for the shared-memory transports of MPI and UCX.
+SHARED_MEMORY = "2g"
+
+# How Docker, Podman and NVIDIA's hook say that they know of no such device.
+NO_SUCH_DEVICE = (
+    "could not select device driver",
+    "failed to discover GPU vendor",
+    "unresolvable CDI devices",
+    "error gathering device information",
+    "nvml error: driver not loaded",
+    "load library failed: libnvidia-ml",
+)
 
 GpuRoute = Literal["runtime", "cdi"]
 
@@ -56,20 +66,6 @@ def inspect_machine(api: docker.APIClient) -> Machine:
     )
 
 
-# Docker's own 64 MB is too little for the shared-memory transports of MPI and UCX.
-SHARED_MEMORY = "2g"
-
-# How Docker, Podman and NVIDIA's hook say that they know of no such device.
-NO_SUCH_DEVICE = (
-    "could not select device driver",
-    "failed to discover GPU vendor",
-    "unresolvable CDI devices",
-    "error gathering device information",
-    "nvml error: driver not loaded",
-    "load library failed: libnvidia-ml",
-)
-
-
 def resources(task: Task, machine: Machine, route: GpuRoute) -> dict[str, Any]:
     memory = task.memory or machine.memory_cap
     # RoCE and rdma_cm find their addresses on the machine's own interfaces, never on a bridge.
@@ -93,9 +89,10 @@ def resources(task: Task, machine: Machine, route: GpuRoute) -> dict[str, Any]:
 
 
 def environment(task: Task, machine: Machine, route: GpuRoute) -> dict[str, str]:
-    # NVIDIA's own images set this to `all`.
-    unasked = machine.leaks_gpus and (not task.gpus or route == "cdi")
-    return {"HOME": "/tmp", **task.env, **({"NVIDIA_VISIBLE_DEVICES": "void"} if unasked else {})}
+    variables = {"HOME": "/tmp", **task.env}
+    if machine.leaks_gpus and (not task.gpus or route == "cdi"):
+        variables["NVIDIA_VISIBLE_DEVICES"] = "void"  # NVIDIA's own images set it to `all`
+    return variables
 
 
 def names_no_such_device(refusal: str, task: Task) -> bool:

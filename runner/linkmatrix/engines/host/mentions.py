@@ -111,8 +111,8 @@ def _text(file: Path) -> str:
 
 def _run_paths(binary: Path) -> Iterator[str]:
     try:
-        with open_reader(str(binary)) as window:
-            table = dynamic.Dynamic(elf.Elf(window))
+        with open_reader(str(binary)) as reader:
+            table = dynamic.Dynamic(elf.Elf(reader))
     except (OSError, Unreadable):
         return
     libraries = table.strings(dynamic.NEEDED)
