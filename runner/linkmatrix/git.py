@@ -1,11 +1,9 @@
-"""Reads the commits of the user's repository.
-
-Runs git, and reads repositories without ever writing to them.
-"""
+"""Runs git, and reads the commits and checkouts of a repository without writing to it."""
 
 import hashlib
 import os
 import re
+import shutil
 import subprocess
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -32,9 +30,43 @@ _SETTINGS = (f"core.hooksPath={os.devnull}", "core.fsmonitor=false", "maintenanc
 # For work whose result must not depend on the user's own settings.
 NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
+# The modes that git records for the items of a tree.
+SUBMODULE, LINK, EXECUTABLE, FOLDER = "160000", "120000", "100755", "040000"
+
+
+@dataclass(frozen=True, slots=True)
+class Commit:
+    sha: str
+    parents: tuple[str, ...]
+    author: str  # an address
+    committer: str
+    message: str
+
+    @property
+    def subject(self) -> str:
+        return self.message.strip().partition("\n")[0].strip()
+
+
+class Version(NamedTuple):
+    """A file as one commit has it. The mode of a file that is not there is all zeros."""
+
+    mode: str
+    object: str
+
+
+class FileChange(NamedTuple):
+    before: Version
+    after: Version
+
+
+class TreeItem(NamedTuple):
+    mode: str
+    object: str
+    path: str
+
 
 def command(repository: Path, *arguments: str) -> list[str]:
-    settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+    settings = [word for each in _SETTINGS for word in ("-c", each)]
     # A submodule's own repository names a work tree that may be gone, and git would refuse it.
     if "modules" in repository.parts and is_git_dir(repository):
         settings += ["--git-dir=.", "--work-tree=."]
@@ -69,8 +101,10 @@ def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
     return done.stderr.decode(errors="replace").strip()
 
 
-def output(repository: Path, *arguments: str) -> bytes:
-    done = attempt(repository, *arguments)
+def output(
+    repository: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+) -> bytes:
+    done = attempt(repository, *arguments, stdin=stdin, env=env)
     if done.returncode:
         raise InfrastructureError(f"git {arguments[0]} failed in {repository}: {complaint(done)}")
     return done.stdout
@@ -78,6 +112,20 @@ def output(repository: Path, *arguments: str) -> bytes:
 
 def line(repository: Path, *arguments: str) -> str:
     return os.fsdecode(output(repository, *arguments)).removesuffix("\n")
+
+
+def lines(repository: Path, *arguments: str) -> list[str]:
+    """Empty where git has no answer."""
+    done = attempt(repository, *arguments)
+    return [] if done.returncode else os.fsdecode(done.stdout).splitlines()
+
+
+def setting(repository: Path, key: str, *options: str) -> str:
+    return os.fsdecode(attempt(repository, "config", *options, "--get", key).stdout).strip()
+
+
+def init_bare(folder: Path) -> None:
+    output(folder, "init", "--quiet", "--bare", "--template=")
 
 
 def is_git_dir(path: Path) -> bool:
@@ -118,8 +166,7 @@ def require_one_meaning(repository: Path, ref: str, place: str) -> None:
     if name in ("", "HEAD"):
         return
     spellings = [f"refs/{kind}/{name}" for kind in ("tags", "heads", "remotes")]
-    listing = output(repository, "for-each-ref", "--format=%(refname)", *spellings)
-    present = os.fsdecode(listing).split("\n")
+    present = line(repository, "for-each-ref", "--format=%(refname)", *spellings).split("\n")
     meanings = [spelling + ref.removeprefix(name) for spelling in spellings if spelling in present]
     if len(meanings) < 2:
         return
@@ -140,34 +187,6 @@ def commit_of(repository: Path, ref: str) -> str:
     elif is_shallow(repository):
         advice = "; it is a shallow clone, so try `git fetch --unshallow`"
     raise InputError(f"unknown ref '{ref}' in {repository}{advice}")
-
-
-SUBMODULE = "160000"
-
-
-@dataclass(frozen=True, slots=True)
-class Commit:
-    sha: str
-    parents: tuple[str, ...]
-    author: str  # an address
-    committer: str
-    message: str
-
-    @property
-    def subject(self) -> str:
-        return self.message.strip().partition("\n")[0].strip()
-
-
-class Version(NamedTuple):
-    """A file as one commit has it. The mode of a file that is not there is all zeros."""
-
-    mode: str
-    object: str
-
-
-class FileChange(NamedTuple):
-    before: Version
-    after: Version
 
 
 def open_repository(path: Path) -> Path:
@@ -223,18 +242,32 @@ def changes_between(repository: Path, *ends: str) -> dict[str, FileChange]:
 
 
 def version(repository: Path, sha: str, path: str) -> Version:
-    listing = output(repository, "--literal-pathspecs", "ls-tree", "-z", sha, "--", path)
-    if not listing:
-        return Version("000000", "")
-    mode, _, name = listing.partition(b"\t")[0].decode().split()
-    return Version(mode, name)
+    items = _parse_tree(output(repository, "--literal-pathspecs", "ls-tree", "-z", sha, "--", path))
+    return Version(items[0].mode, items[0].object) if items else Version("000000", "")
 
 
 def files(repository: Path, sha: str) -> dict[str, str]:
     """The object of each path."""
-    listing = os.fsdecode(output(repository, "ls-tree", "-rz", "--full-tree", sha))
-    records = (record.partition("\t") for record in listing.split("\0")[:-1])
-    return {path: facts.split()[2] for facts, _, path in records}
+    return {item.path: item.object for item in tree_items(repository, sha)}
+
+
+def tree_items(repository: Path, sha: str) -> list[TreeItem]:
+    """Every file, link and submodule of the commit."""
+    return _parse_tree(output(repository, "ls-tree", "-rz", "--full-tree", sha))
+
+
+def _parse_tree(listing: bytes) -> list[TreeItem]:
+    items = []
+    for record in _records(listing):
+        facts, _, path = record.partition("\t")
+        mode, _, name = facts.split()
+        items.append(TreeItem(mode, name, path))
+    return items
+
+
+def _records(listing: bytes) -> list[str]:
+    """What a command prints with `-z`."""
+    return os.fsdecode(listing).split("\0")[:-1]
 
 
 def blob_names(repository: Path, paths: Iterable[Path]) -> list[str]:
@@ -250,7 +283,7 @@ def has_folder(repository: Path, sha: str, path: str) -> bool:
     """A folder of a submodule is taken to be there."""
     steps = [path, *map(str, PurePosixPath(path).parents[:-1])]
     modes = [version(repository, sha, step).mode for step in steps]
-    return modes[0] == "040000" or SUBMODULE in modes
+    return modes[0] == FOLDER or SUBMODULE in modes
 
 
 def is_merge_that_adds_nothing(repository: Path, of: Commit) -> bool:
@@ -268,3 +301,42 @@ def parting(repository: Path, one: str, other: str) -> str:
     if found := merge_base(repository, one, other):
         return found
     raise InputError(f"{one[:12]} and {other[:12]} have no history in common")
+
+
+def checkout_of(folder: Path) -> Path | None:
+    """The top of the innermost checkout that holds the folder, whose path has no link in it."""
+    return next((top for top in (folder, *folder.parents) if (top / ".git").exists()), None)
+
+
+def tracked(path: Path, top: Path | None = None) -> set[Path] | None:
+    """What `top`, or else the checkout around the path, tracks there. None if git cannot tell."""
+    top = top or checkout_of(path.parent)
+    if top is None:
+        return set()
+    if not shutil.which("git"):
+        return None
+    done = attempt(top, "--literal-pathspecs", "ls-files", "-z", "--", str(path.relative_to(top)))
+    return None if done.returncode else {top / name for name in _records(done.stdout)}
+
+
+def ignored(top: Path, paths: Iterable[Path]) -> set[Path]:
+    """Those of the checkout's paths that git's ignore rules match, tracked or not."""
+    # Without the dot, git would read a leading colon as the start of a pathspec's magic.
+    asked = os.fsencode("\0".join(f"./{path.relative_to(top)}" for path in paths))
+    done = attempt(top, "check-ignore", "--no-index", "--stdin", "-z", stdin=asked)
+    if done.returncode > 1:  # 1 says that none is ignored
+        raise InfrastructureError(f"git check-ignore failed in {top}: {complaint(done)}")
+    return {top / name for name in _records(done.stdout)}
+
+
+def submodule_commits(top: Path) -> dict[Path, str]:
+    """The commit that the checkout records for each of its submodules."""
+    if not (top / ".gitmodules").is_file():
+        return {}
+    require_repository(top)
+    found = {}
+    for record in _records(output(top, "ls-files", "--stage", "-z")):
+        facts, _, name = record.partition("\t")
+        if facts.startswith(SUBMODULE):
+            found[top / name] = facts.split()[1]
+    return found

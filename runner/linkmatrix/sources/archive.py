@@ -39,7 +39,7 @@ _DAMAGE = (
 )
 
 
-def url_tree(url: str, sha256: str, recipe: SourceFilter, store: Store) -> str:
+def url_tree(url: str, sha256: str, source_filter: SourceFilter, store: Store) -> str:
     # With the URL left out, a new version beside a forgotten hash would build the old one.
     identity = ["url", url, sha256]
 
@@ -53,21 +53,23 @@ def url_tree(url: str, sha256: str, recipe: SourceFilter, store: Store) -> str:
                     raise InputError(f"{name} has sha256 {found}, but the matrix says {sha256}")
                 checksums.put(store, scratch / "archive", archive)
         unpack(archive, root, without_credentials(url))
-        _refuse_pointers(root, recipe, store)
+        _refuse_pointers(root, source_filter, store)
 
-    return stored_tree(store, recipe, identity, fill)
+    return stored_tree(store, source_filter, identity, fill)
 
 
-def debian_tree(package: str, sha256: str | None, recipe: SourceFilter, store: Store) -> str:
+def debian_tree(package: str, sha256: str | None, source_filter: SourceFilter, store: Store) -> str:
     def fill(root: Path) -> None:
         archive = debian_archive(package, store, sha256)
         if sha256 and (found := file_digest(archive)) != sha256:
             archive.unlink()  # another mirror may still serve the right one
             raise InputError(f"Debian's {package} has sha256 {found}, but the lock says {sha256}")
         unpack(archive, root, f"Debian's {package}")
-        _refuse_pointers(root, recipe, store)
+        _refuse_pointers(root, source_filter, store)
 
-    return stored_tree(store, recipe, ["debian", package, *([sha256] if sha256 else [])], fill)
+    return stored_tree(
+        store, source_filter, ["debian", package, *([sha256] if sha256 else [])], fill
+    )
 
 
 def debian_archive(package: str, store: Store, sha256: str | None = None) -> Path:
@@ -120,9 +122,11 @@ def unpack(archive: Path, root: Path, origin: str) -> None:
         top[0].rename(root.with_name("top")).replace(root)
 
 
-def _refuse_pointers(root: Path, recipe: SourceFilter, store: Store) -> None:
+def _refuse_pointers(root: Path, source_filter: SourceFilter, store: Store) -> None:
     """A forge's archive of a commit may hold Git LFS pointers, and never the objects."""
-    pointers = lfs.pointers_among(root, (name for name, _ in tree.walk(root) if recipe.wants(name)))
+    pointers = lfs.pointers_among(
+        root, (name for name, _ in tree.walk(root) if source_filter.wants(name))
+    )
     if pointers and (filtered := lfs.filtered_in_folder(root, pointers, store)):
         raise lfs.refusal(filtered[0], "Use a clone in which `git lfs pull` has run")
 

@@ -12,12 +12,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import IO, NamedTuple
+from typing import IO
 from urllib.parse import unquote, urlsplit
 
 from linkmatrix import git
 from linkmatrix.errors import InputError
-from linkmatrix.git import SUBMODULE
+from linkmatrix.git import EXECUTABLE, LINK, SUBMODULE, TreeItem
 from linkmatrix.sources import lfs, remote, submodules
 from linkmatrix.sources.ignore import Ignore
 from linkmatrix.sources.prepare import SourceFilter, stored_tree
@@ -26,25 +26,18 @@ from linkmatrix.sources.submodules import Repository
 from linkmatrix.store import tree
 from linkmatrix.store.store import Store
 
-_LINK = "120000"
-_EXECUTABLE = "100755"
 
-
-class _Item(NamedTuple):
-    mode: str
-    object: str
-    path: str
-
-
-def commit_tree(repository: Repository, commit: str, recipe: SourceFilter, store: Store) -> str:
+def commit_tree(
+    repository: Repository, commit: str, source_filter: SourceFilter, store: Store
+) -> str:
     """The digest of the commit's tree. Commits that differ in ignored files are read but once."""
 
     def fill(root: Path) -> None:
-        export(repository, commit, "", Writer(root, f"commit {commit[:12]}"), recipe, store)
+        export(repository, commit, "", Writer(root, f"commit {commit[:12]}"), source_filter, store)
 
     items = _items(repository, commit)
-    identity = ["git", _wanted(items, "", recipe), _attribute_files(items)]
-    return stored_tree(store, recipe, identity, fill)
+    identity = ["git", _wanted(items, "", source_filter), _attribute_files(items)]
+    return stored_tree(store, source_filter, identity, fill)
 
 
 def export(
@@ -52,12 +45,12 @@ def export(
     commit: str,
     prefix: str,
     writer: Writer,
-    recipe: SourceFilter,
+    source_filter: SourceFilter,
     store: Store,
 ) -> None:
     """Write the commit's files below `prefix`, with those of its submodules."""
     every = _items(repository, commit)
-    items = _wanted(every, prefix, recipe)
+    items = _wanted(every, prefix, source_filter)
     blobs = [item for item in items if item.mode != SUBMODULE]
     if pointers := _write_blobs(repository, blobs, prefix, writer):
         with store.scratch() as folder:
@@ -72,30 +65,26 @@ def export(
             declared = git.attempt(repository.path, "cat-file", "blob", f"{commit}:.gitmodules")
             module = submodules.locate(repository, declared.stdout, item.path, item.object, store)
             if module:
-                export(module, item.object, f"{prefix}{item.path}/", writer, recipe, store)
+                export(module, item.object, f"{prefix}{item.path}/", writer, source_filter, store)
 
 
-def _items(repository: Repository, commit: str) -> list[_Item]:
-    listing = os.fsdecode(git.output(repository.path, "ls-tree", "-rz", "--full-tree", commit))
-    items = []
-    for record in filter(None, listing.split("\0")):
-        facts, _, path = record.partition("\t")
-        mode, _, name = facts.split()
-        if ".git" not in path.split("/"):
-            items.append(_Item(mode, name, path))
-    return items
+def _items(repository: Repository, commit: str) -> list[TreeItem]:
+    items = git.tree_items(repository.path, commit)
+    return [item for item in items if ".git" not in item.path.split("/")]
 
 
-def _wanted(items: Sequence[_Item], prefix: str, recipe: SourceFilter) -> list[_Item]:
+def _wanted(items: Sequence[TreeItem], prefix: str, source_filter: SourceFilter) -> list[TreeItem]:
     return [
-        item for item in items if recipe.wants(prefix + item.path, folder=item.mode == SUBMODULE)
+        item
+        for item in items
+        if source_filter.wants(prefix + item.path, folder=item.mode == SUBMODULE)
     ]
 
 
-def _attribute_files(items: Sequence[_Item]) -> list[_Item]:
+def _attribute_files(items: Sequence[TreeItem]) -> list[TreeItem]:
     """They say which files Git LFS keeps, even if they are ignored."""
     named = [item for item in items if item.path.rpartition("/")[2] == ".gitattributes"]
-    return [item for item in named if item.mode not in (SUBMODULE, _LINK)]
+    return [item for item in named if item.mode not in (SUBMODULE, LINK)]
 
 
 def _lfs_objects(repository: Repository, commit: str) -> tuple[list[Path], str]:
@@ -114,7 +103,7 @@ def _lfs_objects(repository: Repository, commit: str) -> tuple[list[Path], str]:
 
 
 def _write_blobs(
-    repository: Repository, items: Sequence[_Item], prefix: str, writer: Writer
+    repository: Repository, items: Sequence[TreeItem], prefix: str, writer: Writer
 ) -> dict[str, lfs.Pointer]:
     """Gives those that read as Git LFS pointers."""
     pointers = {}
@@ -128,10 +117,10 @@ def _write_blobs(
                     f"{repository.path} lacks the content of {item.path}: it is damaged, or is "
                     "a partial clone, made with --filter"
                 )
-            if item.mode == _LINK:
+            if item.mode == LINK:
                 writer.link(prefix + item.path, os.fsdecode(content))
             else:
-                executable = item.mode == _EXECUTABLE
+                executable = item.mode == EXECUTABLE
                 writer.file(prefix + item.path, io.BytesIO(content), executable=executable)
                 if pointer := lfs.parse(content):
                     pointers[item.path] = pointer
@@ -139,7 +128,7 @@ def _write_blobs(
 
 
 @contextmanager
-def _blob_stream(repository: Repository, items: Sequence[_Item]) -> Iterator[IO[bytes]]:
+def _blob_stream(repository: Repository, items: Sequence[TreeItem]) -> Iterator[IO[bytes]]:
     # Asking for all at once spares two task switches a file, which a busy machine makes slow.
     with tempfile.TemporaryFile() as wanted:
         wanted.writelines(f"{item.object}\n".encode() for item in items)
@@ -168,7 +157,7 @@ class _Below(SourceFilter):
 
 
 def subdir_tree(
-    repository: Repository, commit: str, subdir: str, recipe: SourceFilter, store: Store
+    repository: Repository, commit: str, subdir: str, source_filter: SourceFilter, store: Store
 ) -> str:
     """As in a `dir` source, a link to another part of the commit is replaced by a copy of it."""
 
@@ -187,11 +176,11 @@ def subdir_tree(
 
     def fill(root: Path) -> None:
         root.rmdir()
-        take(_Below(recipe.ignore, recipe.patches, subdir), root, (subdir,))
+        take(_Below(source_filter.ignore, source_filter.patches, subdir), root, (subdir,))
         if not tree.is_folder(root):
             raise InputError(f"commit {commit[:12]} has no folder {subdir}")
 
-    return stored_tree(store, recipe, ["git subdir", commit, subdir], fill)
+    return stored_tree(store, source_filter, ["git subdir", commit, subdir], fill)
 
 
 def _outward_links(taken: Path, path: str) -> list[tuple[Path, str]]:

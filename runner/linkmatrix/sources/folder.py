@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from linkmatrix import git
 from linkmatrix.errors import InputError
-from linkmatrix.sources import checkouts, lfs, products, submodules
+from linkmatrix.sources import lfs, products, submodules
 from linkmatrix.sources.commit import export
 from linkmatrix.sources.listing import Listing
 from linkmatrix.sources.prepare import SourceFilter, stored_tree
@@ -24,7 +24,9 @@ class _Submodule(NamedTuple):
     commit: str
 
 
-def folder_tree(folder: Path, recipe: SourceFilter, store: Store) -> tuple[str, dict[str, int]]:
+def folder_tree(
+    folder: Path, source_filter: SourceFilter, store: Store
+) -> tuple[str, dict[str, int]]:
     """The tree's digest, and the ages of its paths."""
     if not folder.is_dir():
         fault = "is not a folder" if folder.exists() else "does not exist"
@@ -33,7 +35,7 @@ def folder_tree(folder: Path, recipe: SourceFilter, store: Store) -> tuple[str, 
     def fill(root: Path) -> object:
         copied = [_copy(entry, folder, root) for entry in listing.entries]
         for submodule in absent:
-            _export(submodule, folder, root, recipe, store)
+            _export(submodule, folder, root, source_filter, store)
         if pointers := lfs.pointers_among(root, (entry.path for entry in copied)):
             _replace_pointers(pointers, folder, root, store)
             # Attributes outside the listing have a say, so no later listing may find this tree.
@@ -41,17 +43,17 @@ def folder_tree(folder: Path, recipe: SourceFilter, store: Store) -> tuple[str, 
         return ["dir", copied, absent]
 
     try:
-        listing = _scan(folder, recipe, store)
+        listing = _scan(folder, source_filter, store)
         absent = _absent_submodules(folder, listing.empty_folders)
-        digest = stored_tree(store, recipe, ["dir", listing.entries, absent], fill)
+        digest = stored_tree(store, source_filter, ["dir", listing.entries, absent], fill)
         return digest, products.ages(listing, store.tree(digest), store)
     except (PermissionError, FileNotFoundError) as error:
         raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
 
 
-def _scan(folder: Path, recipe: SourceFilter, store: Store) -> Listing:
-    with store.hashes(folder, recipe.ignore.globs) as hashed:
-        return Listing(folder, recipe, store, hashed)
+def _scan(folder: Path, source_filter: SourceFilter, store: Store) -> Listing:
+    with store.hashes(folder, source_filter.ignore.globs) as hashed:
+        return Listing(folder, source_filter, store, hashed)
 
 
 def _copy(entry: Entry, folder: Path, root: Path) -> Entry:
@@ -71,27 +73,27 @@ def _copy(entry: Entry, folder: Path, root: Path) -> Entry:
 
 def _absent_submodules(folder: Path, empty_folders: list[str]) -> list[_Submodule]:
     """The empty folders that stand for submodules which were never checked out."""
-    absent, recorded_in = [], cache(checkouts.submodule_commits)
+    absent, recorded_in = [], cache(git.submodule_commits)
     for name in empty_folders:
         place = real_path(folder / name)
-        top = checkouts.top_of(place)
+        top = git.checkout_of(place)
         if top and (commit := recorded_in(top).get(place)):
             absent.append(_Submodule(name, commit))
     return absent
 
 
 def _export(
-    submodule: _Submodule, folder: Path, root: Path, recipe: SourceFilter, store: Store
+    submodule: _Submodule, folder: Path, root: Path, source_filter: SourceFilter, store: Store
 ) -> None:
     place = real_path(folder / submodule.name)
-    top = checkouts.top_of(place)
+    top = git.checkout_of(place)
     assert top
     declared, path = (top / ".gitmodules").read_bytes(), str(place.relative_to(top))
     module = submodules.locate(submodules.Repository(top), declared, path, submodule.commit, store)
     if module:
         writer = Writer(root, f"submodule {path}")
         prefix = f"{submodule.name}/" if submodule.name else ""
-        export(module, submodule.commit, prefix, writer, recipe, store)
+        export(module, submodule.commit, prefix, writer, source_filter, store)
 
 
 def _replace_pointers(
@@ -102,7 +104,7 @@ def _replace_pointers(
     loose = []
     for name in pointers:
         place = real_path(folder / name)
-        if top := checkouts.top_of(place.parent):
+        if top := git.checkout_of(place.parent):
             checked_out[top][str(place.relative_to(top))] = name
         else:
             loose.append(name)
@@ -111,7 +113,7 @@ def _replace_pointers(
     for top, names in checked_out.items():
         git.require_repository(top)
         objects, remedy = lfs.object_folders(top), f"Run `git lfs pull` in {top}"
-        for path in lfs.filtered_in_checkout(top, names):
+        for path in lfs.filtered(top, names):
             lfs.replace_pointer(root, names[path], pointers[names[path]], objects, remedy)
 
 

@@ -1,18 +1,15 @@
 """Tells which repository a source is, however its place is spelt."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from linkmatrix import git
 from linkmatrix.sources.remote import is_url
 
 
-@dataclass(frozen=True, slots=True)
-class TrackedFolder:
-    """A folder that git tracks."""
-
+class TrackedFolder(NamedTuple):
     checkout: Path
     subdir: str | None  # None for the top
 
@@ -42,11 +39,11 @@ def addresses(repository: Path) -> set[str]:
     """Its own, and those of its remotes, but for remotes that hold another project."""
     found = {address(str(repository), repository)}
     own = first_commits(repository, "--branches", "HEAD")
-    for remote in _lines(repository, "remote"):
+    for remote in git.lines(repository, "remote"):
         fetched = first_commits(repository, f"--remotes={remote}")
         if not fetched or not own or fetched & own:
-            urls = _lines(repository, "remote", "get-url", "--all", "--", remote)
-            urls += _lines(repository, "config", "--get-all", f"remote.{remote}.url")
+            urls = git.lines(repository, "remote", "get-url", "--all", "--", remote)
+            urls += git.lines(repository, "config", "--get-all", f"remote.{remote}.url")
             found.update(address(url, repository) for url in urls)
     return found
 
@@ -54,21 +51,20 @@ def addresses(repository: Path) -> set[str]:
 def first_commits(repository: Path, *revisions: str) -> set[str]:
     """Where their histories begin. A project that was merged in as a subtree does not count."""
     options = ("--first-parent", "--max-parents=0", "--ignore-missing")
-    return set(_lines(repository, "rev-list", *options, *revisions, "--"))
+    return set(git.lines(repository, "rev-list", *options, *revisions, "--"))
 
 
 def places(folder: Path) -> list[TrackedFolder]:
     """The folder in the checkout that tracks it, then in each of which that is a submodule."""
-    tops = _lines(folder, "rev-parse", "--show-toplevel") if folder.is_dir() else []
-    if tops and Path(tops[0]) != folder and not _lines(folder, "ls-files"):
+    tops = git.lines(folder, "rev-parse", "--show-toplevel") if folder.is_dir() else []
+    if tops and Path(tops[0]) != folder and not git.lines(folder, "ls-files"):
         return []
     found = []
     while tops:
         top = Path(tops[0])
-        found.append(
-            TrackedFolder(top, None if top == folder else folder.relative_to(top).as_posix())
-        )
-        tops = _lines(top, "rev-parse", "--show-superproject-working-tree")
+        subdir = None if top == folder else folder.relative_to(top).as_posix()
+        found.append(TrackedFolder(top, subdir))
+        tops = git.lines(top, "rev-parse", "--show-superproject-working-tree")
     return found
 
 
@@ -82,11 +78,5 @@ def place_in(repository: Path, folder: Path) -> TrackedFolder | None:
 def _common_dir(path: Path) -> Path | None:
     if not git.is_repository(path):
         return None
-    answer = _lines(path, "rev-parse", "--git-common-dir")
+    answer = git.lines(path, "rev-parse", "--git-common-dir")
     return (path / answer[0]).resolve() if answer else None
-
-
-def _lines(folder: Path, *arguments: str) -> list[str]:
-    """None where git has no answer."""
-    done = git.attempt(folder, *arguments)
-    return [] if done.returncode else done.stdout.decode(errors="surrogateescape").splitlines()

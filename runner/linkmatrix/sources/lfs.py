@@ -4,12 +4,12 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from linkmatrix import git
-from linkmatrix.errors import InfrastructureError, InputError
+from linkmatrix.errors import InputError
 from linkmatrix.store.store import Store
 from linkmatrix.store.tree import file_digest
 
@@ -47,42 +47,33 @@ def pointers_among(root: Path, names: Iterable[str]) -> dict[str, Pointer]:
     return pointers
 
 
-def filtered_in_checkout(top: Path, names: Iterable[str]) -> list[str]:
-    """Those under `filter=lfs`."""
-    return _filtered(top, names, {})
-
-
 def filtered_in_folder(folder: Path, names: Iterable[str], store: Store) -> list[str]:
     """Those under `filter=lfs`, by the folder's .gitattributes files alone."""
     with store.scratch() as empty:
-        git.output(empty, "init", "--quiet", "--bare", "--template=")
+        git.init_bare(empty)
         settings = {"GIT_DIR": str(empty), "GIT_WORK_TREE": str(folder), "GIT_ATTR_NOSYSTEM": "1"}
         no_home = {"HOME": str(empty), "XDG_CONFIG_HOME": str(empty)}
-        return _filtered(folder, names, git.NO_USER_CONFIG | settings | no_home)
+        return filtered(folder, names, git.NO_USER_CONFIG | settings | no_home)
 
 
-def _filtered(folder: Path, names: Iterable[str], env: Mapping[str, str]) -> list[str]:
+def filtered(top: Path, names: Iterable[str], env: Mapping[str, str] | None = None) -> list[str]:
+    """Those of a checkout's files that are under `filter=lfs`."""
     asked = os.fsencode("\0".join(names))
-    done = git.attempt(folder, "check-attr", "--stdin", "-z", "filter", stdin=asked, env=env)
-    if done.returncode:
-        raise InfrastructureError(f"git check-attr failed in {folder}: {git.complaint(done)}")
-    fields = os.fsdecode(done.stdout).split("\0")
+    answer = git.output(top, "check-attr", "--stdin", "-z", "filter", stdin=asked, env=env)
+    fields = os.fsdecode(answer).split("\0")  # three for each file: name, attribute and value
     return [name for name, value in zip(fields[::3], fields[2::3], strict=False) if value == "lfs"]
 
 
 def object_folders(repository: Path) -> list[Path]:
     """Its own, then those of the repositories from which it borrows objects."""
     common = repository / git.line(repository, "rev-parse", "--git-common-dir")
-    setting = git.attempt(repository, "config", "--type=path", "--get", "lfs.storage")
-    own = common / (os.fsdecode(setting.stdout).strip() or "lfs") / "objects"
-    return [own, *(lender.parent / "lfs/objects" for lender in _alternates(common / "objects"))]
-
-
-def _alternates(objects: Path) -> Iterator[Path]:
-    listing = objects / "info/alternates"
-    if listing.is_file():
-        for line in os.fsdecode(listing.read_bytes()).splitlines():
-            yield objects / line
+    storage = git.setting(repository, "lfs.storage", "--type=path") or "lfs"
+    folders = [common / storage / "objects"]
+    alternates = common / "objects/info/alternates"
+    if alternates.is_file():
+        for lender in os.fsdecode(alternates.read_bytes()).splitlines():
+            folders.append((common / "objects" / lender).parent / "lfs/objects")
+    return folders
 
 
 def replace_pointer(

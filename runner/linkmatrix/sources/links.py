@@ -5,7 +5,7 @@ import stat
 from collections.abc import Mapping
 from pathlib import Path
 
-from linkmatrix.sources import checkouts
+from linkmatrix import git
 from linkmatrix.store import tree
 from linkmatrix.store.store import Store, key_of
 from linkmatrix.user_input import real_path
@@ -83,11 +83,11 @@ def _links_on_the_way(link: Path) -> set[Path]:
 
 def _is_trusted(link: Path) -> bool:
     """Anyone may have committed a link, so such a one reaches only its own project's files."""
-    top = checkouts.top_of(link.parent)
-    if top is None or checkouts.tracked(link) == set():
+    top = git.checkout_of(link.parent)
+    if top is None or git.tracked(link) == set():
         return True
     real = real_path(link)
-    return top in real.parents and bool(checkouts.tracked(real))
+    return top in real.parents and bool(git.tracked(real))
 
 
 def state_behind(source: Path, store: Store) -> dict[str, str]:

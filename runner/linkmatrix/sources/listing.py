@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from linkmatrix import user_input
-from linkmatrix.sources import checkouts, links
+from linkmatrix import git, user_input
+from linkmatrix.sources import links
 from linkmatrix.sources.prepare import SourceFilter
 from linkmatrix.store import tree
 from linkmatrix.store.store import Store
@@ -22,9 +22,9 @@ class Original(NamedTuple):
 
 class Listing:
     def __init__(
-        self, source: Path, recipe: SourceFilter, store: Store, hashed: tree.Hasher
+        self, source: Path, source_filter: SourceFilter, store: Store, hashed: tree.Hasher
     ) -> None:
-        self._source, self._recipe, self._store, self._hashed = source, recipe, store, hashed
+        self._source, self._recipe, self._store, self._hashed = source, source_filter, store, hashed
         self.entries: list[Entry] = []
         self.empty_folders: list[str] = []
         self.originals: dict[str, Original] = {}  # of files and folders, by path in the tree
@@ -86,6 +86,6 @@ def _is_a_cache(folder: Path, name: str) -> bool:
 def _tracked_in(cache: Path) -> set[Path]:
     """What git tracks is source wherever it lies. With the folders that lead to it."""
     found = set()
-    for path in checkouts.tracked(cache) or ():
+    for path in git.tracked(cache) or ():
         found.update([path, *path.parents])
     return found

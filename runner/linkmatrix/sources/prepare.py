@@ -12,7 +12,7 @@ from linkmatrix.sources.ignore import Ignore
 from linkmatrix.store import disk_space, tree
 from linkmatrix.store.store import Store, key_of
 
-# Raised whenever the same origin and recipe come to give another tree.
+# Raised whenever the same origin and filter come to give another tree.
 _MEANING = 2
 
 
@@ -51,14 +51,17 @@ def _read_patch(path: Path) -> Patch:
 
 
 def stored_tree(
-    store: Store, recipe: SourceFilter, identity: object, fill: Callable[[Path], object | None]
+    store: Store,
+    source_filter: SourceFilter,
+    identity: object,
+    fill: Callable[[Path], object | None],
 ) -> str:
-    """The digest of the tree that the recipe makes of the files that `identity` stands for.
+    """The digest of the tree that the filter makes of the files that `identity` stands for.
 
     Only where the store lacks that tree is `fill` asked to write them into an empty folder. An
     origin that can change meanwhile answers with the identity of what it did write.
     """
-    key = recipe.key(identity)
+    key = source_filter.key(identity)
     with store.lock(key):
         record = store.recall(key)
         if record and store.verified_tree(record["digest"]):
@@ -67,11 +70,11 @@ def stored_tree(
             root = scratch / "tree"
             root.mkdir()
             written = fill(root) or identity
-            for patch in recipe.patches:
+            for patch in source_filter.patches:
                 _apply(patch, root)
-            _drop_ignored(recipe.ignore, root)
+            _drop_ignored(source_filter.ignore, root)
             digest = store.put_tree(root)
-        store.remember(recipe.key(written), {"digest": digest})
+        store.remember(source_filter.key(written), {"digest": digest})
         return digest
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 
-from linkmatrix.sources import checkouts
+from linkmatrix import git
 from linkmatrix.sources.listing import Listing, Original
 from linkmatrix.store.store import Store
 
@@ -64,20 +64,20 @@ def _is_compiled(original: Original, kind: str) -> bool:
 def _unknown_to_git(originals: Mapping[str, Original]) -> tuple[set[str], set[str]]:
     """The names that git does not track, and those of them that it ignores."""
     by_checkout: dict[Path | None, dict[str, Path]] = defaultdict(dict)
-    top_of = cache(checkouts.top_of)
+    checkout_of = cache(git.checkout_of)
     for name, original in originals.items():
-        by_checkout[top_of(original.path.parent)][name] = original.path
+        by_checkout[checkout_of(original.path.parent)][name] = original.path
     untracked, ignored = set(by_checkout.pop(None, {})), set[str]()
     for top, paths in by_checkout.items():
         assert top
-        tracked = checkouts.tracked_below(top, ".")
+        tracked = git.tracked(top, top)
         if tracked is None:  # git cannot tell, so any of them may be a product
             untracked.update(paths)
             ignored.update(paths)
             continue
         tracked = _with_folders(tracked)
         others = {name: path for name, path in paths.items() if path not in tracked}
-        matched = checkouts.ignored(top, others.values()) if others else set()
+        matched = git.ignored(top, others.values()) if others else set()
         untracked.update(others)
         ignored.update(name for name, path in others.items() if path in matched)
     return untracked, ignored

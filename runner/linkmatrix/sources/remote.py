@@ -64,6 +64,6 @@ def _sound(copy: Path, store: Store) -> Iterator[None]:
         if git.attempt(copy, "--git-dir=.", *verify).returncode:
             store.discard(copy)
             copy.mkdir()
-        git.output(copy, "init", "--quiet", "--bare", "--template=")
+        git.init_bare(copy)
     yield
     store.remember(key, {"digest": store.digest(copy)})

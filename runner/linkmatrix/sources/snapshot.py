@@ -30,15 +30,15 @@ def snapshot(source: Source, folder: Path, store: Store, pin: str | None = None)
 
     `pin` is what a lock has for it: the commit to take, or the SHA-256 that its archive must have.
     """
-    recipe = read_filter(source.ignore, source.patches, folder)
+    source_filter = read_filter(source.ignore, source.patches, folder)
     ages: dict[str, int] = {}
     try:
         if source.dir is not None:
             place = (folder / source.dir).resolve()
-            digest, ages = folder_tree(place, recipe, store)
+            digest, ages = folder_tree(place, source_filter, store)
             origin, commit = source.dir, _head(place)
         else:
-            digest, origin, commit = _take(source, pin, folder, recipe, store)
+            digest, origin, commit = _take(source, pin, folder, source_filter, store)
     except OSError as error:
         raise InfrastructureError(f"cannot put the source in the store: {error}") from error
     path = store.find_tree(digest)
@@ -48,21 +48,21 @@ def snapshot(source: Source, folder: Path, store: Store, pin: str | None = None)
 
 
 def _take(
-    source: Source, pin: str | None, folder: Path, recipe: SourceFilter, store: Store
+    source: Source, pin: str | None, folder: Path, source_filter: SourceFilter, store: Store
 ) -> tuple[str, str, str | None]:
     if source.git is not None and source.ref is not None:
         repository, commit = _resolve(source.git, pin or source.ref, folder, store)
         origin = f"{remote.without_credentials(source.git)} at {commit}"
         if source.subdir is None:
-            return commit_tree(repository, commit, recipe, store), origin, commit
-        digest = subdir_tree(repository, commit, source.subdir, recipe, store)
+            return commit_tree(repository, commit, source_filter, store), origin, commit
+        digest = subdir_tree(repository, commit, source.subdir, source_filter, store)
         return digest, f"{source.subdir} of {origin}", commit
     if source.url is not None and source.sha256 is not None:
         url = source.url if "://" in source.url else (folder / source.url).resolve().as_uri()
-        digest = archive.url_tree(url, source.sha256.lower(), recipe, store)
+        digest = archive.url_tree(url, source.sha256.lower(), source_filter, store)
         return digest, remote.without_credentials(source.url), None
     assert source.debian
-    digest = archive.debian_tree(source.debian, pin, recipe, store)
+    digest = archive.debian_tree(source.debian, pin, source_filter, store)
     return digest, f"Debian's {source.debian}", None
 
 

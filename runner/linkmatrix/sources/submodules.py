@@ -27,11 +27,11 @@ def locate(
         for own in _own_copies(parent.path, name, path):
             if git.is_repository(own) and git.find_commit(own, commit):
                 return Repository(own)
-    url = _setting(parent.path, f"submodule.{name}.url") or settings.get("url")
+    url = git.setting(parent.path, f"submodule.{name}.url") or settings.get("url")
     if not url:
         raise InputError(f"the submodule {path} has no URL in .gitmodules")
     if url.startswith(("./", "../")):
-        base = parent.url or _setting(parent.path, "remote.origin.url") or str(parent.path)
+        base = parent.url or git.setting(parent.path, "remote.origin.url") or str(parent.path)
         url = _relative_to(base, url)
     # A remote project has no business with the repositories on this machine.
     local = parent.url is None or parent.url.startswith(("/", "file:"))
@@ -58,10 +58,6 @@ def _declared(parent: Repository, gitmodules: bytes, path: str) -> tuple[str, di
 def _own_copies(repository: Path, name: str, path: str) -> list[Path]:
     folders = (git.line(repository, "rev-parse", f"--git-{kind}") for kind in ("dir", "common-dir"))
     return [repository / path, *(repository / f"{folder}/modules/{name}" for folder in folders)]
-
-
-def _setting(repository: Path, key: str) -> str:
-    return os.fsdecode(git.attempt(repository, "config", "--get", key).stdout).strip()
 
 
 def _relative_to(base: str, url: str) -> str:

@@ -152,7 +152,7 @@ def load(path: Path, store: Store) -> Index:
                 )
                 continue
             with store.lock(str(folder)):
-                git.output(folder, "init", "--quiet", "--bare", "--template=")
+                git.init_bare(folder)
                 git.output(folder, "fetch", "--quiet", "--", str(file), f"+{PINNED}:{PINNED}")
     return index
 
