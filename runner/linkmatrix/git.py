@@ -74,7 +74,8 @@ def command(repository: Path, *arguments: str) -> list[str]:
 
 
 def environment() -> dict[str, str]:
-    return {k: v for k, v in os.environ.items() if k not in _OF_ANOTHER_REPOSITORY} | {
+    inherited = {k: v for k, v in os.environ.items() if k not in _OF_ANOTHER_REPOSITORY}
+    return inherited | {
         "LC_ALL": "C",
         "GIT_TERMINAL_PROMPT": "0",
         "GIT_OPTIONAL_LOCKS": "0",
@@ -153,11 +154,8 @@ def is_shallow(repository: Path) -> bool:
 
 
 def find_commit(repository: Path, ref: str) -> str | None:
-    done = attempt(
-        repository, "rev-parse", "--verify", "-q", "--end-of-options", f"{ref}^{{commit}}"
-    )
-    found = done.stdout.decode().strip()
-    return found if done.returncode == 0 and found.isalnum() else None
+    found = lines(repository, "rev-parse", "--verify", "-q", "--end-of-options", ref + "^{commit}")
+    return found[0] if len(found) == 1 and found[0].isalnum() else None
 
 
 def require_one_meaning(repository: Path, ref: str, place: str) -> None:
@@ -273,10 +271,11 @@ def _records(listing: bytes) -> list[str]:
 def blob_names(repository: Path, paths: Iterable[Path]) -> list[str]:
     """The names that the files would have as objects of the repository."""
     algorithm = line(repository, "rev-parse", "--show-object-format")
-    contents = (path.read_bytes() for path in paths)
-    return [
-        hashlib.new(algorithm, b"blob %d\0" % len(data) + data).hexdigest() for data in contents
-    ]
+    names = []
+    for path in paths:
+        data = path.read_bytes()
+        names.append(hashlib.new(algorithm, b"blob %d\0" % len(data) + data).hexdigest())
+    return names
 
 
 def has_folder(repository: Path, sha: str, path: str) -> bool:

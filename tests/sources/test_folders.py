@@ -8,9 +8,8 @@ from docs_examples import blocks
 from git_projects import Project, contents, write
 
 from linkmatrix.errors import InputError
-from linkmatrix.sources import folder
-from linkmatrix.sources import folder as folders
 from linkmatrix.sources.ignore import Ignore
+from linkmatrix.sources.kinds import folder
 from linkmatrix.store import tree
 from linkmatrix.store import tree as hashes
 
@@ -83,7 +82,7 @@ def test_an_edit_that_keeps_size_and_mtime_is_seen(take, source, monkeypatch):
 def test_a_file_edited_while_it_is_taken_does_not_stand_for_its_old_self(take, source, monkeypatch):
     scan = folder._scan
     with monkeypatch.context() as patched:
-        patched.setattr(folders, "_scan", lambda *a: (scan(*a), write(source, {"a.c": "new\n"}))[0])
+        patched.setattr(folder, "_scan", lambda *a: (scan(*a), write(source, {"a.c": "new\n"}))[0])
         take(dir="src")
     write(source, {"a.c": "old\n"})
     assert contents(take(dir="src").path)["a.c"] == "old\n"

@@ -1,13 +1,10 @@
-"""What things are called in the lock. No name holds a host, so each site may use its own.
-
-The lock file: JSON, sorted, with one line for each package.
-"""
+"""The lock file, and what things are called in it. No name holds a host, so sites may differ."""
 
 import json
 import os
 import re
 from collections import Counter
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
@@ -15,7 +12,8 @@ from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
 from linkmatrix.errors import InputError
 from linkmatrix.plan.model import Job
 from linkmatrix.site.credentials import Mask, credentials_in
-from linkmatrix.sources.remote import is_url, without_credentials
+from linkmatrix.sources.kinds.registry import kind_of
+from linkmatrix.sources.remote import path_ending, without_credentials
 from linkmatrix.spec.model import ImageSpec, Source
 from linkmatrix.store.store import key_of
 
@@ -111,18 +109,12 @@ def ref_name(ref: str) -> str:
 
 def source_name(source: Source) -> str | None:
     """None for a folder, which is not locked."""
-    if source.git is not None:
-        *above, repository = _path(source.git)
-        shown = map(_unless_a_token, above) if is_url(source.git) else above
-        return f"git {'/'.join([*shown, repository])} {source.ref}"
-    if source.url is not None:
-        return f"url {_path(source.url)[-1]} {(source.sha256 or '').lower()[:12]}"
-    return None if source.debian is None else f"debian {source.debian}"
+    return kind_of(source).lock_name()
 
 
 def former_name(source: Source) -> str | None:
     """In a lock that was written before owners that may be tokens were hashed."""
-    return source.git and f"git {'/'.join(_path(source.git))} {source.ref}"
+    return source.git and f"git {'/'.join(path_ending(source.git))} {source.ref}"
 
 
 def definition(job: Job) -> str:
@@ -148,17 +140,3 @@ def distinct(names: dict[str, str]) -> dict[str, str]:
             both = without_credentials(f"{first[name]} and {thing}")
             raise InputError(f"a lock names no host, so it cannot tell apart {both}")
     return names
-
-
-def _unless_a_token(owner: str) -> str:
-    """Some servers take a token as a part of the path, so only plain words are shown."""
-    words = re.findall(r"[^-_.~]+", owner)
-    plain = all(w.isalpha() and (w.islower() or w.isupper() or w.istitle()) for w in words)
-    return owner if plain else key_of(owner)[:8]
-
-
-def _path(location: str) -> tuple[str, ...]:
-    """The last two parts of its path: those above differ between mirrors, and may hold a token."""
-    if is_url(location):
-        location = re.sub(r"^(\w[\w+.-]*://[^/]*|[^/]+:)|[?#].*", "", location)
-    return PurePosixPath(location.strip("/")).parts[-2:] or (".",)

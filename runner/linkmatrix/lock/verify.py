@@ -1,7 +1,4 @@
-"""Gives a job an image only if it is as the lock says.
-
-What the lock demands of one run.
-"""
+"""Holds a run to the lock: the pin of each source, and only images that are as it says."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -17,11 +14,15 @@ from linkmatrix.images.packages import package_drift, packages_of
 from linkmatrix.images.saved import KeptImages
 from linkmatrix.lock import file
 from linkmatrix.lock.file import Lock, LockedImage, LockedRef, lock_path, read_lock
-from linkmatrix.plan.model import Job, Plan
-from linkmatrix.spec.model import Command, Source
+from linkmatrix.plan.model import Job, Plan, source_of
+from linkmatrix.sources.kinds.registry import kind_of
+from linkmatrix.sources.prepare import SourceRequest
+from linkmatrix.sources.snapshot import snapshot
+from linkmatrix.spec.model import Source
 from linkmatrix.store.store import Store
 
 AGAIN = "run `linkmatrix lock` with the same choice of cells"
+MOST_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -54,16 +55,20 @@ def fetched_sources(plan: Plan) -> dict[Source, str]:
     """Each with its name in the lock."""
     sources = _sources_by_job(plan).values()
     named = {source: name for source in sources if (name := file.source_name(source))}
-    file.distinct({f"{s.git} {s.ref}": name for s, name in named.items() if s.git})
+    # Unlike a hash or a version, one ref means different things in two repositories.
+    file.distinct({f"{kind_of(s).location} {s.ref}": name for s, name in named.items() if s.ref})
     return named
 
 
+def source_entry(source: Source, folder: Path, store: Store) -> str:
+    """What a lock that is written now holds for it."""
+    taken = snapshot(source, folder, store)  # it also proves that the source can be had
+    kind = kind_of(source, folder)
+    return f"{kind.pinned_by}:{kind.pin(SourceRequest(source, folder, store), taken)}"
+
+
 def _sources_by_job(plan: Plan) -> dict[str, Source]:
-    return {
-        job.id: job.spec.source
-        for job in plan.jobs
-        if isinstance(job.spec, Command) and job.spec.source
-    }
+    return {job.id: source for job in plan.jobs if (source := source_of(job))}
 
 
 def _check_image(job: Job, lock: Lock, path: Path) -> None:
@@ -77,15 +82,12 @@ def _check_image(job: Job, lock: Lock, path: Path) -> None:
 
 def _pin(source: Source, name: str, lock: Lock, path: Path) -> str:
     entry = lock.sources.get(name) or lock.sources.get(file.former_name(source) or name, "")
-    kind, _, pin = entry.partition(":")
-    if kind != ("commit" if source.git else "sha256"):
+    pinned_by, _, pin = entry.partition(":")
+    if pinned_by != kind_of(source).pinned_by:
         raise InputError(f"{path} has no source `{name}`: {AGAIN}")
     if source.sha256 and source.sha256.lower() != pin:
         raise InputError(f"`{name}` has another sha256 in the matrix than in {path}: {AGAIN}")
     return pin
-
-
-MOST_NAMED = 10
 
 
 def cpu_of(engine: Engine) -> str:
@@ -94,7 +96,7 @@ def cpu_of(engine: Engine) -> str:
 
 @dataclass(frozen=True)
 class LockedImages:
-    terms: LockedInputs
+    inputs: LockedInputs
     engine: Engine
     store: Store
     log: Log
@@ -103,9 +105,9 @@ class LockedImages:
 
     def provide(self, job: Job, recipe: Recipe, *, refresh: bool) -> Image:
         name, cpu = file.image_name(job.id), cpu_of(self.engine)
-        entry = self.terms.lock.images.get(cpu, {}).get(name)
+        entry = self.inputs.lock.images.get(cpu, {}).get(name)
         if entry is None or entry.definition not in file.definitions(job):
-            raise InfrastructureError(f"{self.terms.path} has no image {name} for {cpu}: {AGAIN}")
+            raise InfrastructureError(f"{self.inputs.path} has no image {name} for {cpu}: {AGAIN}")
         references = {ref: self._reference(ref, entry, recipe) for ref in dockerfile.refs(recipe)}
         pins = Pins(entry.packages, entry.registry_digest, _digest(entry))
         wanted = replace(recipe, pins=pins, references=references, list_packages=True)
@@ -113,7 +115,7 @@ class LockedImages:
 
     def _reference(self, ref: str, entry: LockedImage, user: Recipe) -> Image:
         if not (locked := entry.references.get(file.ref_name(ref))):
-            raise InfrastructureError(f"{self.terms.path} lacks this image's FROM {ref}: {AGAIN}")
+            raise InfrastructureError(f"{self.inputs.path} lacks this image's FROM {ref}: {AGAIN}")
         pins = Pins(registry_digest=locked.registry_digest, content=_digest(locked))
         return self._verified(Recipe(f"FROM {ref}", ref=ref, make=user.make, pins=pins), False)
 
@@ -122,7 +124,8 @@ class LockedImages:
         unpinned = replace(pinned, pins=None)
         afresh = refresh and not pinned.ref and self.engine.makes_images
         drift: list[str] = []
-        for recipe in () if afresh else (pinned, unpinned):
+        candidates = [] if afresh else [pinned, unpinned]
+        for recipe in candidates:
             if image := self._existing(recipe):
                 if not (drift := list(self._drift(pinned, image))):
                     return self._accepted(pinned, recipe, image)
@@ -139,7 +142,7 @@ class LockedImages:
             for line in drift:
                 self.log.say(f"drift: {line}")
             raise InfrastructureError(
-                f"drifted from {self.terms.path}: {_named(drift)} (what is locked is no longer "
+                f"drifted from {self.inputs.path}: {_named(drift)} (what is locked is no longer "
                 "served, or the recipe now asks for something else)"
             )
         return self._accepted(pinned, pinned, image)

@@ -1,4 +1,4 @@
-"""Archives as sources: fetched once, verified, and unpacked below one folder."""
+"""Archives: fetched once, verified, and unpacked below one folder."""
 
 import gzip
 import lzma
@@ -16,10 +16,10 @@ from urllib.parse import unquote_to_bytes, urlsplit
 from urllib.request import Request, urlopen
 
 from linkmatrix.errors import InfrastructureError, InputError
+from linkmatrix.site import debian
 from linkmatrix.site.apt import without_logins
-from linkmatrix.site.debian import fetch_source
 from linkmatrix.sources import lfs
-from linkmatrix.sources.prepare import SourceFilter, stored_tree
+from linkmatrix.sources.prepare import SourceRequest
 from linkmatrix.sources.remote import without_credentials
 from linkmatrix.sources.safe_write import Writer
 from linkmatrix.store import checksums, tree
@@ -39,37 +39,16 @@ _DAMAGE = (
 )
 
 
-def url_tree(url: str, sha256: str, source_filter: SourceFilter, store: Store) -> str:
-    # With the URL left out, a new version beside a forgotten hash would build the old one.
-    identity = ["url", url, sha256]
-
-    def fill(root: Path) -> None:
-        archive = store.area("downloads", key_of(identity)) / "archive"
-        with store.lock(str(archive)), store.scratch() as scratch:
-            if digest_if_readable(archive) != sha256:
-                _download(url, scratch / "archive")
-                if (found := file_digest(scratch / "archive")) != sha256:
-                    name = without_credentials(url)
-                    raise InputError(f"{name} has sha256 {found}, but the matrix says {sha256}")
-                checksums.put(store, scratch / "archive", archive)
-        unpack(archive, root, without_credentials(url))
-        _refuse_pointers(root, source_filter, store)
-
-    return stored_tree(store, source_filter, identity, fill)
-
-
-def debian_tree(package: str, sha256: str | None, source_filter: SourceFilter, store: Store) -> str:
-    def fill(root: Path) -> None:
-        archive = debian_archive(package, store, sha256)
-        if sha256 and (found := file_digest(archive)) != sha256:
-            archive.unlink()  # another mirror may still serve the right one
-            raise InputError(f"Debian's {package} has sha256 {found}, but the lock says {sha256}")
-        unpack(archive, root, f"Debian's {package}")
-        _refuse_pointers(root, source_filter, store)
-
-    return stored_tree(
-        store, source_filter, ["debian", package, *([sha256] if sha256 else [])], fill
-    )
+def url_archive(url: str, sha256: str, store: Store) -> Path:
+    archive = store.area("downloads", key_of(["url", url, sha256])) / "archive"
+    with store.lock(str(archive)), store.scratch() as scratch:
+        if digest_if_readable(archive) != sha256:
+            _download(url, scratch / "archive")
+            if (found := file_digest(scratch / "archive")) != sha256:
+                name = without_credentials(url)
+                raise InputError(f"{name} has sha256 {found}, but the matrix says {sha256}")
+            checksums.put(store, scratch / "archive", archive)
+    return archive
 
 
 def debian_archive(package: str, store: Store, sha256: str | None = None) -> Path:
@@ -80,7 +59,7 @@ def debian_archive(package: str, store: Store, sha256: str | None = None) -> Pat
     with store.lock(str(archive)), store.scratch() as scratch:
         as_locked = sha256 and digest_if_readable(archive) == sha256
         if not as_locked and not checksums.is_intact(store, archive):
-            checksums.put(store, fetch_source(name, version, scratch), archive)
+            checksums.put(store, debian.fetch_source(name, version, scratch), archive)
     return archive
 
 
@@ -105,7 +84,7 @@ def _download(url: str, target: Path) -> None:
         raise fault(without_credentials(f"cannot download {url}: {error}")) from None
 
 
-def unpack(archive: Path, root: Path, origin: str) -> None:
+def unpack(archive: Path, root: Path, origin: str, request: SourceRequest) -> None:
     """Unpack into the empty folder `root`, without the top folder if there is only one."""
     writer = Writer(root, origin)
     try:
@@ -118,17 +97,13 @@ def unpack(archive: Path, root: Path, origin: str) -> None:
     except _DAMAGE as error:
         raise InputError(f"{origin} is damaged: {error}") from None
     top = list(root.iterdir())
-    if len(top) == 1 and top[0].is_dir() and not top[0].is_symlink():
+    if len(top) == 1 and tree.is_folder(top[0]):
         top[0].rename(root.with_name("top")).replace(root)
-
-
-def _refuse_pointers(root: Path, source_filter: SourceFilter, store: Store) -> None:
-    """A forge's archive of a commit may hold Git LFS pointers, and never the objects."""
-    pointers = lfs.pointers_among(
-        root, (name for name, _ in tree.walk(root) if source_filter.wants(name))
-    )
-    if pointers and (filtered := lfs.filtered_in_folder(root, pointers, store)):
-        raise lfs.refusal(filtered[0], "Use a clone in which `git lfs pull` has run")
+    # A forge's archive of a commit may hold Git LFS pointers, and never the objects.
+    wanted = (name for name, _ in tree.walk(root) if request.source_filter.wants(name))
+    pointers = lfs.pointers_among(root, wanted)
+    if pointers and (filtered := lfs.filtered_in_folder(root, pointers, request.store)):
+        raise lfs.refusal(filtered[0])
 
 
 def _unpack_tar(archive: Path, writer: Writer) -> None:

@@ -5,8 +5,8 @@ import re
 import shutil
 import stat
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from linkmatrix import git
 from linkmatrix.errors import InputError
@@ -23,17 +23,14 @@ _POINTER = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Pointer:
+class Pointer(NamedTuple):
     oid: str  # the SHA-256 of the object
     encoded: bool  # by an extension, so that the object is not yet the file
 
 
 def parse(content: bytes) -> Pointer | None:
     found = _POINTER.fullmatch(content) if len(content) < _LONGEST_POINTER else None
-    if found is None:
-        return None
-    return Pointer(found["oid"].decode(), bool(found["extensions"]))
+    return Pointer(found["oid"].decode(), bool(found["extensions"])) if found else None
 
 
 def pointers_among(root: Path, names: Iterable[str]) -> dict[str, Pointer]:
@@ -93,7 +90,7 @@ def replace_pointer(
     raise refusal(name, fault + remedy)
 
 
-def refusal(name: str, remedy: str) -> InputError:
+def refusal(name: str, remedy: str = "Use a clone in which `git lfs pull` has run") -> InputError:
     return InputError(
         f"{name} is only a Git LFS pointer. {remedy}; or, if no job needs it, add it to `ignore`"
     )

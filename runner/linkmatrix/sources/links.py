@@ -10,20 +10,8 @@ from linkmatrix.store import tree
 from linkmatrix.store.store import Store, key_of
 from linkmatrix.user_input import real_path
 
-# A link into one of these means the image's file, as `cuda -> /usr/local/cuda` does.
-_SYSTEM = (
-    "/bin",
-    "/dev",
-    "/etc",
-    "/lib",
-    "/lib64",
-    "/opt",
-    "/proc",
-    "/run",
-    "/sbin",
-    "/sys",
-    "/usr",
-)
+# A link into one of these top folders means the image's file, as one to /usr/local/cuda does.
+_SYSTEM = ("bin", "dev", "etc", "lib", "lib64", "opt", "proc", "run", "sbin", "sys", "usr")
 _MOST_WATCHED_FILES = 20_000
 
 
@@ -59,7 +47,7 @@ def _stays_inside(link: Path, target: str, folder: Path) -> bool:
 
 def _may_take(link: Path, target: str, source: Path) -> bool:
     real = real_path(link)
-    if any(Path(os.path.normpath(target)).is_relative_to(system) for system in _SYSTEM):
+    if any(Path(os.path.normpath(target)).is_relative_to(f"/{top}") for top in _SYSTEM):
         return False
     if not (os.path.isfile(link) or os.path.isdir(link)):  # noqa: PTH112, PTH113 - these never raise
         return False

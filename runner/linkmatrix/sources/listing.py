@@ -1,7 +1,7 @@
 """Which files of a folder on the disk belong to a source."""
 
 import stat
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ class Listing:
     def __init__(
         self, source: Path, source_filter: SourceFilter, store: Store, hashed: tree.Hasher
     ) -> None:
-        self._source, self._recipe, self._store, self._hashed = source, source_filter, store, hashed
+        self._source, self._filter, self._store, self._hashed = source, source_filter, store, hashed
         self.entries: list[Entry] = []
         self.empty_folders: list[str] = []
         self.originals: dict[str, Original] = {}  # of files and folders, by path in the tree
@@ -41,7 +41,7 @@ class Listing:
         if not paths:
             self.empty_folders.append(name)
             # With `ignore`, a folder may be empty because its ignored files were removed.
-            if name and not self._recipe.ignore.globs:
+            if name and not self._filter.ignore.globs:
                 self.entries.append(Entry(name, "folder", ""))
         prefix = f"{name}/" if name else ""
         for path in paths:
@@ -54,26 +54,26 @@ class Listing:
         status = path.lstat()
         if stat.S_ISLNK(status.st_mode):
             if (target := links.kept_target(path, name, taken)) is not None:
-                if self._recipe.wants(name):
+                if self._filter.wants(name):
                     self.entries.append(Entry(name, "link", target))
                 return
-            path, only = user_input.real_path(path), None
-            status, taken = path.stat(), {**taken, path: name}
+            path = user_input.real_path(path)
+            status, taken, only = path.stat(), {**taken, path: name}, None
 
         is_folder = stat.S_ISDIR(status.st_mode)
-        if not self._recipe.wants(name, folder=is_folder):
+        if not self._filter.wants(name, folder=is_folder):
             return
         if not is_folder:
             if entry := tree.entry(self._source, name, status, self._hashed):
                 self.entries.append(entry)
                 self.originals[name] = Original(path, status.st_mtime_ns)
         elif path != self._store.root:
-            if self._recipe.ignore.asks_for(name):
+            if self._filter.ignore.asks_for(name):
                 only = None
             elif only is not None and (path / ".git").exists():
                 only = None  # a submodule, of which git tracks the folder alone
             elif _is_a_cache(path, name):
-                only = _tracked_in(path)
+                only = with_folders(git.tracked(path) or ())  # source, wherever it lies
             if only is None or only:
                 self.originals[name] = Original(path, status.st_mtime_ns)
                 self._add_folder(path, name, taken, only)
@@ -83,9 +83,11 @@ def _is_a_cache(folder: Path, name: str) -> bool:
     return name.rpartition("/")[2] in _ENVIRONMENTS or (folder / "CACHEDIR.TAG").exists()
 
 
-def _tracked_in(cache: Path) -> set[Path]:
-    """What git tracks is source wherever it lies. With the folders that lead to it."""
+def with_folders(files: Iterable[Path]) -> set[Path]:
+    """The files, and every folder that leads to one."""
     found = set()
-    for path in git.tracked(cache) or ():
-        found.update([path, *path.parents])
+    for path in files:
+        while path not in found:
+            found.add(path)
+            path = path.parent
     return found

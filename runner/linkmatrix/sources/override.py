@@ -1,7 +1,4 @@
-"""Puts another source, or another ref of it, in the place of a job's own.
-
-Where a source comes from, and pointing it somewhere else.
-"""
+"""Puts another source, or another ref of it, in the place of a job's own."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,11 +7,12 @@ from pathlib import Path
 from linkmatrix import git
 from linkmatrix.errors import InputError
 from linkmatrix.plan.model import Override, Plan, source_of
-from linkmatrix.sources import identity
-from linkmatrix.sources.remote import without_credentials
+from linkmatrix.sources.kinds.registry import kind_of
 from linkmatrix.spec.model import Source
 from linkmatrix.store.tree import file_digest
 from linkmatrix.text import suggestion
+
+Use = tuple[str, Source]  # a job's name, and its source
 
 
 def overridden(source: Source, folder: Path, *, path: Path | None, ref: str | None) -> Source:
@@ -27,21 +25,11 @@ def overridden(source: Source, folder: Path, *, path: Path | None, ref: str | No
         raise InputError("the ref is empty")
     if path is not None:
         origin = _at(path.resolve(), ref, source, folder)
-    elif ref is None:
-        return source
+    elif ref is not None:
+        origin = kind_of(source, folder).at_ref(ref)
     else:
-        origin = _at_ref(ref, source, folder)
+        return source
     return Source.model_validate(origin | {"patches": source.patches, "ignore": source.ignore})
-
-
-def _at_ref(ref: str, source: Source, folder: Path) -> dict[str, str | None]:
-    if source.git is not None:
-        return {"git": source.git, "ref": ref, "subdir": source.subdir}
-    if source.dir is not None and git.is_repository(folder / source.dir):
-        return {"git": source.dir, "ref": ref}
-    if source.dir is not None and (places := identity.places((folder / source.dir).resolve())):
-        return {"git": str(places[0].checkout), "ref": ref, "subdir": places[0].subdir}
-    raise InputError(f"the ref '{ref}' needs a source in git: name a checkout with --source")
 
 
 def _at(path: Path, ref: str | None, source: Source, folder: Path) -> dict[str, str | None]:
@@ -57,41 +45,15 @@ def _at(path: Path, ref: str | None, source: Source, folder: Path) -> dict[str, 
 
 
 def subdir_of(source: Source, folder: Path, repository: Path) -> str | None:
-    """The folder of the repository that stands for the source; None for all of it."""
-    if source.dir is None:
-        local = identity.local_path(source.git, folder) if source.git else None
-        submodule = identity.place_in(repository, local) if local else None
-        steps = [submodule.subdir if submodule else None, source.subdir]
-        return "/".join(filter(None, steps)) or None
-    own = (folder / source.dir).resolve()
-    if place := identity.place_in(repository, own):
-        return place.subdir
-    history = identity.first_commits(repository, "--all")
-    for place in identity.places(own):
-        if history & identity.first_commits(place.checkout, "HEAD"):
-            return place.subdir
-    return None
+    return kind_of(source, folder).subdir_in(repository)
 
 
 def origin_of(source: Source, folder: Path) -> tuple[str | None, ...]:
-    """Equal for two sources that differ only in spelling, `ignore`, `patches` and `subdir`."""
-    if source.dir is not None:
-        return "dir", str((folder / source.dir).resolve())
-    if source.git is not None:
-        return "git", identity.address(source.git, folder), source.ref
-    return "archive", source.sha256, source.debian
+    return kind_of(source, folder).origin()
 
 
 def described(source: Source) -> str:
-    """For people; it holds no credentials."""
-    if source.git is not None:
-        return f"{without_credentials(source.git)} at {source.ref}"
-    if source.debian is not None:
-        return f"Debian's {source.debian}"
-    return without_credentials(source.dir or source.url or "")
-
-
-Use = tuple[str, Source]  # a job's name, and its source
+    return kind_of(source).describe()
 
 
 def source_uses(plan: Plan) -> list[Use]:
@@ -111,7 +73,7 @@ def require_source(name: str, uses: Sequence[Use]) -> None:
 def with_overrides(plan: Plan, overrides: Sequence[Override]) -> Plan:
     """A job that no override names follows one whose source has the same origin as its own."""
     uses = source_uses(plan)
-    origins = {use: origin_of(use[1], plan.folder) for use in uses}
+    origins = {(name, source): origin_of(source, plan.folder) for name, source in uses}
     named = {override.job: override for override in overrides}
     for name in named:
         require_source(name, uses)
@@ -120,7 +82,8 @@ def with_overrides(plan: Plan, overrides: Sequence[Override]) -> Plan:
         name, _ = use
         leaders = [name]
         if name not in named:
-            leaders = [u[0] for u in uses if u[0] in named and origins[u] == origins[use]]
+            alike = [other for other in uses if origins[other] == origins[use]]
+            leaders = [job for job, _ in alike if job in named]
         targets = {(named[leader].path, named[leader].ref) for leader in leaders}
         if len(targets) > 1:
             raise InputError(
@@ -134,10 +97,9 @@ def with_overrides(plan: Plan, overrides: Sequence[Override]) -> Plan:
 
 def with_sources(plan: Plan, chosen: Mapping[Use, Override]) -> Plan:
     """Each source keeps its `ignore` and `patches`."""
-    new = {
-        use: overridden(use[1], plan.folder, path=override.path, ref=override.ref)
-        for use, override in chosen.items()
-    }
+    new = {}
+    for (name, own), override in chosen.items():
+        new[name, own] = overridden(own, plan.folder, path=override.path, ref=override.ref)
     jobs, overrides = [], dict(plan.overrides)
     for job in plan.jobs:
         source = source_of(job)

@@ -1,14 +1,16 @@
 """From an origin's files to a tree in the store: patch them, drop the ignored, remember it."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
+from typing import NamedTuple
 
 from linkmatrix import git
 from linkmatrix.errors import InputError
 from linkmatrix.sources.ignore import Ignore
+from linkmatrix.spec.model import Source
 from linkmatrix.store import disk_space, tree
 from linkmatrix.store.store import Store, key_of
 
@@ -16,8 +18,7 @@ from linkmatrix.store.store import Store, key_of
 _MEANING = 2
 
 
-@dataclass(frozen=True, slots=True)
-class Patch:
+class Patch(NamedTuple):
     name: str
     content: bytes
 
@@ -39,8 +40,36 @@ class SourceFilter:
         return key_of(["source", _MEANING, identity, self.ignore.globs, patches])
 
 
-def read_filter(ignore: Sequence[str], patches: Sequence[str], folder: Path) -> SourceFilter:
-    return SourceFilter(Ignore(ignore), tuple(_read_patch(folder / name) for name in patches))
+class SourceRequest:
+    """One reading of a source. `pin` is what a lock has for it: a commit, or a SHA-256."""
+
+    def __init__(self, source: Source, folder: Path, store: Store, pin: str | None = None) -> None:
+        patches = tuple(_read_patch(folder / name) for name in source.patches)
+        self.source_filter = SourceFilter(Ignore(source.ignore), patches)
+        self.store, self.pin = store, pin
+
+    def stored_tree(self, identity: object, fill: Callable[[Path], object | None]) -> Path:
+        """The folder of the tree that the filter makes of the files that `identity` stands for.
+
+        Only where the store lacks that tree is `fill` asked to write them into an empty folder. An
+        origin that can change meanwhile answers with the identity of what it did write.
+        """
+        store, source_filter = self.store, self.source_filter
+        key = source_filter.key(identity)
+        with store.lock(key):
+            record = store.recall(key)
+            if record and store.verified_tree(record["digest"]):
+                return store.tree(record["digest"])
+            with store.scratch() as scratch, disk_space.watched(store.root):
+                root = scratch / "tree"
+                root.mkdir()
+                written = fill(root) or identity
+                for patch in source_filter.patches:
+                    _apply(patch, root)
+                _drop_ignored(source_filter.ignore, root)
+                digest = store.put_tree(root)
+            store.remember(source_filter.key(written), {"digest": digest})
+            return store.tree(digest)
 
 
 def _read_patch(path: Path) -> Patch:
@@ -48,34 +77,6 @@ def _read_patch(path: Path) -> Patch:
         return Patch(str(path), path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
     except OSError as error:
         raise InputError(f"cannot read the patch {path}: {error.strerror}") from None
-
-
-def stored_tree(
-    store: Store,
-    source_filter: SourceFilter,
-    identity: object,
-    fill: Callable[[Path], object | None],
-) -> str:
-    """The digest of the tree that the filter makes of the files that `identity` stands for.
-
-    Only where the store lacks that tree is `fill` asked to write them into an empty folder. An
-    origin that can change meanwhile answers with the identity of what it did write.
-    """
-    key = source_filter.key(identity)
-    with store.lock(key):
-        record = store.recall(key)
-        if record and store.verified_tree(record["digest"]):
-            return str(record["digest"])
-        with store.scratch() as scratch, disk_space.watched(store.root):
-            root = scratch / "tree"
-            root.mkdir()
-            written = fill(root) or identity
-            for patch in source_filter.patches:
-                _apply(patch, root)
-            _drop_ignored(source_filter.ignore, root)
-            digest = store.put_tree(root)
-        store.remember(source_filter.key(written), {"digest": digest})
-        return digest
 
 
 def _apply(patch: Patch, root: Path) -> None:
@@ -92,16 +93,11 @@ def _drop_ignored(ignore: Ignore, root: Path) -> None:
         return
     emptied = set()
     for path, item in reversed(list(tree.walk(root))):
-        if not item.is_dir(follow_symlinks=False):
-            if not ignore.covers(path):
-                continue
-            Path(item).unlink()
-        elif (path in emptied or ignore.covers(path, folder=True)) and not any(
-            Path(item).iterdir()
-        ):
-            Path(item).rmdir()
-        else:
+        is_folder = item.is_dir(follow_symlinks=False)
+        unwanted = path in emptied or ignore.covers(path, folder=is_folder)
+        if not unwanted or (is_folder and any(Path(item).iterdir())):
             continue
+        tree.remove(Path(item))
         emptied.add(path.rpartition("/")[0])
     # Build systems look for such a folder, and its presence must not hang on ignored files.
     for name in ignore.named_folders():

@@ -7,12 +7,12 @@ neither an edit nor with the cell's compiler.
 import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
 from linkmatrix import git
-from linkmatrix.sources.listing import Listing, Original
+from linkmatrix.sources.listing import Listing, Original, with_folders
 from linkmatrix.store.store import Store
 
 _COMPILED_NAME = re.compile(r"\.(o|lo|a|la|so(\.\d+)*|class|cubin|fatbin|ptx)$")
@@ -49,7 +49,8 @@ def ages(listing: Listing, stored: Path, store: Store) -> dict[str, int]:
             # Files share a place unless an ignored one was written between them.
             place = bisect_left(moments, original.mtime) + bisect_right(moments, original.mtime)
             places[entry.path] = (_OTHER, place)
-    age_of = {place: age for age, place in enumerate(sorted(set(places.values()), reverse=True))}
+    newest_first = sorted(set(places.values()), reverse=True)
+    age_of = {place: age for age, place in enumerate(newest_first)}
     return {name: age_of[place] for name, place in places.items() if age_of[place]}
 
 
@@ -75,18 +76,9 @@ def _unknown_to_git(originals: Mapping[str, Original]) -> tuple[set[str], set[st
             untracked.update(paths)
             ignored.update(paths)
             continue
-        tracked = _with_folders(tracked)
+        tracked = with_folders(tracked)
         others = {name: path for name, path in paths.items() if path not in tracked}
         matched = git.ignored(top, others.values()) if others else set()
         untracked.update(others)
         ignored.update(name for name, path in others.items() if path in matched)
     return untracked, ignored
-
-
-def _with_folders(files: Iterable[Path]) -> set[Path]:
-    found = set()
-    for path in files:
-        while path not in found:
-            found.add(path)
-            path = path.parent
-    return found

@@ -1,9 +1,9 @@
-"""Copies of remote git repositories, kept in the store."""
+"""The addresses of remote sources, and the store's copies of remote git repositories."""
 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from linkmatrix import git
 from linkmatrix.errors import InfrastructureError, InputError
@@ -24,6 +24,13 @@ def without_credentials(text: str) -> str:
     return re.sub(r"(://[^\s?]*)\?\S*?(?=['\"]?:?(\s|$))", r"\1?...", without_logins(text))
 
 
+def path_ending(location: str) -> tuple[str, ...]:
+    """The last two parts of its path: those above differ between mirrors, and may hold a token."""
+    if is_url(location):
+        location = re.sub(r"^(\w[\w+.-]*://[^/]*|[^/]+:)|[?#].*", "", location)
+    return PurePosixPath(location.strip("/")).parts[-2:] or (".",)
+
+
 def fetch(url: str, ref: str, store: Store, *, allow_local: bool = True) -> tuple[Path, str]:
     """The copy of the repository, and the commit that `ref` names there now."""
     copy = store.area("git", key_of(url))
@@ -36,7 +43,8 @@ def fetch(url: str, ref: str, store: Store, *, allow_local: bool = True) -> tupl
         everything = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
         done = git.attempt(copy, *quietly, "--prune", "--", url, *everything, env=protocols)
         if done.returncode:
-            fault = InfrastructureError if is_url(url) and url[:5] != "file:" else InputError
+            on_a_server = is_url(url) and not url.startswith("file:")
+            fault = InfrastructureError if on_a_server else InputError
             raise fault(without_credentials(f"cannot fetch {url}: {git.complaint(done)}"))
         git.require_one_meaning(copy, ref, without_credentials(url))
         # The copy's own HEAD says nothing of the remote's.

@@ -1,7 +1,7 @@
-"""Single files in the store's areas, each with a seal beside it that tells if it is as it was put.
+"""Single files in the store's areas, each with checksums that tell if it is as it was put.
 
-A seal has two lines. The first is a hash of the file's place and content. The second is one of its
-stamp, which spares reading a file that nothing has touched.
+`<name>.seal` holds two, a line each. The first is of the file's place and content. The second is
+of its stamp, which spares reading a file that nothing has touched.
 """
 
 import os
@@ -10,7 +10,6 @@ from pathlib import Path
 
 from linkmatrix.store import tree
 from linkmatrix.store.store import Store, key_of
-from linkmatrix.store.tree import boot, stamp
 
 
 def provide(store: Store, place: Path, make: Callable[[Path], object], lock: str) -> Path:
@@ -36,31 +35,32 @@ def put(store: Store, draft: Path, place: Path) -> None:
         # Any later write then changes its stamp, even within one tick of the clock.
         os.utime(draft, (tree.SOURCE_DATE_EPOCH,) * 2, follow_symlinks=False)
         draft.replace(place)
-    store.write(_seal(place), content + b"\n" + _stamp(place))
+    store.write(_checksum_file(place), content + b"\n" + _stamp(place))
 
 
 def is_intact(store: Store, place: Path) -> bool:
     try:
-        content, _, known = _seal(place).read_bytes().partition(b"\n")
+        content, _, known = _checksum_file(place).read_bytes().partition(b"\n")
         if known == (now := _stamp(place)):
             return True
         if content != _content(store, place, place):
             return False
     except OSError:
         return False
-    store.write(_seal(place), content + b"\n" + now)
+    store.write(_checksum_file(place), content + b"\n" + now)
     return True
 
 
-def _seal(place: Path) -> Path:
+def _checksum_file(place: Path) -> Path:
     return place.with_name(f"{place.name}.seal")
 
 
 def _content(store: Store, place: Path, file: Path) -> bytes:
-    found = os.path.lexists(file) and tree.entry(file.parent, file.name, file.lstat())
-    return key_of([str(place.relative_to(store.root)), found and found[1:]]).encode()
+    entry = os.path.lexists(file) and tree.entry(file.parent, file.name, file.lstat())
+    content = entry and [entry.kind, entry.content]
+    return key_of([str(place.relative_to(store.root)), content]).encode()
 
 
 def _stamp(place: Path) -> bytes:
-    found = os.path.lexists(place) and stamp(place.lstat())
-    return key_of([boot(), str(place), found]).encode()
+    found = os.path.lexists(place) and tree.stamp(place.lstat())
+    return key_of([tree.boot(), str(place), found]).encode()

@@ -1,4 +1,4 @@
-"""Watches the room on a disk, since work that runs out of it fails in every possible way."""
+"""Watches the free space of a disk, since work that runs out of it fails in every possible way."""
 
 import errno
 import os
@@ -47,18 +47,18 @@ class Room:
 @contextmanager
 def watched(store_root: Path) -> Iterator[Room]:
     """Whatever the work in here came to, it is `DiskFull` if the disk was full meanwhile."""
-    room, over = Room(store_root), Event()
+    space, over = Room(store_root), Event()
 
     def watch() -> None:
         while not over.wait(LOOK_SECONDS):
-            room.look()
+            space.look()
 
     Thread(target=watch, daemon=True).start()
     try:
-        yield room
+        yield space
     except (InputError, OSError):
-        room.refuse_if_below(FULL_BYTES)
+        space.refuse_if_below(FULL_BYTES)
         raise
     finally:
         over.set()
-    room.refuse_if_below(FULL_BYTES)
+    space.refuse_if_below(FULL_BYTES)

@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from linkmatrix.store import layout, usage
 from linkmatrix.store.store import Store
@@ -18,8 +19,7 @@ class Collected:
     in_use_bytes: int  # of the kept: what would have gone, but for a run that may be using it
 
 
-@dataclass(frozen=True)
-class _Candidate:
+class _Candidate(NamedTuple):
     used: float
     path: Path
     size: int
@@ -44,7 +44,8 @@ def collect(
             if not (scratch or old or excess):
                 continue
             if _remove(store, entry, dry_run=dry_run):
-                removed, kept = removed + 1, kept - entry.size
+                removed += 1
+                kept -= entry.size
             else:
                 in_use += entry.size
     return Collected(removed, total - kept, kept, in_use)

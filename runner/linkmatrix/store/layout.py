@@ -109,7 +109,7 @@ def _is_unmarked_store(root: Path, held: list[str]) -> bool:
     """Version 0.1 gave a store no mark, so it is known by what only linkmatrix writes."""
     if (root / "locks" / "removal").is_file() and named(root, "locks", HASH):
         return True
-    if any(_is_sealed(record) for record in entries(root, "records")):
+    if any(_has_checksum(record) for record in entries(root, "records")):
         return True
     # Or it holds nothing yet. Its parts are made in order, and a kill may have cut that short.
     parts = PARTS[: len(held) - 1]
@@ -118,7 +118,7 @@ def _is_unmarked_store(root: Path, held: list[str]) -> bool:
     return all(_holds_only_locks(root, part) for part in parts)
 
 
-def _is_sealed(record: Path) -> bool:
+def _has_checksum(record: Path) -> bool:
     return record.is_file() and record.read_bytes().startswith(b'{"seal": "')
 
 

@@ -22,7 +22,6 @@ from typing import Any
 
 from linkmatrix.errors import InfrastructureError, InputError
 from linkmatrix.store import disk_space, layout, locks, tree, usage
-from linkmatrix.store.tree import Hashes, boot
 
 IN_USE = "store"  # the lock that runs share, and that `gc --hosts` takes alone
 
@@ -30,16 +29,6 @@ IN_USE = "store"  # the lock that runs share, and that `gc --hosts` takes alone
 def key_of(inputs: object) -> str:
     """The key of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
-
-
-def _sealed(key: str, text: bytes) -> bytes:
-    """So that a damaged record, or that of another key, is never believed."""
-    seal = hashlib.sha256(key.encode() + text).hexdigest().encode()
-    return b'{"seal": "%s", "record":\n%s}' % (seal, text)
-
-
-def _hashes_key(folder: Path, view: object = None) -> str:
-    return key_of(["hashes", boot(), str(folder), view])
 
 
 class Store:
@@ -84,7 +73,8 @@ class Store:
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         """An empty folder on the store's file system, removed afterwards."""
-        (folder := self._new_scratch()).mkdir(mode=0o700)
+        folder = self._new_scratch()
+        folder.mkdir(mode=0o700)
         try:
             yield folder
         finally:
@@ -107,7 +97,7 @@ class Store:
     def put_tree(self, folder: Path) -> str:
         """Move a folder that lies inside a scratch folder into the store, and give its digest."""
         tree.normalize(folder)
-        hashes = Hashes({})
+        hashes = tree.Hashes({})
         digest = tree.entries_digest(tree.entries(folder, hashes.of))
         with self.lock(digest):
             if self._intact_tree(digest) is None:
@@ -120,7 +110,7 @@ class Store:
     def hashes(self, folder: Path, view: object = None) -> Iterator[tree.Hasher]:
         """Hashes only the files of the folder that changed since it was last seen in this view."""
         key = _hashes_key(folder, view)
-        hashes = Hashes(self.recall(key) or {})
+        hashes = tree.Hashes(self.recall(key) or {})
         yield hashes.of
         if hashes.seen != hashes.known:
             with suppress(OSError):  # they only save time
@@ -183,7 +173,7 @@ class Store:
             draft.unlink(missing_ok=True)
 
     def remember(self, key: str, record: dict[str, Any]) -> None:
-        self.write(self._record(key), _sealed(key, json.dumps(record).encode()))
+        self.write(self._record(key), _with_checksum(key, json.dumps(record).encode()))
 
     def forget(self, key: str) -> None:
         tree.remove(self._record(key))
@@ -195,9 +185,19 @@ class Store:
         path = self._record(key)
         try:
             with usage.touching(self.root):
-                sealed = path.read_bytes()
+                stored = path.read_bytes()
                 os.utime(path)
         except OSError:
             return None
-        text = sealed.partition(b"\n")[2][:-1]
-        return dict(json.loads(text)) if sealed == _sealed(key, text) else None
+        text = stored.partition(b"\n")[2].removesuffix(b"}")
+        return dict(json.loads(text)) if stored == _with_checksum(key, text) else None
+
+
+def _with_checksum(key: str, text: bytes) -> bytes:
+    """So that a damaged record, or that of another key, is never believed."""
+    checksum = hashlib.sha256(key.encode() + text).hexdigest().encode()
+    return b'{"seal": "%s", "record":\n%s}' % (checksum, text)
+
+
+def _hashes_key(folder: Path, view: object = None) -> str:
+    return key_of(["hashes", tree.boot(), str(folder), view])

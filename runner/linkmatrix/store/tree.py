@@ -1,7 +1,4 @@
-"""File hashes, remembered as git's index remembers them.
-
-Digests, copies and removal of folder trees.
-"""
+"""Folder trees: their digests, the remembered hashes of their files, copies and removal."""
 
 import hashlib
 import os
@@ -17,6 +14,10 @@ from typing import Literal, NamedTuple
 
 # The mtime of everything in $SRC. Not 0, which some tools read as "unset" and zip cannot hold.
 SOURCE_DATE_EPOCH = 1_700_000_000
+
+# A file can change again within one tick of its file system's clock and keep its times, so the
+# hash of one this young is not remembered. The coarsest clock in use is FAT's.
+_RACY_NANOSECONDS = 2_000_000_000
 
 
 class Entry(NamedTuple):
@@ -45,6 +46,38 @@ Hasher = Callable[[Path, str, os.stat_result], str]
 
 def _hash_anew(folder: Path, path: str, status: os.stat_result) -> str:
     return file_digest(folder / path)
+
+
+class Hashes:
+    """Of the files of one folder: by their names, a stamp and a hash, as in git's index."""
+
+    def __init__(self, known: Mapping[str, object]) -> None:
+        self.known = known
+        self.seen: dict[str, list[str]] = {}
+        self._settled = time.time_ns() - _RACY_NANOSECONDS
+
+    def of(self, folder: Path, name: str, status: os.stat_result) -> str:
+        now = stamp(status)
+        match self.known.get(name):
+            case [known_stamp, str(digest)] if known_stamp == now:
+                pass
+            case _:
+                digest = file_digest(folder / name)
+        # No write leaves a stored file its constant time, so such a file is never too young.
+        is_stored = status.st_mtime == SOURCE_DATE_EPOCH
+        if is_stored or max(status.st_mtime_ns, status.st_ctime_ns) < self._settled:
+            self.seen[name] = [now, digest]
+        return digest
+
+
+def stamp(status: os.stat_result) -> str:
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+@cache
+def boot() -> str:
+    """A power cut can leave a file its stamp and not its bytes, so no hash outlasts a boot."""
+    return Path("/proc/sys/kernel/random/boot_id").read_text(encoding="ascii")
 
 
 def entries_digest(entries: Iterable[Entry]) -> str:
@@ -109,13 +142,6 @@ def copy(source: Path, target: Path) -> None:
     _run("cp", "-RPp", "--", f"{source}/.", str(target))
 
 
-def _run(*words: str) -> None:
-    # In a session of its own, or Ctrl-C would turn into a fault.
-    done = subprocess.run(words, capture_output=True, start_new_session=True)
-    if done.returncode:
-        raise OSError(os.fsdecode(done.stderr).partition("\n")[0])
-
-
 def is_folder(path: Path) -> bool:
     """And not a link to one, which a job may have put in its place."""
     return path.is_dir() and not path.is_symlink()
@@ -163,38 +189,8 @@ def reclaim(folder: Path) -> None:
             path.chmod(stat.S_IMODE(mode) | needed)
 
 
-# A file can change again within one tick of its file system's clock and keep its times, so the
-# hash of one this young is not remembered. The coarsest clock in use is FAT's.
-_RACY_NANOSECONDS = 2_000_000_000
-
-
-class Hashes:
-    """Of the files of one folder: by their names in it, a stamp and a hash."""
-
-    def __init__(self, known: Mapping[str, object]) -> None:
-        self.known = known
-        self.seen: dict[str, list[str]] = {}
-        self._settled = time.time_ns() - _RACY_NANOSECONDS
-
-    def of(self, folder: Path, name: str, status: os.stat_result) -> str:
-        now = stamp(status)
-        match self.known.get(name):
-            case [known_stamp, str(digest)] if known_stamp == now:
-                pass
-            case _:
-                digest = file_digest(folder / name)
-        # No write leaves a stored file its constant time, so such a file is never too young.
-        is_stored = status.st_mtime == SOURCE_DATE_EPOCH
-        if is_stored or max(status.st_mtime_ns, status.st_ctime_ns) < self._settled:
-            self.seen[name] = [now, digest]
-        return digest
-
-
-def stamp(status: os.stat_result) -> str:
-    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-
-
-@cache
-def boot() -> str:
-    """A power cut can leave a file its stamp and not its bytes, so no hash outlasts a boot."""
-    return Path("/proc/sys/kernel/random/boot_id").read_text(encoding="ascii")
+def _run(*words: str) -> None:
+    # In a session of its own, or Ctrl-C would turn into a fault.
+    done = subprocess.run(words, capture_output=True, start_new_session=True)
+    if done.returncode:
+        raise OSError(os.fsdecode(done.stderr).partition("\n")[0])

@@ -6,24 +6,20 @@ Every time here is the file system's own, so the clocks of machines that share a
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from functools import cache
 from pathlib import Path
 
 from linkmatrix.store import layout, locks, tree
 
-
-@cache
-def _removal(root: Path) -> Path:
-    return root / "locks" / "removal"
+_REMOVAL = "locks/removal"
 
 
 def touching(root: Path) -> AbstractContextManager[None]:
     """While this is held nothing is removed, so an entry is either marked as used or gone."""
-    return locks.hold(_removal(root), shared=True)
+    return locks.hold(root / _REMOVAL, shared=True)
 
 
 def removing(root: Path) -> AbstractContextManager[None]:
-    return locks.hold(_removal(root))
+    return locks.hold(root / _REMOVAL)
 
 
 @contextmanager

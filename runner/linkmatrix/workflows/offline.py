@@ -7,21 +7,22 @@ import hashlib
 import os
 import shutil
 import tarfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, StringConstraints, ValidationError
 
 from linkmatrix import git
-from linkmatrix.errors import InputError
+from linkmatrix.errors import InfrastructureError, InputError
 from linkmatrix.execute.inputs import Sources
 from linkmatrix.images.model import Image
 from linkmatrix.images.saved import KeptImages
-from linkmatrix.lock.file import source_name
 from linkmatrix.lock.verify import LockedInputs
 from linkmatrix.plan.model import Plan, source_of
-from linkmatrix.sources.remote import FULL_HASH, is_url
+from linkmatrix.sources.kinds.registry import kind_of
+from linkmatrix.sources.prepare import SourceRequest
+from linkmatrix.spec.model import Source
 from linkmatrix.store import checksums
 from linkmatrix.store.store import Store
 from linkmatrix.store.tree import file_digest
@@ -48,42 +49,32 @@ class SavedSource(BaseModel):
     name: Hash
 
 
-class Index(BaseModel):
+class Heading(BaseModel):
     format: int
+
+
+class Index(Heading):
     images: list[SavedImage] = []
     sources: list[SavedSource] = []
 
 
-class _ForgetfulStore(Store):
-    """Remembers no tree, so that each source is read again and shows what it is fetched from."""
-
-    def __init__(self, root: Path) -> None:
-        super().__init__(root)
-        self.used: set[tuple[str, str]] = set()
-
-    def recall(self, key: str) -> dict[str, Any] | None:
-        return None
-
-    def area(self, area: str, name: str) -> Path:
-        self.used.add((area, name))
-        return super().area(area, name)
-
-
 def save(
-    path: Path, made: Sequence[Made], plan: Plan, terms: LockedInputs | None, store: Store
+    path: Path, made: Sequence[Made], plan: Plan, locked: LockedInputs | None, store: Store
 ) -> Index:
     index, files = Index(format=FORMAT), {}
     with store.scratch() as scratch:
         for cpu, image in _each_image(made):
             assert image.archive
-            files[name := file_digest(image.archive)] = image.archive
+            name = file_digest(image.archive)
+            files[name] = image.archive
             saved = {"file": name, "cpu": cpu, "id": image.id, "digest": image.digest}
             index.images.append(SavedImage(**saved, tags=list(image.tags)))
-        for area, key, file in _fetched(plan, terms, store, scratch):
-            files[name := file_digest(file)] = file
-            index.sources.append(
-                SavedSource.model_validate({"file": name, "area": area, "name": key})
-            )
+        for folder in sorted(_downloads(plan, locked, store)):
+            if file := _as_file(folder, store, scratch):
+                name = file_digest(file)
+                files[name] = file
+                saved = {"file": name, "area": folder.parent.name, "name": folder.name}
+                index.sources.append(SavedSource.model_validate(saved))
         (scratch / "index").write_text(index.model_dump_json(indent=2), encoding="utf-8")
         _pack(path, {file_digest(scratch / "index"): scratch / "index", **files})
     return index
@@ -91,32 +82,47 @@ def save(
 
 def moving_sources(plan: Plan) -> list[str]:
     """Branches and tags of remote repositories, which a run without a lock always asks for."""
-    sources = filter(None, map(source_of, plan.jobs))
-    remote = (s for s in sources if is_url(s.git or ""))
-    moving = (s for s in remote if not FULL_HASH.fullmatch(s.ref or ""))
-    return sorted({str(source_name(source)) for source in moving})
+    kinds = [kind_of(source) for job in plan.jobs if (source := source_of(job))]
+    return sorted({str(kind.lock_name()) for kind in kinds if kind.is_moving()})
 
 
 def _each_image(made: Sequence[Made]) -> list[tuple[str, Image]]:
-    every = ((m.cpu, image) for m in made for image in (m.image, *m.image.references.values()))
-    return list({(cpu, image.id, image.tags): (cpu, image) for cpu, image in every}.values())
+    found = {}
+    for each in made:
+        for image in (each.image, *each.image.references.values()):
+            found[each.cpu, image.id, image.tags] = (each.cpu, image)
+    return list(found.values())
 
 
-def _fetched(
-    plan: Plan, terms: LockedInputs | None, store: Store, scratch: Path
-) -> Iterator[tuple[str, str, Path]]:
-    watched = _ForgetfulStore(store.root)
-    sources = Sources(plan.jobs, plan.folder, watched, terms)
+def _downloads(plan: Plan, locked: LockedInputs | None, store: Store) -> set[Path]:
+    """The folders of the store's areas into which the plan's sources are fetched."""
+    sources = Sources(plan.jobs, plan.folder, store, locked)
+    found: dict[tuple[Source, str | None], set[Path]] = {}
     for job in plan.jobs:
         sources.of(job)  # raises for one that could not be fetched
-    for area, name in sorted(watched.used):
-        folder = store.area(area, name)
-        if area == "downloads":
-            yield area, name, folder / "archive"
-        elif area == "git" and git.output(folder, "for-each-ref", PINNED):
-            with store.lock(str(folder)):
-                git.output(folder, "bundle", "create", str(scratch / name), f"--glob={PINNED}")
-            yield area, name, scratch / name
+        source, pin = source_of(job), locked.pins.get(job.id) if locked else None
+        if source is None or (source, pin) in found:
+            continue
+        request = SourceRequest(source, plan.folder, store, pin)
+        try:  # the store may hold its tree, and no longer what that was made from
+            found[source, pin] = kind_of(source, plan.folder).downloads(request)
+        except InputError as error:
+            as_locked = f": cannot take the source as it is locked ({pin[:12]})" if pin else ""
+            raise InputError(f"{job.kind} {job.name}{as_locked}: {error}") from error
+        except OSError as error:
+            raise InfrastructureError(f"cannot put the source in the store: {error}") from error
+    return set().union(*found.values())
+
+
+def _as_file(folder: Path, store: Store, scratch: Path) -> Path | None:
+    """The archive of a download, or a bundle of a repository's pinned commits if it has any."""
+    if folder.parent.name == "downloads":
+        return folder / "archive"
+    if not git.output(folder, "for-each-ref", PINNED):
+        return None
+    with store.lock(str(folder)):
+        git.output(folder, "bundle", "create", str(scratch / folder.name), f"--glob={PINNED}")
+    return scratch / folder.name
 
 
 def _pack(path: Path, files: dict[str, Path]) -> None:
@@ -147,9 +153,8 @@ def load(path: Path, store: Store) -> Index:
         for source in index.sources:
             folder, file = store.area(source.area, source.name), scratch / source.file
             if source.area == "downloads":
-                checksums.put(
-                    store, Path(shutil.copy(file, scratch / "archive")), folder / "archive"
-                )
+                shutil.copy(file, scratch / "archive")
+                checksums.put(store, scratch / "archive", folder / "archive")
                 continue
             with store.lock(str(folder)):
                 git.init_bare(folder)
@@ -183,9 +188,6 @@ def _unpack(path: Path, folder: Path) -> Index:
 
 
 def _index(text: bytes, name: str, path: Path) -> Index:
-    class Heading(BaseModel):
-        format: int
-
     try:
         if hashlib.sha256(text).hexdigest() == name:
             if (found := Heading.model_validate_json(text).format) > FORMAT:

@@ -1,0 +1,1 @@
+"""The kinds of source, one to a file. `registry.py` names them."""
