@@ -152,7 +152,7 @@ def test_a_running_job_keeps_all_that_it_uses_and_the_rest_goes_at_once(on_each_
 def test_a_killed_run_protects_nothing_and_its_scratch_folders_go(store, gc):
     script = """if True:
         import os, pathlib, signal, sys
-        from linkmatrix.store import Store
+        from linkmatrix.store.store import Store
         store = Store(pathlib.Path(sys.argv[1]))
         with store.in_use(), store.scratch():
             store.area("caches", "a")
