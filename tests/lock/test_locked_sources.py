@@ -251,19 +251,6 @@ def test_a_token_in_the_path_is_not_shown_but_still_tells_repositories_apart(loc
     assert name != source_name(Source(git=location.replace(TOKEN, "other1"), ref="v1"))
 
 
-def test_a_lock_that_shows_a_token_still_holds_and_loses_it_when_written_again(project, tmp_path):
-    upstream, file = tmp_path / TOKEN / "repo", project.folder / "matrix.lock"
-    upstream.parent.mkdir()
-    first = commit(upstream, "one")
-    project.matrix(MATRIX % upstream.as_uri())
-    sources = {f"git {TOKEN}/repo main": f"commit:{first}"}
-    file.write_text(json.dumps({"format": 1, "sources": sources}))
-    commit(upstream, "two")
-    assert word(project, "--locked") == "one"
-    assert TOKEN not in lock(project) + file.read_text()
-    assert word(project, "--locked") == "two"
-
-
 def test_plan_refuses_a_lock_that_a_run_would_refuse(moved):
     assert main(["plan", "--locked"]) == 0
     moved.matrix((MATRIX % moved.upstream.as_uri()).replace("main", "other"))

@@ -13,7 +13,7 @@ from linkmatrix.errors import InputError
 from linkmatrix.plan.model import Job
 from linkmatrix.site.credentials import Mask, credentials_in
 from linkmatrix.sources.kinds.registry import kind_of
-from linkmatrix.sources.remote import path_ending, without_credentials
+from linkmatrix.sources.remote import without_credentials
 from linkmatrix.spec.model import ImageSpec, Source
 from linkmatrix.store.store import key_of
 
@@ -110,11 +110,6 @@ def ref_name(ref: str) -> str:
 def source_name(source: Source) -> str | None:
     """None for a folder, which is not locked."""
     return kind_of(source).lock_name()
-
-
-def former_name(source: Source) -> str | None:
-    """In a lock that was written before owners that may be tokens were hashed."""
-    return source.git and f"git {'/'.join(path_ending(source.git))} {source.ref}"
 
 
 def definition(job: Job) -> str:

@@ -81,8 +81,7 @@ def _check_image(job: Job, lock: Lock, path: Path) -> None:
 
 
 def _pin(source: Source, name: str, lock: Lock, path: Path) -> str:
-    entry = lock.sources.get(name) or lock.sources.get(file.former_name(source) or name, "")
-    pinned_by, _, pin = entry.partition(":")
+    pinned_by, _, pin = lock.sources.get(name, "").partition(":")
     if pinned_by != kind_of(source).pinned_by:
         raise InputError(f"{path} has no source `{name}`: {AGAIN}")
     if source.sha256 and source.sha256.lower() != pin:
