@@ -9,7 +9,8 @@ RUN export DEBIAN_FRONTEND=noninteractive \
       binutils ccache g++ gcc libc6-dev make pkg-config python3 python3-pip-whl \
  && apt-get clean && rm -rf /var/lib/apt/lists/*
 
-COPY install_cuda.py requirements.txt .linkmatrix/ca-certificates.crt /usr/local/share/cuda-installer/
+COPY conda_create.py install_cuda.py requirements.txt .linkmatrix/ca-certificates.crt \
+     /usr/local/share/cuda-installer/
 
 ARG CUDA=12.9
 ARG PIP_INDEX_URL

@@ -4,13 +4,13 @@ Usage: install_cuda.py VERSION ROOT
 """
 
 import asyncio
-import os
 import re
 import shutil
 import sys
 from pathlib import Path
 
-from rattler import Channel, ChannelConfig, MatchSpec, Platform, VirtualPackage, install, solve
+from conda_create import create
+from rattler import Platform
 
 PACKAGES = [
     f"cuda-cccl_{Platform.current()}",
@@ -29,17 +29,7 @@ GCC_RUNTIME = re.compile(r"libgcc.*|libstdcxx.*|libgomp|_openmp_mutex|_libgcc_mu
 
 
 async def fetch(version: str, root: Path) -> None:
-    mirror = os.environ.get("CONDA_CHANNEL_ALIAS")
-    config = ChannelConfig(mirror.rstrip("/") + "/") if mirror else ChannelConfig()
-    records = await solve(
-        [Channel("conda-forge", config)],
-        [f"cuda-version={version}", *PACKAGES],
-        virtual_packages=VirtualPackage.detect(),
-        constraints=[MatchSpec(pin) for pin in os.environ.get("LINKMATRIX_CONDA_PINS", "").split()],
-    )
-    wanted = [record for record in records if not GCC_RUNTIME.fullmatch(record.name.normalized)]
-    print("Installing", *sorted(record.file_name for record in wanted), sep="\n  ")
-    await install(wanted, target_prefix=root, show_progress=False)
+    await create(root, [f"cuda-version={version}", *PACKAGES], leave_out=GCC_RUNTIME)
 
 
 def lay_out(root: Path) -> None:

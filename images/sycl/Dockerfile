@@ -8,7 +8,8 @@ RUN export DEBIAN_FRONTEND=noninteractive \
       binutils g++ libc6-dev make python3 python3-pip-whl \
  && apt-get clean && rm -rf /var/lib/apt/lists/*
 
-COPY install_dpcpp.py requirements.txt .linkmatrix/ca-certificates.crt /usr/local/share/dpcpp-installer/
+COPY conda_create.py install_dpcpp.py requirements.txt .linkmatrix/ca-certificates.crt \
+     /usr/local/share/dpcpp-installer/
 
 ARG DPCPP=2025.3
 ARG PIP_INDEX_URL

@@ -1,0 +1,1 @@
+../../../../../../images/cuda/conda_create.py
