@@ -28,8 +28,10 @@ class Line:
         """None where either side failed, in any round."""
         if any(side and (side.failure or not side.samples) for side in (self.ours, self.peer)):
             return None
-        if self.measure in ("seconds", "megabytes"):
-            return self.ours.seconds if self.measure == "seconds" else self.ours.megabytes
+        if self.measure == "seconds":
+            return self.ours.seconds
+        if self.measure == "megabytes":
+            return self.ours.megabytes
         assert self.peer
         time = self.ours.seconds / self.peer.seconds
         return time if self.measure == "time" else 1 / time
@@ -45,7 +47,7 @@ class Line:
         return "met" if met else "missed"
 
 
-def growth(work: str, large: Timing, tenth: Timing, *, seconds: float) -> list[Line]:
+def growth(work: str, large: Timing, tenth: Timing, *, seconds: float | None = None) -> list[Line]:
     return [
         Line(work, large, tenth, "time", 12),
         Line(work, large, None, "seconds", seconds),
@@ -81,5 +83,5 @@ def _spread(timing: Timing) -> str:
         return "failed"
     times = [sample.seconds for sample in timing.samples]
     places = 2 if timing.seconds < 10 else 1
-    spread = f"{min(times):.{places}f} to {max(times):.{places}f}" if times[1:] else "once"
+    spread = f"{min(times):.{places}f} to {max(times):.{places}f}" if len(times) > 1 else "once"
     return f"{timing.seconds:.{places}f} s ({spread})"

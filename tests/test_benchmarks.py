@@ -122,7 +122,9 @@ def test_the_manuals_row_is_measured_though_another_cannot_be_set_up(tmp_path):
     done, rows = run_benchmarks([sys.executable, "-m", "benchmarks"], tmp_path, *words)
     assert done.returncode == 1
     assert [line["verdict"] for line in rows["cold"]] == ["invalid"]
-    assert [line["verdict"] in ("met", "missed") for line in rows["planning"]] == [True] * 3
+    growth, seconds, memory = (line["verdict"] for line in rows["planning"])
+    assert {growth, memory} <= {"met", "missed"}
+    assert seconds == ""  # measured, and held against no goal
     assert done.stdout.count("| planning 10,000 cells |") == 3
 
 

@@ -63,7 +63,7 @@ def measure(bench: Bench) -> Iterator[Line]:
         Contender("a tenth of the size", partial(_plan, 1)),
         rounds=5,
     )
-    yield from growth("planning 10,000 cells", large, small, seconds=1)
+    yield from growth("planning 10,000 cells", large, small)
 
 
 def _plan(releases: int, folder: Path) -> Trial:

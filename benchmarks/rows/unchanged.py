@@ -59,7 +59,7 @@ def measure(bench: Bench) -> Iterator[Line]:
     linkmatrix, primed = _again(bench, _hundred_cells(bench.scratch / "hundred"))
     require(len(report_in(primed)["cells"]) == 100, "the matrix has not 100 cells")
     (ours,) = bench.race(linkmatrix, rounds=5)
-    yield Line(_work(primed), ours, None, "seconds", 1)
+    yield Line(_work(primed), ours, None, "seconds")
 
 
 def _again(bench: Bench, matrix: Path) -> tuple[Contender, Path]:

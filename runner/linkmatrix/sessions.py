@@ -58,7 +58,8 @@ def register(file: str | os.PathLike[str] = "matrix.yaml") -> None:
     options = list(takewhile(lambda word: word != "--", sys.argv[1:]))
     if _asks_for_a_missing_session(options, plan):
         # nox itself refuses this run, so no command will withdraw the older reports.
-        with claim_for(["run", *sys.argv[len(options) + 2 :]]):
+        after_dashes = sys.argv[len(options) + 2 :]
+        with claim_for(["run", *after_dashes]):
             pass
 
 
@@ -76,14 +77,11 @@ def _asks_for_a_missing_session(options: list[str], plan: Plan | None) -> bool:
 
 
 def _register_cells(plan: Plan, matrix_option: list[str]) -> None:
-    choices = [
-        nox.param(
-            cell_condition(plan, cell),
-            id=cell.id,
-            tags=[*cell.values.values(), *(f"{k}={v}" for k, v in cell.values.items())],
-        )
-        for cell in plan.cells
-    ]
+    choices = []
+    for each in plan.cells:
+        tags = list(each.values.values())
+        tags += [f"{name}={value}" for name, value in each.values.items()]
+        choices.append(nox.param(cell_condition(plan, each), id=each.id, tags=tags))
 
     def cell(session: nox.Session, condition: str) -> None:
         _linkmatrix(session, "run", *matrix_option, "--where", condition)

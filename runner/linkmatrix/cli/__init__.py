@@ -1,14 +1,12 @@
 """The command line. Expected faults become a message and an exit status here, and only here."""
 
 import argparse
-import atexit
 import importlib
 import io
 import os
 import sys
 from collections.abc import Container, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from gc import freeze, set_threshold  # here, `gc` is the command's module
 from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
@@ -19,7 +17,8 @@ from linkmatrix.errors import InfrastructureError, InputError, LinkmatrixError
 from linkmatrix.report.latest import Claim, claim_latest
 from linkmatrix.text import plain
 
-# Each is a module here, imported only when it is the one chosen.
+# Each is a module here. None is imported at the top: that takes long enough for a run to be killed
+# meanwhile, and by then `claim_for` must have withdrawn the older run's `latest`.
 COMMANDS = {
     "init": "write a small matrix that runs as it is",
     "plan": "show the cells and jobs of a matrix, and run nothing",
@@ -46,17 +45,7 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message} (see `{self.prog} --help`)")
 
 
-class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *unused: object) -> NoReturn:
-        print(f"linkmatrix {version('linkmatrix')}")
-        parser.exit()
-
-
 def main(argv: Sequence[str] | None = None) -> int:
-    set_threshold(100_000)  # start-up and planning make many objects and next to no garbage
-    atexit.register(freeze)  # or the exit searches all that was imported for garbage
-    # Else pydantic reads the metadata of every installed package.
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     words = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -90,7 +79,8 @@ def make_parser(chosen: Container[str]) -> argparse.ArgumentParser:
     parser = _Parser(
         prog="linkmatrix", description="A build-matrix runner for GPU and HPC software"
     )
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version")
+    release = f"linkmatrix {version('linkmatrix')}"
+    parser.add_argument("--version", action="version", version=release, help="show the version")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         # An abbreviation that works today would break when a later release adds an option.

@@ -28,8 +28,10 @@ def execute(args: argparse.Namespace) -> int:
     files = {args.folder / name: content for name, content in _template(args.template)}
     # Either may be the user's already, and the matrix runs without them.
     noxfile, schema = args.folder / "noxfile.py", args.folder / "matrix.schema.json"
-    extras = {noxfile: NOXFILE, schema: json.dumps(schema_of("matrix"), indent=2) + "\n"}
-    files |= {path: text.encode() for path, text in extras.items() if not os.path.lexists(path)}
+    if not os.path.lexists(noxfile):
+        files[noxfile] = NOXFILE.encode()
+    if not os.path.lexists(schema):
+        files[schema] = json.dumps(schema_of("matrix"), indent=2).encode() + b"\n"
     _write(files)
     if args.json:
         print_json({"files": [str(path) for path in files]})
@@ -66,5 +68,8 @@ def _write(files: dict[Path, bytes]) -> None:
 
 def _command(name: str) -> str:
     """pipx and uv leave our nox off PATH, and any other nox cannot import linkmatrix."""
-    ours, found = Path(sys.executable).with_name(name), shutil.which(name)
-    return name if not ours.exists() or (found and ours.samefile(found)) else shlex.quote(str(ours))
+    ours = Path(sys.executable).with_name(name)
+    on_path = shutil.which(name)
+    if not ours.exists() or (on_path and ours.samefile(on_path)):
+        return name
+    return shlex.quote(str(ours))
