@@ -16,6 +16,7 @@ _SECONDS: dict[str, float] = {
     **dict.fromkeys(("d", "day", "days"), DAY),
     **dict.fromkeys(("w", "week", "weeks"), 7 * DAY),
 }
+_BYTES = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 
 
 def parse_seconds(text: str, bare_unit: float = 1) -> float:
@@ -28,16 +29,14 @@ def parse_seconds(text: str, bare_unit: float = 1) -> float:
         if all(unit in _SECONDS for _, unit in terms):
             return sum(float(number) * _SECONDS[unit] for number, unit in terms)
     if re.fullmatch(rf"(?:{_TERM} ?)+{_NUMBER}", time):
-        raise ValueError(f"{text!r} is not a time: its last number needs a unit; {_either(time)}")
+        joined = time.replace(" ", "")
+        raise ValueError(
+            f"{text!r} is not a time: its last number needs a unit; write {joined}m or {joined}s"
+        )
     if clock := re.fullmatch(r"([0-9]+):([0-9]{2})", time):
         first, second = clock.groups()
         raise ValueError(f"{text!r} is not a time; write {first}h{second}m or {first}m{second}s")
     raise ValueError(f"{text!r} is not a time; write 90s, 30m, 1h30m or 7d")
-
-
-def _either(time: str) -> str:
-    joined = time.replace(" ", "")
-    return f"write {joined}m or {joined}s"
 
 
 def parse_bytes(text: str) -> int:
@@ -50,4 +49,5 @@ def parse_bytes(text: str) -> int:
     found = re.fullmatch(rf"({_NUMBER})\s?(?:([kmgt])i?b?|b)", size)
     if not found:
         raise ValueError(f"{text!r} is not a size; write 512m or 4g")
-    return int(float(found[1]) * 1024 ** " kmgt".index(found[2] or " "))
+    number, unit = found.groups(default="")
+    return int(float(number) * _BYTES[unit])

@@ -1,7 +1,4 @@
-"""`axes`, `exclude` and `include`, of the one matrix or of each of `matrices`.
-
-The variables of a matrix and their values, against which all that names them is checked.
-"""
+"""A matrix's `axes`, `exclude` and `include`, and the variables that they declare."""
 
 import keyword
 import re
@@ -16,9 +13,44 @@ from linkmatrix.spec.yamlfile import Node
 from linkmatrix.text import suggestion, unknown
 from linkmatrix.user_input import is_one_letter_off, is_swapped, words
 
+MATRIX = "matrix"  # the variable that holds a name from `matrices`
+
 _TAKEN_WORDS = {"defined", "reason", "when", *keyword.kwlist}
 _NUMBER = re.compile(r"[0-9]+[a-z]*")  # with its letters, since sm_90a is not sm_90
 _SEPARATOR = re.compile(r"(?<=.)[-_., ]")
+
+
+@dataclass(frozen=True, slots=True)
+class Axis:
+    name: str
+    values: tuple[str, ...]
+    when: Condition | None
+    node: Node
+
+
+@dataclass(frozen=True, slots=True)
+class Exclude:
+    values: Mapping[str, str]
+    when: Condition | None
+    reason: str
+    node: Node
+
+
+@dataclass(frozen=True, slots=True)
+class Include:
+    axis_values: Mapping[str, str]
+    others: Mapping[str, str]
+    node: Node
+
+
+@dataclass(frozen=True, slots=True)
+class Grid:
+    name: str | None
+    axes: tuple[Axis, ...]
+    exclude: tuple[Exclude, ...]
+    include: tuple[Include, ...]
+    warnings: tuple[str, ...]
+    node: Node
 
 
 class Variables:
@@ -90,7 +122,7 @@ class Variables:
         known = [item in values for item in items]
         return all(known) or (", " in text and any(known))
 
-    def strangers(self, condition: Condition) -> list[str]:
+    def unknown_values(self, condition: Condition) -> list[str]:
         """A message for each value that the condition looks for and that no cell can have."""
         return [
             self._no_such_value(name, value)
@@ -120,42 +152,6 @@ def _is_near_miss(text: str, value: str) -> bool:
         return True
     # Of short words, one letter makes another: ucp and ucx.
     return max(len(text), len(value)) > 3 and is_one_letter_off(text, value)
-
-
-MATRIX = "matrix"  # the variable that holds a name from `matrices`
-
-
-@dataclass(frozen=True, slots=True)
-class Axis:
-    name: str
-    values: tuple[str, ...]
-    when: Condition | None
-    node: Node
-
-
-@dataclass(frozen=True, slots=True)
-class Exclude:
-    values: Mapping[str, str]
-    when: Condition | None
-    reason: str
-    node: Node
-
-
-@dataclass(frozen=True, slots=True)
-class Include:
-    axis_values: Mapping[str, str]
-    others: Mapping[str, str]
-    node: Node
-
-
-@dataclass(frozen=True, slots=True)
-class Grid:
-    name: str | None
-    axes: tuple[Axis, ...]
-    exclude: tuple[Exclude, ...]
-    include: tuple[Include, ...]
-    warnings: tuple[str, ...]
-    node: Node
 
 
 def read_grids(root: Node) -> tuple[Grid, ...]:
@@ -196,13 +192,12 @@ def _grid(name: str | None, node: Node) -> Grid:
     exclude = tuple(_exclude(entry, seen) for entry in node.items("exclude"))
     include = tuple(_include(entry, seen) for entry in node.items("include"))
     conditional: tuple[Axis | Exclude, ...] = (*axes, *exclude)
-    warnings = [
-        entry.node.at("when").say(message)
-        for entry in conditional
-        if entry.when
-        for message in seen.strangers(entry.when)
-    ]
-    warnings += [message for entry in include for message in _misspelt_axes(entry, seen)]
+    warnings: list[str] = []
+    for part in conditional:
+        if part.when:
+            warnings += map(part.node.at("when").say, seen.unknown_values(part.when))
+    for addition in include:
+        warnings += _misspelt_axes(addition, seen)
     return Grid(name, axes, exclude, include, tuple(warnings), node)
 
 
@@ -216,7 +211,8 @@ def _axis(name: str, node: Node, seen: Variables) -> Axis:
             f"the axis {name} has the one value {values.data!r}; "
             f'write [{values.data}] for several, or ["{values.data}"] for one'
         )
-    for item in node.items("values") if isinstance(node.data, dict) else node.as_list():
+    items = node.items("values") if isinstance(node.data, dict) else node.as_list()
+    for item in items:
         if item.data in seen.values.get(name, ()):
             raise item.error(f"the axis {name} repeats the value {item.data!r}")
         seen.declare(name, item.data, node)
@@ -233,7 +229,9 @@ def _exclude(node: Node, axes: Variables) -> Exclude:
         when = axes.condition(node.at("when"), ". An exclude sees only axes")
     elif not values:
         raise node.error("an exclude entry needs axis values or a when")
-    terms = [f"{name}={value}" for name, value in values.items()] + ([when.text] if when else [])
+    terms = [f"{name}={value}" for name, value in values.items()]
+    if when:
+        terms.append(when.text)
     default = f"excluded at {node.file.name}:{node.line}: {', '.join(terms)}"
     return Exclude(values, when, node.data.get("reason") or default, node)
 
@@ -252,9 +250,10 @@ def _include(node: Node, axes: Variables) -> Include:
 def _misspelt_axes(entry: Include, axes: Variables) -> list[str]:
     """A misspelt axis reads as a new variable, and the entry then reaches too many cells."""
     unnamed = [name for name in axes if name not in entry.axis_values]
-    return [
-        entry.node.at(name).say(f"{name!r} is taken as a new variable; did you mean {axis!r}?")
-        for name, value in entry.others.items()
-        for axis in get_close_matches(name, unnamed, n=1)
-        if value in axes.values[axis]
-    ]
+    warnings = []
+    for name, value in entry.others.items():
+        close = get_close_matches(name, unnamed, n=1)
+        if close and value in axes.values[close[0]]:
+            message = f"{name!r} is taken as a new variable; did you mean {close[0]!r}?"
+            warnings.append(entry.node.at(name).say(message))
+    return warnings

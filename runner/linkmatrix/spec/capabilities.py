@@ -34,7 +34,7 @@ def check_capability(name: str, labels: Collection[str]) -> None:
         _check_gpu(name)
     elif meant := _capability_meant(name) or _label_meant(name, labels):
         message = f"unknown capability {name!r}; did you mean {meant!r}?"
-        if not is_probed(name):
+        if not _is_probed(name):
             message += " If it is a label of your site, list it under `labels` in the matrix"
         raise ValueError(message)
     elif _is_no_name(name, labels):
@@ -44,7 +44,13 @@ def check_capability(name: str, labels: Collection[str]) -> None:
         )
 
 
-def is_probed(name: str) -> bool:
+def check_labels(labels: Collection[str]) -> None:
+    for label in labels:
+        if _is_probed(label):
+            raise ValueError(f"{label} is probed, never assumed, so it cannot be a label")
+
+
+def _is_probed(name: str) -> bool:
     return Capability.parse(name).kind.lower() in PROBED
 
 

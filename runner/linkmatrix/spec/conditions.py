@@ -97,7 +97,7 @@ class _Compiler:
             case ast.Compare(left=first, ops=ops, comparators=rest):
                 pairs = zip(ops, pairwise([first, *rest]), strict=True)
                 links = [self.comparison(left, op, right) for op, (left, right) in pairs]
-                return links[0] if len(links) == 1 else _joined(links, decisive=False)
+                return _joined(links, decisive=False)
         raise ConditionError(f"{self.shown(node)} is not a comparison; {_GRAMMAR}")
 
     def comparison(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Predicate:
@@ -127,8 +127,8 @@ class _Compiler:
                 raise self.unordered(self.typed(right), second, first)
             holds = relation(rank, 0)
             other = order.other_reading(first, second)
-            if other and relation(other[1], 0) != holds:
-                raise self.two_readings(left, right, first, second, f"as {other[0]}")
+            if other and relation(other.rank, 0) != holds:
+                raise self.two_readings(left, right, first, second, f"as {other.name}")
             for bound, series, value in (right, second, first), (left, first, second):
                 is_in_series = isinstance(bound, ast.Constant) and order.is_within(value, series)
                 if is_in_series and relation(0, 0) != holds:
@@ -169,15 +169,26 @@ class _Compiler:
                 if isinstance(one, ast.Name) and not isinstance(other, ast.Name):
                     self.literals.append((one.id, self.literal(other)))
         self.require_a_variable(subject, *choices)
+
+        def holds(values: Values) -> bool:
+            value = value_of(values)
+            return value is not None and any(value == operand(values) for operand in operands)
+
         if any(isinstance(choice, ast.Name) for choice in choices):
-            return lambda v: (x := value_of(v)) is not None and any(x == y(v) for y in operands)
-        texts = frozenset(map(self.literal, choices))
+            return holds
+        texts = frozenset(map(self.literal, choices))  # a long list is not searched for each cell
         return lambda values: value_of(values) in texts
 
     def both(self, left: ast.expr, right: ast.expr, test: Callable[[str, str], bool]) -> Predicate:
-        first, second = self.operand(left), self.operand(right)
+        """False for a cell that lacks either operand."""
+        left_of, right_of = self.operand(left), self.operand(right)
         self.require_a_variable(left, right)
-        return lambda v: (a := first(v)) is not None and (b := second(v)) is not None and test(a, b)
+
+        def holds(values: Values) -> bool:
+            first, second = left_of(values), right_of(values)
+            return first is not None and second is not None and test(first, second)
+
+        return holds
 
     def require_a_variable(self, *nodes: ast.expr) -> None:
         if not any(isinstance(node, ast.Name) for node in nodes):

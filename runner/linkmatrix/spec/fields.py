@@ -1,7 +1,4 @@
-"""The kinds of value that the keys of matrix.yaml take.
-
-How names in a matrix appear in a job's environment, and which are not the matrix's to set.
-"""
+"""The kinds of value that the keys of matrix.yaml take, each with its check."""
 
 import re
 from pathlib import PurePosixPath
@@ -11,6 +8,8 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from linkmatrix.spec.amounts import parse_bytes, parse_seconds
 from linkmatrix.user_input import expand_home, split_items
+
+T = TypeVar("T")
 
 _SET_BY_THE_RUNNER = {
     *("HOME", "JOBS", "OUT", "PATH", "RESULTS", "SOURCE_DATE_EPOCH", "SRC"),
@@ -30,15 +29,13 @@ def environment_name(name: str) -> str:
 
 
 def is_reserved(name: str) -> bool:
+    """Whether this environment variable is not the matrix's to set."""
     return (
         name in _SET_BY_THE_RUNNER
         or name in _BASH
         or name in _INJECT_CODE
         or name.startswith(("OUT_", "BASH_"))
     )
-
-
-T = TypeVar("T")
 
 
 def _as_list(value: object) -> object:
@@ -66,10 +63,13 @@ def _fraction(value: object) -> object:
     found = re.fullmatch(r"([0-9]*\.?[0-9]+) ?(%?)", value)
     if not found:
         raise ValueError(f"{value!r} is not a fraction; write 0.1 or 10%")
-    if not found[2] and float(found[1]) >= 1:
+    number, percent_sign = found.groups()
+    if percent_sign:
+        return float(number) / 100
+    if float(number) >= 1:
         # Whoever writes 5 means 5%, and would never hear of a regression under 500%.
         raise ValueError(f"{value!r} would be {float(value):.0%}; write it with a % sign")
-    return float(found[1]) / (100 if found[2] else 1)
+    return float(number)
 
 
 def _junit_globs(value: object) -> object:

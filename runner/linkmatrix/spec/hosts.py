@@ -1,7 +1,4 @@
-"""hosts.yaml: a site's machines, kept apart from what runs on them.
-
-The `slurm` entry of a host.
-"""
+"""hosts.yaml: a site's machines, kept apart from what runs on them."""
 
 import re
 from pathlib import Path
@@ -10,10 +7,38 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
 from linkmatrix.errors import InputError
-from linkmatrix.spec.capabilities import is_probed
+from linkmatrix.spec.capabilities import check_labels
 from linkmatrix.spec.fields import Bytes, Count, Name, Seconds, Text, Words
 from linkmatrix.spec.model import Spec
 from linkmatrix.spec.yamlfile import load_model
+
+_MACHINE = r"(?:\w[\w-]{0,62}(?:\.[\w-]{1,63})*\.?|\[[0-9a-f:.]+\])"
+_ADDRESS = re.compile(
+    rf"unix:///.+|(?:ssh://(?:\w[\w.@-]*@)?|tcp://){_MACHINE}"
+    r"(?::(?P<port>\d{1,5}))?(/[^?#@]*)?",
+    re.IGNORECASE | re.ASCII,
+)
+
+
+def check_address(address: str) -> str:
+    """Its errors never quote the address, which may hold a password."""
+    found = _ADDRESS.fullmatch(address)
+    if not found and re.search(r"//[^@]*:.*@", address):
+        raise ValueError("an address takes no password: use an SSH key, or TLS certificates")
+    if not found or not 0 < int(found["port"] or 1) <= 65535:
+        raise ValueError(
+            "an address is unix:///path/to/socket, ssh://[user@]machine[:port][/path/to/socket] "
+            "or tcp://machine[:port]"
+        )
+    scheme, _, rest = address.partition("://")
+    return f"{scheme.lower()}://{rest}"
+
+
+def _at_home(folder: Path) -> Path:
+    try:
+        return folder.expanduser()
+    except RuntimeError:
+        raise ValueError(f"{folder.parts[0]} is nobody's home folder") from None
 
 
 def _word(text: str) -> str:
@@ -49,34 +74,6 @@ class Slurm(Spec):
     memory: Bytes | None = None
 
 
-_MACHINE = r"(?:\w[\w-]{0,62}(?:\.[\w-]{1,63})*\.?|\[[0-9a-f:.]+\])"
-_ADDRESS = re.compile(
-    rf"unix:///.+|(?:ssh://(?:\w[\w.@-]*@)?|tcp://){_MACHINE}(?::(\d{{1,5}}))?(/[^?#@]*)?",
-    re.IGNORECASE | re.ASCII,
-)
-
-
-def check_address(address: str) -> str:
-    """Its errors never quote the address, which may hold a password."""
-    found = _ADDRESS.fullmatch(address)
-    if not found and re.search(r"//[^@]*:.*@", address):
-        raise ValueError("an address takes no password: use an SSH key, or TLS certificates")
-    if not found or not 0 < int(found[1] or 1) < 1 << 16:
-        raise ValueError(
-            "an address is unix:///path/to/socket, ssh://[user@]machine[:port][/path/to/socket] "
-            "or tcp://machine[:port]"
-        )
-    scheme, _, rest = address.partition("://")
-    return f"{scheme.lower()}://{rest}"
-
-
-def _at_home(folder: Path) -> Path:
-    try:
-        return folder.expanduser()
-    except RuntimeError:
-        raise ValueError(f"{folder.parts[0]} is nobody's home folder") from None
-
-
 class HostEntry(Spec):
     engine: Literal["docker", "host", "apptainer"] = "docker"
     address: Annotated[Text, AfterValidator(check_address)] | None = None
@@ -102,9 +99,7 @@ class HostEntry(Spec):
             raise ValueError("tls goes with a tcp:// address")
         if self.slurm and self.engine != "apptainer":
             raise ValueError("slurm goes with `engine: apptainer`")
-        for label in self.labels:
-            if is_probed(label):
-                raise ValueError(f"{label} is probed, never assumed, so it cannot be a label")
+        check_labels(self.labels)
         return self
 
 
@@ -120,7 +115,7 @@ def load_hosts(path: Path) -> dict[str, HostEntry]:
             f"{path}: the host engine builds for this machine's own paths, "
             "so it cannot share a file with other hosts"
         )
-    return {
-        name: host.model_copy(update={"tls": path.parent / host.tls}) if host.tls else host
-        for name, host in hosts.items()
-    }
+    for name, host in hosts.items():
+        if host.tls:
+            hosts[name] = host.model_copy(update={"tls": path.parent / host.tls})
+    return hosts

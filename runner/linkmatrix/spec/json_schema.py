@@ -51,16 +51,20 @@ def schema_of(kind: str) -> Schema:
     model = FILES[kind]
     made = model.model_json_schema(ref_template="#/definitions/{model}")
     meanings = read(Path(__file__).with_name("meanings.yaml")).data
-    return {
+    schema: Schema = {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": f"linkmatrix {kind} file",
         **_mapping(model.__name__, made, meanings),
-        **({"patternProperties": {"^x-": {}}} if kind == "matrix" else {}),
-        "definitions": {
-            name: _any_of(_mapping(name, entry, meanings), *_SHORT_FORMS.get(name, ()))
-            for name, entry in made["$defs"].items()
-        },
     }
+    if kind == "matrix":
+        schema["patternProperties"] = {"^x-": {}}
+    schema["definitions"] = {}
+    for name, entry in made["$defs"].items():
+        form = _mapping(name, entry, meanings)
+        if name in _SHORT_FORMS:
+            form = {"anyOf": [form, *_SHORT_FORMS[name]]}
+        schema["definitions"][name] = form
+    return schema
 
 
 def _mapping(name: str, made: Schema, meanings: dict[str, dict[str, str]]) -> Schema:
@@ -68,7 +72,7 @@ def _mapping(name: str, made: Schema, meanings: dict[str, dict[str, str]]) -> Sc
     for key, value in made["properties"].items():
         form = _widened(value)
         if name in _MAY_HAVE_EMPTY_SECTIONS and key != "version":
-            form = _any_of(form, {"type": "null"})
+            form = {"anyOf": [form, {"type": "null"}]}
         elif "$ref" in form:  # draft 7 ignores whatever stands beside one
             form = {"allOf": [form]}
         keys[key] = {"description": meanings.get(name, {}).get(key, ""), **form}
@@ -85,9 +89,9 @@ def _widened(made: Schema) -> Schema:
         case {"const": str(version)}:
             return {"enum": [int(version), version]}
         case {"enum": words}:
-            return _any_of({"enum": words}, _PLACEHOLDER)
+            return {"anyOf": [{"enum": words}, _PLACEHOLDER]}
         case {"type": "array", "items": item}:
-            return _any_of({"type": "array", "items": _widened(item)}, _widened(item))
+            return {"anyOf": [{"type": "array", "items": _widened(item)}, _widened(item)]}
         case {"patternProperties": by_pattern}:
             (value,) = by_pattern.values()
             return {"type": "object", "additionalProperties": _widened(value)}
@@ -98,7 +102,3 @@ def _widened(made: Schema) -> Schema:
         case {"type": "boolean"}:
             return _FLAG
     return _TEXT
-
-
-def _any_of(*forms: Schema) -> Schema:
-    return {"anyOf": list(forms)} if forms[1:] else forms[0]

@@ -1,6 +1,4 @@
-"""The top level of matrix.yaml. Entries that may hold `${name}` are left for their own models.
-
-The entries of matrix.yaml, once their `${name}`s are filled in. Fields are the YAML keys.
+"""The entries of matrix.yaml, once their `${name}`s are filled in. Fields are the YAML keys.
 
 Paths stay as they were typed, but for a leading `~`: they are relative to the matrix file's folder.
 """
@@ -195,7 +193,7 @@ class AxisOutline(Spec):
 
 
 class GridOutline(Spec):
-    axes: dict[str, AxisOutline] = Field(default_factory=dict)
+    axes: dict[str, AxisOutline] = {}
     exclude: Many[dict[str, str]] = ()
     include: Many[dict[str, str]] = ()
 
@@ -212,12 +210,14 @@ class GridOutline(Spec):
 
 
 class Outline(GridOutline):
+    """The top level. Entries that may hold `${name}` are left for their own models."""
+
     version: Literal["1"]
-    matrices: dict[Name, GridOutline] = Field(default_factory=dict)
+    matrices: dict[Name, GridOutline] = {}
     labels: Words = ()
-    profiles: dict[Name, Profile] = Field(default_factory=dict)
-    images: dict[Name, dict[str, Any]] = Field(default_factory=dict)
-    builds: dict[Name, dict[str, Any]] = Field(default_factory=dict)
-    checks: dict[Name, dict[str, Any]] = Field(default_factory=dict)
-    tests: dict[Name, dict[str, Any]] = Field(default_factory=dict)
+    profiles: dict[Name, Profile] = {}
+    images: dict[Name, dict[str, Any]] = {}
+    builds: dict[Name, dict[str, Any]] = {}
+    checks: dict[Name, dict[str, Any]] = {}
+    tests: dict[Name, dict[str, Any]] = {}
     known_failures: Many[dict[str, Any]] = ()

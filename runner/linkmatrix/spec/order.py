@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import NamedTuple
 
 Key = tuple[tuple[int, int, str], ...]
 
@@ -20,6 +21,11 @@ _COMPUTE_CAPABILITY = re.compile(r"(?:sm_?|compute_?)?([3-9]|1[0-2])\.?([0-9])([
 _AMD_GPU = re.compile(r"gfx([0-9a-f]{3,4})(:.*)?")
 _STANDARD = re.compile(r"(?:c|gnu|c\+\+|gnu\+\+|cxx|cpp|c_std_|cxx_std_|f)([0-9][0-9a-z])")
 _BARE_STANDARDS = ("98", "99", "03", "11", "14", "17", "20", "23", "26")
+
+
+class Reading(NamedTuple):
+    name: str  # what two values are taken for, such as "years"
+    rank: int  # as `compare` gives it
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,22 +76,22 @@ def compare(left: str, right: str) -> int | None:
 
 
 @lru_cache(maxsize=4096)
-def other_reading(left: str, right: str) -> tuple[str, int] | None:
+def other_reading(left: str, right: str) -> Reading | None:
     """What else two versions may be, and how `left` then ranks."""
     pair = left.strip().lower(), right.strip().lower()
     if decimals := _both(_DECIMAL, pair):
         has_unit = _UNIT.fullmatch(decimals[0][2] or "")
         if has_unit or any(_LIKE_A_FRACTION.fullmatch(text) for text in pair):
-            return "decimals", _rank([float(each[1]) for each in decimals])
+            return Reading("decimals", _rank([float(each[1]) for each in decimals]))
     elif gpus := _both(_COMPUTE_CAPABILITY, pair):
         if any("." in text for text in pair):
-            return "compute capabilities", _rank([int(gpu[1] + gpu[2]) for gpu in gpus])
+            return Reading("compute capabilities", _rank([int(gpu[1] + gpu[2]) for gpu in gpus]))
     elif gpus := _both(_AMD_GPU, pair):
-        return "AMD GPUs", _rank([int(gpu[1], 16) for gpu in gpus])
+        return Reading("AMD GPUs", _rank([int(gpu[1], 16) for gpu in gpus]))
     elif standards := _both(_STANDARD, pair):
-        return "years", _rank([_year(each[1]) for each in standards])
+        return Reading("years", _rank([_year(each[1]) for each in standards]))
     elif all(text in _BARE_STANDARDS for text in pair):
-        return "years", _rank([_year(text) for text in pair])
+        return Reading("years", _rank([_year(text) for text in pair]))
     return None
 
 

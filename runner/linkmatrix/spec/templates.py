@@ -1,7 +1,4 @@
-"""Images, jobs and known failures as they were written, with `${name}` still to be filled in.
-
-`${name}` in the fields of an entry.
-"""
+"""Images, jobs and known failures as they were written, with `${name}` still to be filled in."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -19,77 +16,18 @@ _ESCAPE_HINT = "a literal ${ is written $${"
 Trail = tuple[str | int, ...]
 
 
-def is_undecided(value: object) -> bool:
-    return isinstance(value, str) and "${" in value
-
-
-def names_in(text: str) -> list[str]:
-    return [found[1] for found in _PLACEHOLDER.finditer(text) if found[1] is not None]
-
-
-def texts(node: Node, trail: Trail = ()) -> Iterator[tuple[str, Node]]:
-    """Every key and value of an entry in which placeholders count."""
-    if _is_verbatim(trail):
-        return
-    if isinstance(node.data, str):
-        yield node.data, node
-    for step, child in node.children.items():
-        if isinstance(step, str):
-            yield step, child
-        yield from texts(child, (*trail, step))
-
-
-def check_form(text: str, node: Node) -> None:
-    for found in _PLACEHOLDER.finditer(text):
-        if found[1] is not None and not (found[2] and found[1].isidentifier()):
-            raise node.error(f"{found[0]!r} is not of the form ${{name}}; {_ESCAPE_HINT}")
-
-
-def fill_text(text: str, node: Node, values: Mapping[str, str]) -> str:
-    def value_of(found: re.Match[str]) -> str:
-        name = found[1]
-        if name is None:
-            return "${"
-        if name not in values:
-            cell = ",".join(f"{variable}={value}" for variable, value in values.items())
-            raise node.error(
-                f"the cell {cell} has no variable {name!r}; "
-                f"keep such cells out with `when: defined({name})`"
-            )
-        return values[name]
-
-    return _PLACEHOLDER.sub(value_of, text) if "${" in text else text
-
-
-def fill(node: Node, values: Mapping[str, str], trail: Trail = ()) -> Any:
-    """The data of an entry for one cell. What a value brings in is never searched again."""
-    if _is_verbatim(trail):
-        return node.data
-    if isinstance(node.data, str):
-        return fill_text(node.data, node, values)
-    if isinstance(node.data, list):
-        return [fill(child, values, (*trail, step)) for step, child in node.children.items()]
-    filled = {}
-    for step, child in node.children.items():
-        if (key := fill_text(str(step), child, values)) in filled:
-            raise child.error(f"duplicate key {key!r} once ${{...}} is filled in")
-        filled[key] = fill(child, values, (*trail, step))
-    return filled
-
-
-def _is_verbatim(trail: Trail) -> bool:
-    match trail:
-        case ("run" | "when",) | ("metrics", _, "pattern") | ("requires", *_, "when"):
-            return True
-    return False
-
-
 @dataclass(frozen=True, slots=True)
 class RequirementTemplate:
     """An item of `requires`."""
 
     name: Node
     when: Condition | None
+
+    def fill(self, values: Mapping[str, str]) -> list[str]:
+        """Its capabilities in one cell. A variable may hold several, or none."""
+        if all(name in values for name in names_in(self.name.data)):
+            return capabilities_in(fill_text(self.name.data, self.name, values))
+        return []
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -111,22 +49,19 @@ class Template(Generic[Model]):
         return [item for key in keys for item in self.node.items(key)]
 
     def fill(self, values: Mapping[str, str]) -> Model:
-        data = fill(self.node, values)
+        data = _fill(self.node, values)
         if self.requires:
-            data["requires"] = [
-                {"name": name, "when": item.when.text if item.when else None}
-                for item in self.requires
-                for name in _capabilities(item, values)
-            ]
+            data["requires"] = []
+        for item in self.requires:
+            when = item.when.text if item.when else None
+            data["requires"] += [{"name": name, "when": when} for name in item.fill(values)]
         return validate(self.model, data, self.node, self.label)
 
     def capabilities(self, values: Mapping[str, str]) -> tuple[str, ...]:
-        names = (
-            name
-            for item in self.requires
-            if item.when is None or item.when.holds(values)
-            for name in _capabilities(item, values)
-        )
+        names = []
+        for item in self.requires:
+            if item.when is None or item.when.holds(values):
+                names += item.fill(values)
         return tuple(dict.fromkeys(names))
 
 
@@ -142,7 +77,7 @@ def read_template(
         if "when" not in entry.children:
             return None
         condition = variables.condition(entry.at("when"))
-        warnings.extend(map(entry.at("when").say, variables.strangers(condition)))
+        warnings.extend(map(entry.at("when").say, variables.unknown_values(condition)))
         return condition
 
     when = condition_of(node)
@@ -158,8 +93,11 @@ def read_template(
 
 def _named_variables(entry: Node, variables: Variables) -> tuple[str, ...]:
     named: dict[str, None] = {}
-    for text, node in texts(entry):
-        check_form(text, node)
+    for text, node in _texts(entry):
+        for found in _PLACEHOLDER.finditer(text):
+            name, closing_brace = found.groups()
+            if name is not None and not (closing_brace and name.isidentifier()):
+                raise node.error(f"{found[0]!r} is not of the form ${{name}}; {_ESCAPE_HINT}")
         for name in names_in(text):
             if name not in variables.values:
                 message = unknown("variable", name, variables)
@@ -168,8 +106,60 @@ def _named_variables(entry: Node, variables: Variables) -> tuple[str, ...]:
     return tuple(named)
 
 
-def _capabilities(item: RequirementTemplate, values: Mapping[str, str]) -> list[str]:
-    """A variable may hold several, or none."""
-    if all(name in values for name in names_in(item.name.data)):
-        return capabilities_in(fill_text(item.name.data, item.name, values))
-    return []
+def _texts(node: Node, trail: Trail = ()) -> Iterator[tuple[str, Node]]:
+    """Every key and value of an entry in which placeholders count."""
+    if _is_verbatim(trail):
+        return
+    if isinstance(node.data, str):
+        yield node.data, node
+    for step, child in node.children.items():
+        if isinstance(step, str):
+            yield step, child
+        yield from _texts(child, (*trail, step))
+
+
+def _fill(node: Node, values: Mapping[str, str], trail: Trail = ()) -> Any:
+    """The data of an entry for one cell. What a value brings in is never searched again."""
+    if _is_verbatim(trail):
+        return node.data
+    if isinstance(node.data, str):
+        return fill_text(node.data, node, values)
+    if isinstance(node.data, list):
+        return [_fill(child, values, (*trail, step)) for step, child in node.children.items()]
+    filled = {}
+    for step, child in node.children.items():
+        if (key := fill_text(str(step), child, values)) in filled:
+            raise child.error(f"duplicate key {key!r} once ${{...}} is filled in")
+        filled[key] = _fill(child, values, (*trail, step))
+    return filled
+
+
+def fill_text(text: str, node: Node, values: Mapping[str, str]) -> str:
+    def value_of(found: re.Match[str]) -> str:
+        name = found[1]
+        if name is None:
+            return "${"
+        if name not in values:
+            cell = ",".join(f"{variable}={value}" for variable, value in values.items())
+            raise node.error(
+                f"the cell {cell} has no variable {name!r}; "
+                f"keep such cells out with `when: defined({name})`"
+            )
+        return values[name]
+
+    return _PLACEHOLDER.sub(value_of, text)
+
+
+def _is_verbatim(trail: Trail) -> bool:
+    match trail:
+        case ("run" | "when",) | ("metrics", _, "pattern") | ("requires", *_, "when"):
+            return True
+    return False
+
+
+def is_undecided(value: object) -> bool:
+    return isinstance(value, str) and "${" in value
+
+
+def names_in(text: str) -> list[str]:
+    return [found[1] for found in _PLACEHOLDER.finditer(text) if found[1] is not None]

@@ -1,9 +1,7 @@
-"""YAML files read as text and line numbers.
+"""Reads a YAML file into a model, with errors that name the line and use the writer's words.
 
 PyYAML's own constructors turn `12.10` into 12.1 and keep the last of two equal keys, so the tree
 is put together here from the parser's events.
-
-pydantic's errors, reworded for someone who is looking at a YAML file.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -20,6 +18,14 @@ from linkmatrix.text import unknown
 
 Model = TypeVar("Model", bound=BaseModel)
 
+MAX_BYTES = 2**20
+MAX_DEPTH = 32
+MAX_EXPANDED = 8 * MAX_BYTES  # what a file may weigh with every alias written out
+_NODE_WEIGHT = 16
+
+_LOADER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
+_PLAIN_TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map"))}
+
 _EXPECTED = {
     "bool_parsing": "true or false",
     "bool_type": "true or false",
@@ -33,116 +39,6 @@ _EXPECTED = {
     "string_type": "text",
     "tuple_type": "a list",
 }
-
-
-def validate(model: type[Model], data: object, node: "Node", label: str = "") -> Model:
-    """`data`, which was written at `node`, as a `model`."""
-    try:
-        return model.model_validate(data)
-    except ValidationError as failure:
-        raise _input_error(model, failure.errors(), node, label) from None
-
-
-def validate_partly(
-    model: type[BaseModel], node: "Node", label: str, undecided: Callable[[object], bool]
-) -> None:
-    """Report every fault but those of values that are still `undecided`."""
-    try:
-        model.model_validate(node.data)
-    except ValidationError as failure:
-        errors = [
-            error
-            for error in failure.errors()
-            if error["type"] in ("extra_forbidden", "missing")
-            or error["type"].endswith("_type")
-            or not (undecided(error["input"]) or undecided(node.at(*error["loc"]).data))
-        ]
-        if errors:
-            raise _input_error(model, errors, node, label) from None
-
-
-def _input_error(
-    model: type[BaseModel], errors: Sequence[ErrorDetails], node: "Node", label: str
-) -> InputError:
-    # A misspelt key also makes the right one missing. Of a union's errors, the deepest is the
-    # one about the form that the writer meant.
-    def rank(error: ErrorDetails) -> tuple[bool, int]:
-        return error["type"] != "extra_forbidden", -len(_written_steps(node, error["loc"]))
-
-    error = min(errors, key=rank)
-    steps = _written_steps(node, error["loc"])
-    if error["type"] == "extra_forbidden":
-        steps = steps[:-1]
-    trail = ".".join([label, *(step for step in steps if isinstance(step, str))]).strip(".")
-    trail = trail.partition("=")[0]  # of `env: {TOKEN=secret}`
-    message = _reword(model, error)
-    return node.at(*error["loc"]).error(f"{trail}: {message}" if trail else message)
-
-
-def _written_steps(node: "Node", location: Sequence[str | int]) -> list[str | int]:
-    steps = []
-    for step in location:
-        if step in node.children:
-            steps.append(step)
-            node = node.children[step]
-    return steps
-
-
-def _reword(model: type[BaseModel], error: ErrorDetails) -> str:
-    kind, location, given = error["type"], error["loc"], error["input"]
-    if kind == "extra_forbidden":
-        return unknown("key", str(location[-1]), _keys_at(model, location[:-1]))
-    if kind == "missing":
-        return f"the key {location[-1]!r} is required"
-    if kind == "value_error":
-        return error["msg"].removeprefix("Value error, ")
-    if kind in ("too_short", "string_too_short") and not given:
-        return "cannot be empty"
-    expected = _EXPECTED.get(kind) or error["msg"].removeprefix("Input should be ")
-    if isinstance(given, str) and {"env", "args"}.intersection(location):
-        return f"expected {expected}, as in {{NAME: value}}"  # what was given may be a secret
-    return f"expected {expected}, not {_describe(given)}"
-
-
-def _describe(given: object) -> str:
-    if isinstance(given, dict):
-        return "a mapping"
-    if isinstance(given, list | tuple):
-        return "a list"
-    return "an empty value" if given == "" else repr(str(given)[:80])
-
-
-def _keys_at(model: type[BaseModel], location: Sequence[str | int]) -> list[str]:
-    fields = _fields([model])
-    for step in location:
-        if isinstance(step, str) and step in fields:
-            fields = _fields(_models_in(fields[step])) or fields
-    return list(fields)
-
-
-def _fields(models: Iterable[type[BaseModel]]) -> dict[str, Any]:
-    return {
-        field.alias or name: field.annotation
-        for model in models
-        for name, field in model.model_fields.items()
-    }
-
-
-def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
-    if arguments := get_args(annotation):
-        for argument in arguments:
-            yield from _models_in(argument)
-    elif isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        yield annotation
-
-
-MAX_BYTES = 2**20
-MAX_DEPTH = 32
-MAX_EXPANDED = 8 * MAX_BYTES  # what a file may weigh with every alias written out
-_NODE_WEIGHT = 16
-
-_LOADER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
-_PLAIN_TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map"))}
 
 
 @dataclass(frozen=True, slots=True)
@@ -234,10 +130,11 @@ class _Reader:
         for event in self.events:
             if isinstance(event, yaml.NodeEvent):
                 node = self.node(event, 0)
-                if root is None and node.data != "":
-                    root = node
-                elif node.data != "":
+                if node.data == "":
+                    continue
+                if root is not None:
                     raise node.error("a second YAML document begins here; only one is read")
+                root = node
         return root or Node({}, self.path, 1)
 
     def node(self, event: Any, depth: int) -> Node:
@@ -264,7 +161,8 @@ class _Reader:
         items: list[Node] = []
         weight, height = _NODE_WEIGHT, 1
         while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
-            items.append(item := self.node(event, depth + 1))
+            item = self.node(event, depth + 1)
+            items.append(item)
             weight += item.weight
             height = max(height, item.height + 1)
             if weight > MAX_EXPANDED:
@@ -302,3 +200,104 @@ def _pairs(items: Sequence[Node]) -> dict[str | int, Node]:
     for name in merged.intersection(lines):
         children[name] = replace(children[name], overrides=True)
     return children
+
+
+def validate(model: type[Model], data: object, node: Node, label: str = "") -> Model:
+    """`data`, which was written at `node`, as a `model`."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as failure:
+        raise _input_error(model, failure.errors(), node, label) from None
+
+
+def validate_partly(
+    model: type[BaseModel], node: Node, label: str, undecided: Callable[[object], bool]
+) -> None:
+    """Report every fault but those of values that are still `undecided`."""
+
+    def is_certain(error: ErrorDetails) -> bool:
+        if error["type"] in ("extra_forbidden", "missing") or error["type"].endswith("_type"):
+            return True
+        return not undecided(error["input"]) and not undecided(node.at(*error["loc"]).data)
+
+    try:
+        model.model_validate(node.data)
+    except ValidationError as failure:
+        errors = [error for error in failure.errors() if is_certain(error)]
+        if errors:
+            raise _input_error(model, errors, node, label) from None
+
+
+def _input_error(
+    model: type[BaseModel], errors: Sequence[ErrorDetails], node: Node, label: str
+) -> InputError:
+    # A misspelt key also makes the right one missing. Of a union's errors, the deepest is the
+    # one about the form that the writer meant.
+    def rank(error: ErrorDetails) -> tuple[bool, int]:
+        return error["type"] != "extra_forbidden", -len(_written_steps(node, error["loc"]))
+
+    error = min(errors, key=rank)
+    steps = _written_steps(node, error["loc"])
+    if error["type"] == "extra_forbidden":
+        steps = steps[:-1]
+    trail = ".".join([label, *(step for step in steps if isinstance(step, str))]).strip(".")
+    trail = trail.partition("=")[0]  # of `env: {TOKEN=secret}`
+    message = _reword(model, error)
+    return node.at(*error["loc"]).error(f"{trail}: {message}" if trail else message)
+
+
+def _written_steps(node: Node, location: Sequence[str | int]) -> list[str | int]:
+    steps = []
+    for step in location:
+        if step in node.children:
+            steps.append(step)
+            node = node.children[step]
+    return steps
+
+
+def _reword(model: type[BaseModel], error: ErrorDetails) -> str:
+    kind, location, given = error["type"], error["loc"], error["input"]
+    if kind == "extra_forbidden":
+        return unknown("key", str(location[-1]), _keys_at(model, location[:-1]))
+    if kind == "missing":
+        return f"the key {location[-1]!r} is required"
+    if kind == "value_error":
+        return error["msg"].removeprefix("Value error, ")
+    if kind in ("too_short", "string_too_short") and not given:
+        return "cannot be empty"
+    expected = _EXPECTED.get(kind) or error["msg"].removeprefix("Input should be ")
+    if isinstance(given, str) and {"env", "args"}.intersection(location):
+        return f"expected {expected}, as in {{NAME: value}}"  # what was given may be a secret
+    return f"expected {expected}, not {_describe(given)}"
+
+
+def _describe(given: object) -> str:
+    if isinstance(given, dict):
+        return "a mapping"
+    if isinstance(given, list | tuple):
+        return "a list"
+    return "an empty value" if given == "" else repr(str(given)[:80])
+
+
+def _keys_at(model: type[BaseModel], location: Sequence[str | int]) -> list[str]:
+    fields = _fields([model])
+    for step in location:
+        if isinstance(step, str) and step in fields:
+            fields = _fields(_models_in(fields[step])) or fields
+    return list(fields)
+
+
+def _fields(models: Iterable[type[BaseModel]]) -> dict[str, Any]:
+    return {
+        field.alias or name: field.annotation
+        for model in models
+        for name, field in model.model_fields.items()
+    }
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if arguments := get_args(annotation):
+        for argument in arguments:
+            yield from _models_in(argument)
+    elif isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
