@@ -1,9 +1,9 @@
 """A few cells that still hold every N-way combination of values, and every job."""
 
 import heapq
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from itertools import chain, combinations
+from itertools import combinations
 from math import comb
 
 from linkmatrix.errors import InputError
@@ -17,9 +17,9 @@ def covering(
 ) -> list[Cell]:
     """The cells are those of one matrix, and keep their order."""
     counts = Counter(item for cell in cells for item in cell.values.items())
-    varying = [
-        [item for item in sorted(c.values.items()) if counts[item] < len(cells)] for c in cells
-    ]
+    varying = []  # for each cell, its values less those that every cell has
+    for cell in cells:
+        varying.append([item for item in sorted(cell.values.items()) if counts[item] < len(cells)])
     if all(len(items) <= strength for items in varying):
         return list(cells)
     if sum(comb(len(items), strength) for items in varying) > MAX_COMBINATIONS:
@@ -27,11 +27,11 @@ def covering(
             f"cover {strength}: the cells hold more than the limit of {MAX_COMBINATIONS:,} "
             "combinations; choose a lower number, or fewer cells"
         )
-    numbers: defaultdict[Hashable, int] = defaultdict(lambda: len(numbers))
-    holds = [
-        [numbers[each] for each in chain(combinations(items, min(strength, len(items))), jobs)]
-        for items, jobs in zip(varying, map(jobs_of, cells), strict=True)
-    ]
+    numbers: dict[Hashable, int] = {}  # of each combination and job, since numbers take less room
+    holds = []
+    for cell, items in zip(cells, varying, strict=True):
+        held = [*combinations(items, min(strength, len(items))), *jobs_of(cell)]
+        holds.append([numbers.setdefault(each, len(numbers)) for each in held])
     chosen = _without_spares(_greedily(holds, len(numbers)), holds)
     return [cells[position] for position in sorted(chosen)]
 

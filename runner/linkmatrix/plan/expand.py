@@ -32,23 +32,9 @@ def expand(grids: Iterable[Grid], variables: int) -> Expansion:
         if added := _include(grid, kept, whole.warnings):
             _check_values(earlier + len(product) + len(added), variables, added[-1].node)
         restored = {cell_id(_base(grid) | dict(entry.axis_values)) for entry in added}
-        whole.excluded.extend(
-            left for left in excluded if not restored or cell_id(left.values) not in restored
-        )
+        whole.excluded.extend(left for left in excluded if cell_id(left.values) not in restored)
         whole.cells.extend(_identify(grid, kept, added))
     return whole
-
-
-def _check_cells(cells: int, node: Node) -> None:
-    if cells > MAX_CELLS:
-        limit = f"the limit of {MAX_CELLS:,} cells, counted before exclude"
-        raise node.error(f"the matrix has more than {limit}")
-
-
-def _check_values(cells: int, variables: int, node: Node) -> None:
-    if cells * variables > MAX_VALUES:
-        limit = f"the limit of {MAX_VALUES:,} values"
-        raise node.error(f"{cells:,} cells of {variables:,} variables are more than {limit}")
 
 
 def _base(grid: Grid) -> Values:
@@ -72,6 +58,18 @@ def _product(grid: Grid, earlier: int, variables: int, warnings: list[str]) -> l
             grown.append(cell)
         cells = grown
     return cells
+
+
+def _check_cells(cells: int, node: Node) -> None:
+    if cells > MAX_CELLS:
+        limit = f"the limit of {MAX_CELLS:,} cells, counted before exclude"
+        raise node.error(f"the matrix has more than {limit}")
+
+
+def _check_values(cells: int, variables: int, node: Node) -> None:
+    if cells * variables > MAX_VALUES:
+        limit = f"the limit of {MAX_VALUES:,} values"
+        raise node.error(f"{cells:,} cells of {variables:,} variables are more than {limit}")
 
 
 class _Index:

@@ -1,9 +1,8 @@
-"""One job for all the cells that agree on everything that it can see.
+"""The graph of each cell's images and jobs, and the jobs that cells share.
 
-Which images and jobs a cell has, how they depend on each other, and what tells them apart.
-
-That follows from the outcomes of the conditions and from the few variables that stand in names,
-so it is worked out once for all the cells that agree on those.
+A graph follows from the outcomes of the conditions and from the few variables that stand in names,
+so it is worked out once for all the cells that agree on those. Cells then share a job if they agree
+on everything that it can see.
 """
 
 from collections.abc import Mapping
@@ -11,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from linkmatrix.capability import Capability
-from linkmatrix.plan.model import Job, cell_id, job_id, suffix_of
+from linkmatrix.plan.model import Job, job_id, suffix_of
 from linkmatrix.results.model import Kind
 from linkmatrix.spec.conditions import Predicate, Unordered
 from linkmatrix.spec.fields import environment_name
@@ -20,6 +19,7 @@ from linkmatrix.spec.model import Build, Check, Command, ImageSpec, Test
 from linkmatrix.spec.templates import fill_text, names_in
 
 _NAMING_KEYS = ("build", "needs", "optional_needs", "image", "from", "uses")
+_KINDS: dict[type, Kind] = {ImageSpec: "image", Build: "build", Check: "check", Test: "test"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,10 +35,12 @@ class Mark:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Step:
+class Vertex:
+    """An image or a job in a graph, before a cell's values are filled in."""
+
     template: AnyTemplate
-    image: "Step | None"
-    needs: tuple["Step", ...]
+    image: "Vertex | None"
+    needs: tuple["Vertex", ...]
     uses: tuple[str, ...]
     names: tuple[str, ...]  # the variables of the job's `values`
     marks: frozenset[Mark]  # its own and its needs', but for those that its variables decide
@@ -46,32 +48,34 @@ class Step:
     decided_by: frozenset[str]  # the variables on which it depends that a cell has this job
 
 
-class Wiring:
+class Graphs:
     def __init__(self, matrix: Matrix) -> None:
         self.matrix = matrix
         jobs = matrix.jobs.values()
-        conditions = [job.when for job in jobs] + [r.when for job in jobs for r in job.requires]
+        conditions = [job.when for job in jobs]
+        for job in jobs:
+            conditions += [requirement.when for requirement in job.requires]
         self.conditions = [when.holds for when in dict.fromkeys(conditions) if when]
         entries = [*jobs, *matrix.images.values()]
         self.naming = tuple({name for entry in entries for name in _named(entry, *_NAMING_KEYS)})
-        self.known: dict[tuple[object, ...], tuple[Step, ...]] = {}
+        self.known: dict[tuple[object, ...], tuple[Vertex, ...]] = {}
 
-    def steps(self, values: Mapping[str, str]) -> tuple[Step, ...]:
+    def of_cell(self, values: Mapping[str, str]) -> tuple[Vertex, ...]:
         """A cell's images and jobs, each after all that it depends on."""
         outcomes = [_outcome(holds, values) for holds in self.conditions]
         key = (*outcomes, *map(values.get, self.naming))
         if key not in self.known:
-            self.known[key] = _CellWiring(self.matrix, values).steps()
+            self.known[key] = _GraphBuilder(self.matrix, values).build()
         return self.known[key]
 
 
-class _CellWiring:
+class _GraphBuilder:
     def __init__(self, matrix: Matrix, values: Mapping[str, str]) -> None:
         self.matrix = matrix
         self.values = values
-        self.placed: dict[AnyTemplate, Step] = {}
+        self.placed: dict[AnyTemplate, Vertex] = {}
 
-    def steps(self) -> tuple[Step, ...]:
+    def build(self) -> tuple[Vertex, ...]:
         jobs = self.present_jobs()
         graph = {job: self.targets(job, "build", "needs", "optional_needs") for job in jobs}
         ordered = [job for job in in_order(graph) if job in graph]
@@ -115,20 +119,19 @@ class _CellWiring:
         image = self.image_of(template, needs)
         uses = self.uses_of(template)
         own = {*uses, *template.named}
-        names = own.union(*(step.names for step in (image, *needs) if step))
+        names = own.union(*(vertex.names for vertex in (image, *needs) if vertex))
         marks = [mark for need in needs for mark in need.marks]
         marks += [Mark(template.name, need.name, self.placed[need].decided_by) for need in optional]
-        marks += [
-            Mark(template.name, f"requires={item.name.data}", item.when.names)
-            for item in template.requires
-            if item.when and item.when.holds(self.values)
-        ]
-        decided_by = frozenset(_named(template, "needs", "build")).union(
-            template.when.names if template.when else (),
-            *(self.placed[need].decided_by for need in required),
-        )
+        for item in template.requires:
+            if item.when and item.when.holds(self.values):
+                marks.append(Mark(template.name, f"requires={item.name.data}", item.when.names))
+        decided_by = frozenset(_named(template, "needs", "build"))
+        if template.when:
+            decided_by |= template.when.names
+        for need in required:
+            decided_by |= self.placed[need].decided_by
         marks = [mark for mark in marks if not mark.decided_by <= own]
-        self.placed[template] = Step(
+        self.placed[template] = Vertex(
             template=template,
             image=image,
             needs=needs,
@@ -139,22 +142,23 @@ class _CellWiring:
             decided_by=decided_by,
         )
 
-    def image_of(self, template: AnyTemplate, needs: tuple[Step, ...]) -> Step | None:
+    def image_of(self, template: AnyTemplate, needs: tuple[Vertex, ...]) -> Vertex | None:
         if named := self.targets(template, "image", "from"):
             return self.placed[named[0]]
-        if template.model is Build:
+        if template.model is Build or not needs:
             return None
         # A test that needs only tests or checks reaches its first build through them.
         builds = [need for need in needs if need.template.model is Build]
-        return (builds or needs)[0].image if needs else None
+        return (builds or needs)[0].image
 
     def uses_of(self, template: AnyTemplate) -> set[str]:
         if template.model is not ImageSpec and "uses" not in template.node.children:
             return set(self.matrix.variables)
         uses = set()
         for item in template.references("uses"):
-            uses.add(name := fill_text(item.data, item, self.values))
+            name = fill_text(item.data, item, self.values)
             self.matrix.variables.require(name, item)
+            uses.add(name)
         return uses
 
 
@@ -170,39 +174,22 @@ def _named(template: AnyTemplate, *keys: str) -> list[str]:
     return [name for item in template.references(*keys) for name in names_in(item.data)]
 
 
-_KINDS: dict[type, Kind] = {ImageSpec: "image", Build: "build", Check: "check", Test: "test"}
-
-
-class _Views(dict[tuple[str, ...], tuple[dict[str, str], str]]):
-    """A cell's values and their id, for each choice of variables. Its jobs make few choices."""
-
-    def __init__(self, cell: Mapping[str, str]) -> None:
-        self.cell = cell
-
-    def __missing__(self, names: tuple[str, ...]) -> tuple[dict[str, str], str]:
-        cell = self.cell
-        values = {name: cell[name] for name in names if name in cell}
-        view = self[names] = values, cell_id(values)
-        return view
-
-
 class SharedJobs:
     def __init__(self) -> None:
         self.by_id: dict[str, Job] = {}  # each after what it depends on
         self._ids: dict[tuple[object, ...], str] = {}
         self._specs: dict[tuple[object, ...], Any] = {}
-        self._terms: dict[tuple[object, ...], tuple[Any, tuple[str, ...]]] = {}
 
-    def of_cell(self, steps: tuple[Step, ...], values: Mapping[str, str]) -> dict[Step, str]:
-        """The id of each step's job."""
-        ids: dict[Step, str] = {}
-        views = _Views(values)
-        for step in steps:
-            key = (step, *map(values.get, step.names))
-            if (found := self._ids.get(key)) is None:
-                job = self._job(step, views, ids)
-                found = self._ids[key] = self.by_id.setdefault(job.id, job).id
-            ids[step] = found
+    def of_cell(self, graph: tuple[Vertex, ...], values: Mapping[str, str]) -> dict[Vertex, str]:
+        """The id of each vertex's job."""
+        ids: dict[Vertex, str] = {}
+        for vertex in graph:
+            key = (vertex, *map(values.get, vertex.names))
+            if key not in self._ids:
+                job = self._job(vertex, values, ids)
+                self.by_id.setdefault(job.id, job)
+                self._ids[key] = job.id
+            ids[vertex] = self._ids[key]
         return ids
 
     def spec(self, template: AnyTemplate, values: Mapping[str, str]) -> Any:
@@ -211,26 +198,29 @@ class SharedJobs:
             self._specs[key] = template.fill(values)
         return self._specs[key]
 
-    def _job(self, step: Step, views: _Views, ids: Mapping[Step, str]) -> Job:
-        template, cell = step.template, views.cell
-        key = (step, *map(cell.get, template.named))
-        if key not in self._terms:
-            spec = self.spec(template, cell)
-            self._terms[key] = spec, _requires(template, spec, cell)
-        spec, requires = self._terms[key]
+    def _job(self, vertex: Vertex, cell: Mapping[str, str], ids: Mapping[Vertex, str]) -> Job:
+        template = vertex.template
         kind = _KINDS[template.model]
-        variables = views[step.uses][0]
-        if kind in ("build", "test") and spec.env:
+        spec = self.spec(template, cell)
+        values = {name: cell[name] for name in vertex.names if name in cell}
+        variables = {name: cell[name] for name in vertex.uses if name in cell}
+        if isinstance(spec, Command) and spec.env:
             _check_env(template, spec, variables)
-        image = ids[step.image] if step.image else None
-        needs = tuple(map(ids.__getitem__, step.needs))
-        values, values_id = views[step.names]
-        own_id = job_id(kind, template.name, values_id, step.suffix)
-        return Job(own_id, kind, template.name, values, variables, spec, image, needs, requires)
+        return Job(
+            id=job_id(kind, template.name, values, vertex.suffix),
+            kind=kind,
+            name=template.name,
+            values=values,
+            variables=variables,
+            spec=spec,
+            image=ids[vertex.image] if vertex.image else None,
+            needs=tuple(ids[need] for need in vertex.needs),
+            requires=_requires(template, spec, cell),
+        )
 
 
 def _requires(template: AnyTemplate, spec: object, cell: Mapping[str, str]) -> tuple[str, ...]:
-    names = template.capabilities(cell) if template.requires else ()
+    names = template.capabilities(cell)
     counts_gpus = isinstance(spec, Command) and spec.gpus
     if counts_gpus and not any(Capability.parse(name).is_gpu for name in names):
         return (*names, "gpu")

@@ -1,7 +1,4 @@
-"""A plan: the chosen cells of a matrix, and the graph of jobs that they share.
-
-The ids of cells and jobs. What would make one ambiguous is written as in a URL: %2C for `,`.
-"""
+"""A plan: the chosen cells of a matrix, the graph of jobs that they share, and their ids."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -21,27 +18,6 @@ from linkmatrix.spec.model import (
     Source,
     Test,
 )
-
-
-def _escaped(text: str) -> str:
-    return re.sub(r"[%,\[\]\x00-\x1f\x7f-\x9f]", lambda found: quote(found[0]), text)
-
-
-@lru_cache(maxsize=2**16)
-def _term(name: str, value: str) -> str:
-    return f"{name}={_escaped(value)}"
-
-
-def cell_id(values: Mapping[str, str]) -> str:
-    return ",".join(map(_term, values, values.values()))
-
-
-def job_id(kind: str, name: str, values_id: str, suffix: str) -> str:
-    return f"{kind}:{name}[{values_id}]{suffix}" if values_id else f"{kind}:{name}{suffix}"
-
-
-def suffix_of(marks: Iterable[str]) -> str:
-    return "".join("+" + _escaped(mark).replace("+", "%2B") for mark in sorted(set(marks)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,3 +90,25 @@ def source_of(job: Job) -> Source | None:
 
 def prerequisites(job: Job) -> tuple[str, ...]:
     return (job.image, *job.needs) if job.image else job.needs
+
+
+def cell_id(values: Mapping[str, str]) -> str:
+    return ",".join(map(_term, values, values.values()))
+
+
+def job_id(kind: str, name: str, values: Mapping[str, str], suffix: str) -> str:
+    return f"{kind}:{name}[{cell_id(values)}]{suffix}" if values else f"{kind}:{name}{suffix}"
+
+
+def suffix_of(marks: Iterable[str]) -> str:
+    return "".join("+" + _escaped(mark).replace("+", "%2B") for mark in sorted(set(marks)))
+
+
+@lru_cache(maxsize=2**16)
+def _term(name: str, value: str) -> str:
+    return f"{name}={_escaped(value)}"
+
+
+def _escaped(text: str) -> str:
+    """What would make an id ambiguous is written as in a URL: %2C for `,`."""
+    return re.sub(r"[%,\[\]\x00-\x1f\x7f-\x9f]", lambda found: quote(found[0]), text)

@@ -1,14 +1,11 @@
-"""Refuses a misspelt capability, which would skip its job on every machine.
-
-From a Matrix to a Plan.
-"""
+"""Turns a matrix into a plan, and warns of or refuses the entries that could never run."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from linkmatrix.errors import InputError
 from linkmatrix.plan.cover import covering
 from linkmatrix.plan.expand import expand
-from linkmatrix.plan.graph import SharedJobs, Step, Wiring
+from linkmatrix.plan.graph import Graphs, SharedJobs, Vertex
 from linkmatrix.plan.model import Cell, Plan
 from linkmatrix.plan.select import choose_profile, profile_filters, select, where_filters
 from linkmatrix.results.model import Exclusion
@@ -34,13 +31,13 @@ def make_plan(
     whole = expand(matrix.grids, len(matrix.variables.values))
     chosen, left_out = select(whole.cells, filters)
 
-    wiring = Wiring(matrix)
-    steps = {cell.id: wiring.steps(cell.values) for cell in whole.cells}
+    graphs = Graphs(matrix)
+    graph_of = {cell.id: graphs.of_cell(cell.values) for cell in whole.cells}
     strength = settings.cover if cover is None else cover
     if strength is not None:
-        chosen, covered = _cover(matrix, chosen, strength, steps)
+        chosen, covered = _cover(matrix, chosen, strength, graph_of)
         left_out += covered
-    if sum(len(steps[cell.id]) for cell in chosen) > MAX_JOBS:
+    if sum(len(graph_of[cell.id]) for cell in chosen) > MAX_JOBS:
         raise InputError(
             f"{matrix.file}: the selected cells have more than the limit of {MAX_JOBS:,} jobs, "
             "counted once in each cell; select fewer with a profile, --where or --cover"
@@ -49,15 +46,18 @@ def make_plan(
     cells = []
     known: dict[tuple[str, str], tuple[KnownFailure, ...]] = {}
     for cell in chosen:
-        jobs = shared.of_cell(steps[cell.id], cell.values)
+        jobs = shared.of_cell(graph_of[cell.id], cell.values)
         cells.append(Cell(cell.id, cell.values, tuple(jobs.values()), cell.pins))
-        for entry, step in _known_failures(matrix, matrix.known_failures, cell, steps[cell.id]):
-            key = cell.id, jobs[step]
+        for entry, vertex in _known_failures(
+            matrix, matrix.known_failures, cell, graph_of[cell.id]
+        ):
+            key = cell.id, jobs[vertex]
             known[key] = (*known.get(key, ()), shared.spec(entry, cell.values))
 
-    warnings = [*matrix.warnings, *whole.warnings, *_unused(matrix, whole.cells, steps)]
+    warnings = [*matrix.warnings, *whole.warnings, *_unused(matrix, whole.cells, graph_of)]
     if not cells:
-        warnings.append(f"{matrix.file}: no cell is selected{_under(profile_name)}")
+        under = f" under the profile {profile_name}" if profile_name else ""
+        warnings.append(f"{matrix.file}: no cell is selected{under}")
     return Plan(
         file=matrix.file,
         folder=matrix.folder,
@@ -74,13 +74,13 @@ def make_plan(
 
 
 def _cover(
-    matrix: Matrix, cells: list[Cell], strength: int, steps: Mapping[str, tuple[Step, ...]]
+    matrix: Matrix, cells: list[Cell], strength: int, graph_of: Mapping[str, tuple[Vertex, ...]]
 ) -> tuple[list[Cell], list[Exclusion]]:
     if strength < 1:
         raise InputError(f"cover must be 1 or more, not {strength}")
 
     def jobs_of(cell: Cell) -> list[str]:
-        return [step.template.label for step in steps[cell.id]]
+        return [vertex.template.label for vertex in graph_of[cell.id]]
 
     kept: set[str] = set()
     for grid in matrix.grids:
@@ -91,49 +91,52 @@ def _cover(
     return [cell for cell in cells if cell.id in kept], left_out
 
 
-def _under(profile_name: str | None) -> str:
-    return f" under the profile {profile_name}" if profile_name else ""
-
-
 def _axes(matrix: Matrix, cells: Iterable[Cell]) -> tuple[str, ...]:
     names = {axis.name for grid in matrix.grids for axis in grid.axes}
-    names.update(*{cell.pins for cell in cells}, [MATRIX] if matrix.grids[0].name else [])
+    for cell in cells:
+        names.update(cell.pins)
+    if matrix.grids[0].name:
+        names.add(MATRIX)
     return tuple(name for name in matrix.variables if name in names)
 
 
 def _known_failures(
-    matrix: Matrix, entries: Iterable[Template[KnownFailure]], cell: Cell, steps: Iterable[Step]
-) -> Iterator[tuple[Template[KnownFailure], Step]]:
+    matrix: Matrix, entries: Iterable[Template[KnownFailure]], cell: Cell, graph: Iterable[Vertex]
+) -> Iterator[tuple[Template[KnownFailure], Vertex]]:
     for entry in entries:
         node = entry.node.at("job")
         try:
             holds = entry.holds(cell.values)
         except Unordered:
-            if is_undecided(node.data) or any(step.template.name == node.data for step in steps):
+            if is_undecided(node.data) or any(
+                vertex.template.name == node.data for vertex in graph
+            ):
                 raise
             continue  # the cell lacks the job
         if holds:
             job = look_up(matrix, "job", fill_text(node.data, node, cell.values), node)
-            yield from ((entry, step) for step in steps if step.template is job)
+            yield from ((entry, vertex) for vertex in graph if vertex.template is job)
 
 
 def _unused(
-    matrix: Matrix, cells: list[Cell], steps: Mapping[str, tuple[Step, ...]]
+    matrix: Matrix, cells: list[Cell], graph_of: Mapping[str, tuple[Vertex, ...]]
 ) -> Iterator[str]:
     """Entries that no profile could ever reach."""
-    used = {step.template for wiring in set(steps.values()) for step in wiring}
+    used = {vertex.template for graph in set(graph_of.values()) for vertex in graph}
     for job in matrix.jobs.values():
         if job not in used:
             yield job.node.say(f"no cell has {job.label}, so it never runs; see its when and needs")
     for entry in matrix.known_failures:
-        if not any(any(_known_failures(matrix, [entry], cell, steps[cell.id])) for cell in cells):
+        if not any(
+            any(_known_failures(matrix, [entry], cell, graph_of[cell.id])) for cell in cells
+        ):
             yield entry.node.say("this known failure is unused: no cell has its job and its when")
 
 
 def check_requirements(
     matrix: Matrix, plan: Plan, required: Iterable[str], host_labels: Collection[str]
 ) -> None:
-    """`required` are those of --require."""
+    """Refuses a misspelt capability, which would skip its job on every machine."""
     labels = {*matrix.labels, *host_labels}
     places = dict.fromkeys(required, "--require")
     for template in matrix.jobs.values():

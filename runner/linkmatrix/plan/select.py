@@ -1,80 +1,18 @@
-"""Which cells of the whole matrix a profile and `--where` keep.
+"""Choosing cells and jobs: by a profile and `--where`, or as a part of a finished plan."""
 
-Parts of a plan.
-"""
-
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import get_args
 
 from linkmatrix.dependencies import closure
 from linkmatrix.errors import InputError
 from linkmatrix.plan.model import Cell, Job, Plan, prerequisites
-from linkmatrix.results.model import Exclusion
+from linkmatrix.results.model import Exclusion, Kind
 from linkmatrix.spec.axes import MATRIX
-from linkmatrix.spec.conditions import Condition, ConditionError, Predicate, parse, quote
+from linkmatrix.spec.conditions import ConditionError, Predicate, parse, quote
 from linkmatrix.spec.matrix import Matrix
 from linkmatrix.spec.model import Profile
 from linkmatrix.text import unknown
-
-_KINDS = ("image", "build", "check", "test")
-
-
-def cell_condition(plan: Plan, cell: Cell) -> str:
-    """A `--where` that selects this cell and no other, under the plan's profile."""
-    terms = [
-        f"{name} == {quote(cell.values[name])}" if name in cell.values else f"not defined({name})"
-        for name in cell.pins
-    ]
-    return " and ".join(terms) or "true"
-
-
-def narrow(
-    plan: Plan, *, kinds: Iterable[str] | None = None, cell_ids: Iterable[str] | None = None
-) -> Plan:
-    """These cells, with their jobs of these kinds and all that those depend on."""
-    wanted_kinds = _known("kind", kinds, _KINDS)
-    wanted_cells = _known("cell", cell_ids, [cell.id for cell in plan.cells])
-    jobs = {job.id: job for job in plan.jobs}
-    cells = [_only(cell, wanted_kinds, jobs) for cell in plan.cells if cell.id in wanted_cells]
-    kept = {(cell.id, job) for cell in cells for job in cell.jobs}
-    kept_jobs = {job for _, job in kept}
-    left_out = [Exclusion(c.values, "not selected") for c in plan.cells if c.id not in wanted_cells]
-    return replace(
-        plan,
-        cells=tuple(cells),
-        excluded=(*plan.excluded, *left_out),
-        jobs=tuple(job for job in plan.jobs if job.id in kept_jobs),
-        known_failures={key: known for key, known in plan.known_failures.items() if key in kept},
-    )
-
-
-def subset(plan: Plan, job_ids: Iterable[str]) -> Plan:
-    """These jobs, with all that they depend on. Every cell stays."""
-    jobs = {job.id: job for job in plan.jobs}
-    kept = set(closure(job_ids, lambda job_id: prerequisites(jobs[job_id])))
-    cells = []
-    for cell in plan.cells:
-        cells.append(replace(cell, jobs=tuple(job for job in cell.jobs if job in kept)))
-    return replace(plan, cells=tuple(cells), jobs=tuple(job for job in plan.jobs if job.id in kept))
-
-
-def _known(what: str, wanted: Iterable[str] | None, valid: list[str] | tuple[str, ...]) -> set[str]:
-    names = set(valid if wanted is None else wanted)
-    if strangers := names.difference(valid):
-        raise InputError(unknown(what, min(strangers), valid))
-    return names
-
-
-def _only(cell: Cell, kinds: set[str], jobs: Mapping[str, Job]) -> Cell:
-    wanted = (job_id for job_id in cell.jobs if jobs[job_id].kind in kinds)
-    kept = set(closure(wanted, lambda job_id: prerequisites(jobs[job_id])))
-    dropped = (jobs[job_id] for job_id in cell.jobs if job_id not in kept)
-    return replace(
-        cell,
-        jobs=tuple(job_id for job_id in cell.jobs if job_id in kept),
-        left_out=(*cell.left_out, *(job.name for job in dropped if job.kind != "image")),
-    )
-
 
 Filter = tuple[Predicate, str]  # what a cell must meet, and the reason given to one that does not
 
@@ -90,22 +28,30 @@ def choose_profile(matrix: Matrix, name: str | None) -> tuple[str | None, Profil
 
 def profile_filters(matrix: Matrix, name: str | None, profile: Profile) -> list[Filter]:
     kept = [(MATRIX, profile.matrices)] if profile.matrices else []
-    filters = [
-        (_among(axis, values), f"profile {name} keeps only {axis} {', '.join(values)}")
-        for axis, values in [*kept, *profile.axes.items()]
-    ]
+    filters = []
+    for axis, values in [*kept, *profile.axes.items()]:
+        reason = f"profile {name} keeps only {axis} {', '.join(values)}"
+        filters.append((_among(axis, values), reason))
     if profile.where:
-        condition = parse(
-            profile.where, matrix.variables, f"{matrix.file}: profiles.{name}.where: "
-        )
+        place = f"{matrix.file}: profiles.{name}.where: "
+        condition = parse(profile.where, matrix.variables, place)
         filters.append((condition.holds, f"profile {name} keeps only {condition.text}"))
     return filters
+
+
+def _among(axis: str, kept: tuple[str, ...]) -> Predicate:
+    return lambda values: axis not in values or values[axis] in kept
 
 
 def where_filters(matrix: Matrix, where: str | None) -> list[Filter]:
     if where is None:
         return []
-    condition = _parse_where(matrix, where)
+    try:
+        condition = parse(where, matrix.variables, "--where: ")
+    except ConditionError as error:
+        raise InputError(f"--where: {error}") from None
+    if messages := matrix.variables.unknown_values(condition):
+        raise InputError(f"--where: {messages[0]}")
     return [(condition.holds, f"--where keeps only {condition.text}")]
 
 
@@ -121,18 +67,60 @@ def select(cells: Iterable[Cell], filters: list[Filter]) -> tuple[list[Cell], li
     return kept, left_out
 
 
-def _among(axis: str, kept: tuple[str, ...]) -> Predicate:
-    def holds(values: Mapping[str, str]) -> bool:
-        return axis not in values or values[axis] in kept
+def cell_condition(plan: Plan, cell: Cell) -> str:
+    """A `--where` that selects this cell and no other, under the plan's profile."""
+    terms = []
+    for name in cell.pins:
+        if name in cell.values:
+            terms.append(f"{name} == {quote(cell.values[name])}")
+        else:
+            terms.append(f"not defined({name})")
+    return " and ".join(terms) or "true"
 
-    return holds
+
+def narrow(
+    plan: Plan, *, kinds: Iterable[str] | None = None, cell_ids: Iterable[str] | None = None
+) -> Plan:
+    """These cells, with their jobs of these kinds and all that those depend on."""
+    wanted_kinds = _known("kind", kinds, get_args(Kind))
+    wanted_cells = _known("cell", cell_ids, [cell.id for cell in plan.cells])
+    jobs = {job.id: job for job in plan.jobs}
+    cells = [_only(cell, wanted_kinds, jobs) for cell in plan.cells if cell.id in wanted_cells]
+    kept = {(cell.id, job) for cell in cells for job in cell.jobs}
+    kept_jobs = {job for _, job in kept}
+    left_out = [Exclusion(c.values, "not selected") for c in plan.cells if c.id not in wanted_cells]
+    return replace(
+        plan,
+        cells=tuple(cells),
+        excluded=(*plan.excluded, *left_out),
+        jobs=tuple(job for job in plan.jobs if job.id in kept_jobs),
+        known_failures={key: known for key, known in plan.known_failures.items() if key in kept},
+    )
 
 
-def _parse_where(matrix: Matrix, where: str) -> Condition:
-    try:
-        condition = parse(where, matrix.variables, "--where: ")
-    except ConditionError as error:
-        raise InputError(f"--where: {error}") from None
-    if strangers := matrix.variables.strangers(condition):
-        raise InputError(f"--where: {strangers[0]}")
-    return condition
+def _known(what: str, wanted: Iterable[str] | None, valid: Sequence[str]) -> set[str]:
+    names = set(valid if wanted is None else wanted)
+    if invalid := names.difference(valid):
+        raise InputError(unknown(what, min(invalid), valid))
+    return names
+
+
+def _only(cell: Cell, kinds: set[str], jobs: Mapping[str, Job]) -> Cell:
+    wanted = (job_id for job_id in cell.jobs if jobs[job_id].kind in kinds)
+    kept = set(closure(wanted, lambda job_id: prerequisites(jobs[job_id])))
+    dropped = (jobs[job_id] for job_id in cell.jobs if job_id not in kept)
+    return replace(
+        cell,
+        jobs=tuple(job_id for job_id in cell.jobs if job_id in kept),
+        left_out=(*cell.left_out, *(job.name for job in dropped if job.kind != "image")),
+    )
+
+
+def subset(plan: Plan, job_ids: Iterable[str]) -> Plan:
+    """These jobs, with all that they depend on. Every cell stays."""
+    jobs = {job.id: job for job in plan.jobs}
+    kept = set(closure(job_ids, lambda job_id: prerequisites(jobs[job_id])))
+    cells = []
+    for cell in plan.cells:
+        cells.append(replace(cell, jobs=tuple(job for job in cell.jobs if job in kept)))
+    return replace(plan, cells=tuple(cells), jobs=tuple(job for job in plan.jobs if job.id in kept))

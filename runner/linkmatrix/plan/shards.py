@@ -1,9 +1,4 @@
-"""The shards of a plan, as the job matrix of a CI system.
-
-One machine's part of a plan.
-
-Which shard each cell goes to. Only the plan decides, so every machine gets the same answer.
-"""
+"""Splits a plan among machines. Only the plan decides, so every machine gets the same answer."""
 
 import hashlib
 import json
@@ -18,75 +13,11 @@ from linkmatrix.plan.select import narrow
 from linkmatrix.results.model import Exclusion, Shard
 from linkmatrix.spec.model import Command
 
+MAX_SHARDS = 256
 USUAL_SECONDS = {"image": 0, "build": 60, "check": 1, "test": 1}
+_MOST_JOBS = {"GitHub Actions": 256, "GitLab": 200}
 _LONGEST_SECONDS = 1e9
 _NEGLIGIBLE = 20  # a job this many times cheaper than a group of cells is not worth a worse balance
-
-
-@dataclass(eq=False)
-class _Load:
-    """Cells, by their positions in the plan, and what it costs to run them on one machine."""
-
-    cells: list[int]
-    jobs: set[str]
-    cost: int
-
-    def cost_with(self, others: Iterable["_Load"], costs: Mapping[str, int]) -> int:
-        added = {job for other in others for job in other.jobs} - self.jobs
-        return self.cost + sum(costs[job] for job in added)
-
-    def take(self, other: "_Load", costs: Mapping[str, int]) -> None:
-        self.cost = self.cost_with([other], costs)
-        self.cells += other.cells
-        self.jobs |= other.jobs
-
-
-def split(plan: Plan, count: int) -> list[list[int]]:
-    """The positions of each shard's cells. The last shards may get none."""
-    users: dict[str, list[int]] = defaultdict(list)
-    for position, cell in enumerate(plan.cells):
-        for job_id in cell.jobs:
-            users[job_id].append(position)
-    # Every shard pays for a job that every cell has, however the cells are split.
-    costs = {job.id: _cost(job) if len(users[job.id]) < len(plan.cells) else 0 for job in plan.jobs}
-    ties = [(job.id, users[job.id]) for job in plan.jobs if costs[job.id]]
-    groups = _groups(plan, ties, costs, fair_share=sum(costs.values()) // count)
-    shards = [_Load([], set(), 0) for _ in range(count)]
-    for group in sorted(groups, key=lambda group: (-group.cost, min(group.cells))):
-        best = min(shards, key=lambda each: (each.cost_with([group], costs), len(each.cells)))
-        best.take(group, costs)
-    return [sorted(each.cells) for each in shards]
-
-
-def _cost(job: Job) -> int:
-    """In whole milliseconds, since a sum of floats depends on their order."""
-    declared = job.spec.cost if isinstance(job.spec, Command) else None
-    return round(1000 * min(declared or USUAL_SECONDS[job.kind], _LONGEST_SECONDS))
-
-
-def _groups(
-    plan: Plan, ties: list[tuple[str, list[int]]], costs: Mapping[str, int], fair_share: int
-) -> set[_Load]:
-    """Joins the cells of each job, costliest first, unless it pays to repeat the job."""
-    group_of = [
-        _Load([position], set(cell.jobs), sum(costs[job] for job in cell.jobs))
-        for position, cell in enumerate(plan.cells)
-    ]
-    for job_id, positions in sorted(ties, key=lambda tie: (-costs[tie[0]], len(tie[1]))):
-        parts = dict.fromkeys(group_of[position] for position in positions)
-        largest, *others = sorted(parts, key=lambda part: -part.cost)
-        if costs[job_id] * _NEGLIGIBLE < largest.cost:
-            continue
-        delay = largest.cost_with(others, costs) - max(fair_share, largest.cost)
-        if delay <= costs[job_id]:
-            for other in others:
-                largest.take(other, costs)
-                for position in other.cells:
-                    group_of[position] = largest
-    return set(group_of)
-
-
-MAX_SHARDS = 256
 
 
 def parse_shard(text: str) -> tuple[int, int]:
@@ -104,24 +35,16 @@ def shard(plan: Plan, index: int, count: int) -> Plan:
     if not plan.cells:
         return plan  # an empty shard may pass, but a run of nothing may not
     positions = parts[index - 1]
-    elsewhere = (
-        Exclusion(plan.cells[position].values, f"belongs to shard {other}/{count}")
-        for other, part in enumerate(parts, 1)
-        if other != index
-        for position in part
-    )
+    elsewhere = []
+    for other, part in enumerate(parts, 1):
+        if other != index:
+            reason = f"belongs to shard {other}/{count}"
+            elsewhere += [Exclusion(plan.cells[position].values, reason) for position in part]
     return replace(
         narrow(plan, cell_ids=[plan.cells[position].id for position in positions]),
         excluded=(*plan.excluded, *elsewhere),
         shard=Shard(index, count, _digest(plan, parts), tuple(positions)),
     )
-
-
-def shard_positions(plan: Plan, count: int) -> list[list[int]]:
-    """For each shard, where its cells stand in the plan."""
-    if not 1 <= count <= MAX_SHARDS:
-        raise InputError(f"the number of shards must be from 1 to {MAX_SHARDS}, not {count}")
-    return split(plan, count)
 
 
 def _digest(plan: Plan, parts: list[list[int]]) -> str:
@@ -142,7 +65,69 @@ def _digest(plan: Plan, parts: list[list[int]]) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-_MOST_JOBS = {"GitHub Actions": 256, "GitLab": 200}
+@dataclass(eq=False)
+class _Load:
+    """Cells, by their positions in the plan, and what it costs to run them on one machine."""
+
+    cells: list[int]
+    jobs: set[str]
+    cost: int
+
+    def cost_with(self, others: Iterable["_Load"], costs: Mapping[str, int]) -> int:
+        added = {job for other in others for job in other.jobs} - self.jobs
+        return self.cost + sum(costs[job] for job in added)
+
+    def take(self, other: "_Load", costs: Mapping[str, int]) -> None:
+        self.cost = self.cost_with([other], costs)
+        self.cells += other.cells
+        self.jobs |= other.jobs
+
+
+def shard_positions(plan: Plan, count: int) -> list[list[int]]:
+    """For each shard, where its cells stand in the plan. The last shards may get none."""
+    if not 1 <= count <= MAX_SHARDS:
+        raise InputError(f"the number of shards must be from 1 to {MAX_SHARDS}, not {count}")
+    users: dict[str, list[int]] = defaultdict(list)
+    for position, cell in enumerate(plan.cells):
+        for job_id in cell.jobs:
+            users[job_id].append(position)
+    # Every shard pays for a job that every cell has, however the cells are split.
+    costs = {job.id: _cost(job) if len(users[job.id]) < len(plan.cells) else 0 for job in plan.jobs}
+    groups = _groups(plan, users, costs, fair_share=sum(costs.values()) // count)
+    shards = [_Load([], set(), 0) for _ in range(count)]
+    for group in sorted(groups, key=lambda group: (-group.cost, min(group.cells))):
+        best = min(shards, key=lambda each: (each.cost_with([group], costs), len(each.cells)))
+        best.take(group, costs)
+    return [sorted(each.cells) for each in shards]
+
+
+def _cost(job: Job) -> int:
+    """In whole milliseconds, since a sum of floats depends on their order."""
+    declared = job.spec.cost if isinstance(job.spec, Command) else None
+    return round(1000 * min(declared or USUAL_SECONDS[job.kind], _LONGEST_SECONDS))
+
+
+def _groups(
+    plan: Plan, users: Mapping[str, list[int]], costs: Mapping[str, int], fair_share: int
+) -> set[_Load]:
+    """Joins the cells of each job, costliest first, unless it pays to repeat the job."""
+    group_of = [
+        _Load([position], set(cell.jobs), sum(costs[job] for job in cell.jobs))
+        for position, cell in enumerate(plan.cells)
+    ]
+    job_ids = [job.id for job in plan.jobs if costs[job.id]]
+    for job_id in sorted(job_ids, key=lambda job_id: (-costs[job_id], len(users[job_id]))):
+        parts = dict.fromkeys(group_of[position] for position in users[job_id])
+        largest, *others = sorted(parts, key=lambda part: -part.cost)
+        if costs[job_id] * _NEGLIGIBLE < largest.cost:
+            continue
+        delay = largest.cost_with(others, costs) - max(fair_share, largest.cost)
+        if delay <= costs[job_id]:
+            for other in others:
+                largest.take(other, costs)
+                for position in other.cells:
+                    group_of[position] = largest
+    return set(group_of)
 
 
 def github_matrix(plan: Plan, count: int | None) -> dict[str, object]:
@@ -167,6 +152,8 @@ def _count(plan: Plan, wanted: int | None, system: str) -> int:
         if not 1 <= wanted <= count:
             raise InputError(f"--shards: a matrix of {system} has 1 to {count} jobs, not {wanted}")
         return wanted
-    while (busy := sum(map(bool, shard_positions(plan, count)))) < count:
+    while True:
+        busy = sum(1 for part in shard_positions(plan, count) if part)
+        if busy == count:
+            return count
         count = busy
-    return count
