@@ -33,12 +33,12 @@ def mirror() -> Mirror | None:
 
 def logins() -> str:
     """The mirror's login and those that the host's apt keeps, as the text of an auth.conf."""
-    entries = [
-        f"machine {url.scheme}://{url.netloc.rpartition('@')[2]}{url.path} "
-        f"login {unquote(url.username)} password {unquote(url.password or '')}"
-        for url in map(urlsplit, _addresses().values())
-        if url.username
-    ]
+    entries = []
+    for url in map(urlsplit, _addresses().values()):
+        if url.username:
+            host = url.netloc.rpartition("@")[2]
+            login = f"login {unquote(url.username)} password {unquote(url.password or '')}"
+            entries.append(f"machine {url.scheme}://{host}{url.path} {login}")
     if folder := setting("Dir::Etc::netrcparts/d"):
         files = [Path(setting("Dir::Etc::netrc/f")), *sorted(Path(folder).glob("*.conf"))]
         entries += [file.read_text() for file in files if os.access(file, os.R_OK)]
@@ -82,9 +82,8 @@ def _addresses() -> dict[str, str]:
         return {"archive": chosen}
     addresses: dict[str, str] = {}
     for uri, suite in _debian_sources():
-        addresses.setdefault(
-            "security" if suite.endswith("-security") else "archive", _resolve(uri)
-        )
+        kind = "security" if suite.endswith("-security") else "archive"
+        addresses.setdefault(kind, _resolve(uri))
     return addresses
 
 

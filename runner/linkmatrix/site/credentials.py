@@ -42,8 +42,10 @@ def credentials_in(variables: Mapping[str, str], *, by_name: bool = True) -> set
             user, has_password, password = login.partition(":")
             if has_password:
                 found.add(login)
+            secrets.append(password)
             # A token often stands where the user would, and is longer than a user's name.
-            secrets += [password, user] if len(user) >= 16 else [password]
+            if len(user) >= 16:
+                secrets.append(user)
         for secret in (*secrets, *map(unquote, secrets), *map(escape, secrets)):
             if len(secret) >= _SHORTEST:
                 found.add(secret)

@@ -1,7 +1,4 @@
-"""A Debian root file system, made from the site's mirror so that no image registry is needed.
-
-Upstream tarballs of Debian source packages, fetched by an apt that has a state of its own.
-"""
+"""What the site's Debian mirror gives: root file systems, which need no registry, and sources."""
 
 import os
 import re
@@ -18,11 +15,117 @@ from linkmatrix.site import apt, network
 
 SUITES = ("trixie", "bookworm")
 
+_INSTALL = "install the packages mmdebstrap, fakeroot and debian-archive-keyring"
+_EPOCH = 1735689600  # Later times are clamped to it, so the same packages give the same tar.
+_SITE_TRUST = "/etc/apt/site-certificates.crt"
+
+# These stay in the image, and speed up every image that is built on it.
+_LEAN = (
+    "--dpkgopt=force-unsafe-io",
+    "--dpkgopt=path-exclude=/usr/share/doc/*",
+    "--dpkgopt=path-include=/usr/share/doc/*/copyright",
+    "--dpkgopt=path-exclude=/usr/share/info/*",
+    "--dpkgopt=path-exclude=/usr/share/locale/*",
+    "--dpkgopt=path-exclude=/usr/share/man/*",
+    '--aptopt=Acquire::Languages "none"',
+    '--aptopt=Acquire::Retries "3"',
+)
+
+
+def available() -> bool:
+    return _mmdebstrap() is not None
+
+
+def make_rootfs(
+    suite: str,
+    tar: Path,
+    log: IO[bytes],
+    run: Callable[[Sequence[str]], int] | None = None,
+    preferences: str = "",
+) -> None:
+    """Write Debian's `suite` to `tar`. `run` runs a command into `log` and gives its status.
+
+    `preferences` are apt's, and hold only while the tree is made.
+    """
+    if not re.fullmatch(r"[a-z]+", suite):
+        raise InputError(f"{suite!r} is not the name of a Debian suite, such as trixie")
+    if not (program := _mmdebstrap()):
+        raise InfrastructureError(f"cannot make Debian {suite}: {_INSTALL}")
+    with tempfile.TemporaryDirectory(prefix="linkmatrix-site-") as private:
+        command = ["env", f"SOURCE_DATE_EPOCH={_EPOCH}", *program]
+        command += _mmdebstrap_arguments(suite, tar.absolute(), Path(private), preferences)
+        log.flush()
+        if run:
+            status = run(command)
+        else:
+            status = subprocess.call(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+    if status != 0:
+        tar.unlink(missing_ok=True)
+        raise InfrastructureError(
+            f"mmdebstrap could not make Debian {suite} (status {status}); its log says why. "
+            f"It needs a mirror that serves {suite} (set {apt.MIRROR_VARIABLE}) and a recent "
+            "debian-archive-keyring. Or give the image a `ref` to pull instead"
+        )
+
+
+def _mmdebstrap() -> tuple[str, ...] | None:
+    """The way in which this user can run it, if any."""
+    if not shutil.which("mmdebstrap"):
+        return None
+    trial = ("mmdebstrap", "--unshare-helper", "true")
+    if os.geteuid() == 0 or subprocess.run(trial, capture_output=True).returncode == 0:
+        return ("mmdebstrap",)
+    # Accounts from a directory service, as on most clusters, have no subordinate ids.
+    return ("fakeroot", "mmdebstrap", "--mode=chrootless") if shutil.which("fakeroot") else None
+
+
+def _mmdebstrap_arguments(suite: str, tar: Path, private: Path, preferences: str) -> list[str]:
+    """Whatever may hold a credential travels in files under `private`, and leaves the tree."""
+
+    def upload(hook: str, content: str, target: str) -> str:
+        file = private / Path(target).name
+        file.write_text(content)
+        return f"--{hook}-hook=upload {shlex.quote(str(file))} {target}"
+
+    options = ['--customize-hook=rm -f "$1"/etc/hostname "$1"/etc/resolv.conf']
+    temporary = {"apt.conf.d/00site": apt.transport_settings(), "auth.conf": apt.logins()}
+    if preferences:
+        temporary["preferences.d/lock"] = preferences
+    for name, content in temporary.items():
+        options += [
+            f'--setup-hook=install -m 600 /dev/null "$1"/etc/apt/{name}',
+            upload("setup", content, f"/etc/apt/{name}"),
+            f'--customize-hook=rm "$1"/etc/apt/{name}',
+        ]
+    if apt.setting("Acquire::Check-Valid-Until/b") == "false":
+        # The mirror is a snapshot, which the images built on this one must accept as well.
+        options.append('--aptopt=Acquire::Check-Valid-Until "false"')
+    sources = _apt_sources(suite)
+    if any("https://" in source for source in sources):
+        trust = f'Acquire::https::CaInfo "{_SITE_TRUST}";\n'
+        options += [
+            upload("customize", network.certificates().decode(), _SITE_TRUST),
+            upload("customize", trust, "/etc/apt/apt.conf.d/00site-certificates"),
+        ]
+    basics = ["--variant=apt", "--format=tar", f"--keyring={apt.keyring()}"]
+    return [*basics, *_LEAN, *options, suite, str(tar), *sources]
+
+
+def _apt_sources(suite: str) -> list[str]:
+    """With none, mmdebstrap takes Debian's public mirror."""
+    mirror = apt.mirror()
+    if not mirror:
+        return []
+    sources = [f"deb {mirror.archive} {suite} main"]
+    if mirror.security and suite not in ("sid", "unstable"):
+        sources.append(f"deb {mirror.security} {suite}-security main")
+    return sources
+
 
 def fetch_source(name: str, version: str, folder: Path) -> Path:
     """Download into `folder` the upstream tarball of a version such as 5.0.7-1 or 5.0.7.
 
-    apt verifies it against the hashes that Debian signed.
+    An apt with a state of its own verifies it against the hashes that Debian signed.
     """
     if not re.fullmatch(r"[a-z0-9][a-z0-9+.-]+", name):
         raise InputError(f"{name!r} is not the name of a Debian source package, such as openmpi")
@@ -30,7 +133,7 @@ def fetch_source(name: str, version: str, folder: Path) -> Path:
         raise InfrastructureError(
             f"fetching Debian's {name} needs apt: install it, or give the source as {{url, sha256}}"
         )
-    archive = _archive()
+    archive = _archive_address()
     served: list[str] = []
     unreachable = None
     for suite in SUITES:
@@ -62,7 +165,7 @@ def _spellings(version: str) -> set[str]:
     return {version, plain, plain.rsplit("-", 1)[0]}
 
 
-def _archive() -> str:
+def _archive_address() -> str:
     if mirror := apt.mirror():
         return mirror.archive
     if shutil.which("mmdebstrap"):
@@ -122,113 +225,3 @@ def _apt(state: Path, purpose: str, *command: str) -> str:
             + apt.without_logins(done.stderr.strip())
         )
     return done.stdout
-
-
-_INSTALL = "install the packages mmdebstrap, fakeroot and debian-archive-keyring"
-_EPOCH = 1735689600  # Later times are clamped to it, so the same packages give the same tar.
-_SITE_TRUST = "/etc/apt/site-certificates.crt"
-
-# These stay in the image, and speed up every image that is built on it.
-_LEAN = (
-    "--dpkgopt=force-unsafe-io",
-    "--dpkgopt=path-exclude=/usr/share/doc/*",
-    "--dpkgopt=path-include=/usr/share/doc/*/copyright",
-    "--dpkgopt=path-exclude=/usr/share/info/*",
-    "--dpkgopt=path-exclude=/usr/share/locale/*",
-    "--dpkgopt=path-exclude=/usr/share/man/*",
-    '--aptopt=Acquire::Languages "none"',
-    '--aptopt=Acquire::Retries "3"',
-)
-
-
-def available() -> bool:
-    return _mmdebstrap() is not None
-
-
-def _mmdebstrap() -> tuple[str, ...] | None:
-    """The way in which this user can run it, if any."""
-    if not shutil.which("mmdebstrap"):
-        return None
-    trial = ("mmdebstrap", "--unshare-helper", "true")
-    if os.geteuid() == 0 or subprocess.run(trial, capture_output=True).returncode == 0:
-        return ("mmdebstrap",)
-    # Accounts from a directory service, as on most clusters, have no subordinate ids.
-    return ("fakeroot", "mmdebstrap", "--mode=chrootless") if shutil.which("fakeroot") else None
-
-
-def make_rootfs(
-    suite: str,
-    tar: Path,
-    log: IO[bytes],
-    run: Callable[[Sequence[str]], int] | None = None,
-    preferences: str = "",
-) -> None:
-    """Write Debian's `suite` to `tar`. `run` runs a command into `log` and gives its status.
-
-    `preferences` are apt's, and hold only while the tree is made.
-    """
-    if not re.fullmatch(r"[a-z]+", suite):
-        raise InputError(f"{suite!r} is not the name of a Debian suite, such as trixie")
-    if not (program := _mmdebstrap()):
-        raise InfrastructureError(f"cannot make Debian {suite}: {_INSTALL}")
-    with tempfile.TemporaryDirectory(prefix="linkmatrix-site-") as private:
-        command = ["env", f"SOURCE_DATE_EPOCH={_EPOCH}", *program]
-        command += _arguments(suite, tar.absolute(), Path(private), preferences)
-        log.flush()
-        if run:
-            status = run(command)
-        else:
-            status = subprocess.call(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
-    if status != 0:
-        tar.unlink(missing_ok=True)
-        raise InfrastructureError(
-            f"mmdebstrap could not make Debian {suite} (status {status}); its log says why. "
-            f"It needs a mirror that serves {suite} (set {apt.MIRROR_VARIABLE}) and a recent "
-            "debian-archive-keyring. Or give the image a `ref` to pull instead"
-        )
-
-
-def _arguments(suite: str, tar: Path, private: Path, preferences: str) -> list[str]:
-    """Whatever may hold a credential travels in files under `private`, and leaves the tree."""
-
-    def upload(hook: str, content: str, target: str) -> str:
-        file = private / Path(target).name
-        file.write_text(content)
-        return f"--{hook}-hook=upload {shlex.quote(str(file))} {target}"
-
-    options = ['--customize-hook=rm -f "$1"/etc/hostname "$1"/etc/resolv.conf']
-    secrets = {"apt.conf.d/00site": apt.transport_settings(), "auth.conf": apt.logins()}
-    pins = {"preferences.d/lock": preferences} if preferences else {}
-    for name, content in (secrets | pins).items():
-        options += [
-            f'--setup-hook=install -m 600 /dev/null "$1"/etc/apt/{name}',
-            upload("setup", content, f"/etc/apt/{name}"),
-            f'--customize-hook=rm "$1"/etc/apt/{name}',
-        ]
-    if apt.setting("Acquire::Check-Valid-Until/b") == "false":
-        # The mirror is a snapshot, which the images built on this one must accept as well.
-        options.append('--aptopt=Acquire::Check-Valid-Until "false"')
-    sources = _sources(suite)
-    if any("https://" in source for source in sources):
-        trust = f'Acquire::https::CaInfo "{_SITE_TRUST}";\n'
-        options += [
-            upload("customize", network.certificates().decode(), _SITE_TRUST),
-            upload("customize", trust, "/etc/apt/apt.conf.d/00site-certificates"),
-        ]
-    return [
-        *("--variant=apt", "--format=tar", f"--keyring={apt.keyring()}"),
-        *_LEAN,
-        *options,
-        *(suite, str(tar), *sources),
-    ]
-
-
-def _sources(suite: str) -> list[str]:
-    """With none, mmdebstrap takes Debian's public mirror."""
-    mirror = apt.mirror()
-    if not mirror:
-        return []
-    sources = [f"deb {mirror.archive} {suite} main"]
-    if mirror.security and suite not in ("sid", "unstable"):
-        sources.append(f"deb {mirror.security} {suite}-security main")
-    return sources

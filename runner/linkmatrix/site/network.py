@@ -9,7 +9,6 @@ from requests.utils import DEFAULT_CA_BUNDLE_PATH
 
 from linkmatrix.errors import InputError
 from linkmatrix.site import apt
-from linkmatrix.site.apt import without_logins
 
 CA_BUNDLE = ".linkmatrix/ca-certificates.crt"
 
@@ -24,7 +23,7 @@ def build_args() -> dict[str, str]:
     arguments = proxies()
     for name in _MIRROR_VARIABLES:
         if value := os.environ.get(name, "").strip():
-            arguments[name] = _TOKEN.sub("", without_logins(value))
+            arguments[name] = _TOKEN.sub("", apt.without_logins(value))
     return arguments
 
 
