@@ -26,7 +26,7 @@ Profile:
   locked: Use exactly what matrix.lock says, or fail.
   no_cache: Build and check again, with empty caches.
   refresh: Make the images again, and the builds that use the network.
-Image:
+ImageSpec:
   debian: A Debian suite such as trixie, made with mmdebstrap or else pulled.
   ref: An image of the engine, pulled if it is absent.
   build: A folder with a Dockerfile.
