@@ -89,8 +89,9 @@ def test_the_split_and_its_digest_are_the_same_in_another_process_and_folder(pla
     (tmp_path / "elsewhere").mkdir()
     plan.file.rename(tmp_path / "elsewhere/m.yaml")
     script = (
-        "from pathlib import Path; from linkmatrix import plan, spec;"
-        "print(plan.shard(plan.make_plan(spec.load(Path('m.yaml'))), 2, 5).shard)"
+        "from pathlib import Path; from linkmatrix.spec import matrix;"
+        "from linkmatrix.plan import planner, shards;"
+        "print(shards.shard(planner.make_plan(matrix.load(Path('m.yaml'))), 2, 5).shard)"
     )
     said = subprocess.check_output(
         [sys.executable, "-c", script],

@@ -77,33 +77,33 @@ class _GraphBuilder:
 
     def build(self) -> tuple[Vertex, ...]:
         jobs = self.present_jobs()
-        graph = {job: self.targets(job, "build", "needs", "optional_needs") for job in jobs}
-        ordered = [job for job in in_order(graph) if job in graph]
+        edges = {job: self.targets(job, "build", "needs", "optional_needs") for job in jobs}
+        ordered = [job for job in in_order(edges) if job in edges]
         for image in self.images_of(ordered):
             self.place(image, [], [])
         for job in ordered:
-            optional = [need for need in self.targets(job, "optional_needs") if need in graph]
+            optional = [need for need in self.targets(job, "optional_needs") if need in edges]
             self.place(job, self.targets(job, "build", "needs"), optional)
         return tuple(self.placed.values())
 
     def present_jobs(self) -> list[AnyTemplate]:
         jobs = self.matrix.jobs.values()
         wanted = [job for job in jobs if _outcome(job.holds, self.values) is not False]
-        graph = {job: self.targets(job, "build", "needs") for job in wanted}
+        edges = {job: self.targets(job, "build", "needs") for job in wanted}
         present: set[AnyTemplate] = set()
-        for job in in_order(graph):
-            if job in graph and present.issuperset(graph[job]) and job.holds(self.values):
+        for job in in_order(edges):
+            if job in edges and present.issuperset(edges[job]) and job.holds(self.values):
                 present.add(job)
         return [job for job in wanted if job in present]
 
     def images_of(self, jobs: list[AnyTemplate]) -> list[AnyTemplate]:
-        graph: dict[AnyTemplate, list[AnyTemplate]] = {}
+        edges: dict[AnyTemplate, list[AnyTemplate]] = {}
         pending = [image for job in jobs for image in self.targets(job, "image")]
         for image in pending:
-            if image not in graph:
-                graph[image] = self.targets(image, "from")
-                pending.extend(graph[image])
-        return in_order(graph)
+            if image not in edges:
+                edges[image] = self.targets(image, "from")
+                pending.extend(edges[image])
+        return in_order(edges)
 
     def targets(self, template: AnyTemplate, *keys: str) -> list[AnyTemplate]:
         return [

@@ -46,11 +46,10 @@ def make_plan(
     cells = []
     known: dict[tuple[str, str], tuple[KnownFailure, ...]] = {}
     for cell in chosen:
-        jobs = shared.of_cell(graph_of[cell.id], cell.values)
+        graph = graph_of[cell.id]
+        jobs = shared.of_cell(graph, cell.values)
         cells.append(Cell(cell.id, cell.values, tuple(jobs.values()), cell.pins))
-        for entry, vertex in _known_failures(
-            matrix, matrix.known_failures, cell, graph_of[cell.id]
-        ):
+        for entry, vertex in _known_failures(matrix, matrix.known_failures, cell, graph):
             key = cell.id, jobs[vertex]
             known[key] = (*known.get(key, ()), shared.spec(entry, cell.values))
 
