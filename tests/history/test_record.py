@@ -12,7 +12,7 @@ from sample_runs import curves, job, night, run_of
 
 from linkmatrix.history import database
 from linkmatrix.history.trends import record
-from linkmatrix.report.sections import changes, flaky_tests
+from linkmatrix.report.changes import changes, flaky_tests
 from linkmatrix.results.model import JobHistory, Metric, Point, Shard, Status
 from linkmatrix.results.status import exit_status
 

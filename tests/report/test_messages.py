@@ -1,5 +1,6 @@
 """Failures that share a message, flaky tests and hosts, in each report."""
 
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -8,8 +9,8 @@ from sample_runs import LINK_ERROR, job, run_of
 
 from linkmatrix.report.html.page import index_html
 from linkmatrix.report.junit import junit_xml
-from linkmatrix.report.sections import distinct_first, shared_messages
 from linkmatrix.report.summary import summary_markdown
+from linkmatrix.report.suspects import distinct_first, shared_messages
 from linkmatrix.report.terminal import closing_lines
 from linkmatrix.results.model import Case, Status
 from linkmatrix.results.status import headline
@@ -83,3 +84,11 @@ def test_reports_say_where_jobs_ran_if_there_were_several_hosts_or_a_gpu(other, 
 def test_the_terminal_says_why_a_job_with_no_log_erred():
     run = run_of(cells=[({"a": "1"}, [job(status=Status.ERROR, reason="the disk is full")])])
     assert "Error: test:unit: the disk is full" in closing_lines(run, Path())
+
+
+@pytest.mark.parametrize("launcher", ["", "'/my linkmatrix run/launch' "])
+def test_the_shell_command_keeps_the_launcher_and_the_options(launcher):
+    run = run_of(cells=[({"a": "1"}, [failed("a")])])
+    cell = replace(run.cells[0], rerun=f"{launcher}linkmatrix run --profile run")
+    lines = closing_lines(replace(run, cells=(cell,)), Path())
+    assert f"  shell: {launcher}linkmatrix shell test:a --profile run" in lines

@@ -6,7 +6,7 @@ import pytest
 from docs_examples import blocks
 from sample_runs import job, run_of
 
-from linkmatrix.report import suspects as explanations
+from linkmatrix.report import set_cover
 from linkmatrix.report.suspects import suspect_sentences, suspects
 from linkmatrix.results.model import Status
 
@@ -105,7 +105,7 @@ def test_a_failed_cell_whose_values_a_passed_one_has_is_said_to_have_no_suspect(
 @pytest.mark.parametrize("bounded", [False, True])
 def test_planted_causes_are_explained_in_no_more_values_than_were_planted(bounded, monkeypatch):
     if bounded:
-        monkeypatch.setattr(explanations, "MOST_CONJUNCTIONS", 5)
+        monkeypatch.setattr(set_cover, "MOST_CONJUNCTIONS", 5)
     generator = random.Random(6)
     for _ in range(150):
         axes = {name: "1234"[: generator.randint(2, 4)] for name in "abcd"}

@@ -40,7 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     found = find_results(args.paths, args.reports, args.claim.as_before)
-    run, folder = (_merged if found.sharded else _aggregated)(found, args)
+    run, folder = _merged(found, args) if found.sharded else _aggregated(found, args)
     write_reports(run, folder)
     args.claim.finish(folder)
     if args.json:

@@ -1,13 +1,10 @@
-"""The history's file. Its tables are a stored format: a change needs a new FORMAT.
-
-What the history keeps of one job in one run.
-"""
+"""The history's file. Its tables are a stored format: a change needs a new FORMAT."""
 
 import hashlib
 import json
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,66 +13,7 @@ from typing import NamedTuple
 from linkmatrix.dependencies import closure
 from linkmatrix.errors import InputError
 from linkmatrix.results.metrics import medians
-from linkmatrix.results.model import JobResult, Moment, Run, Status
-
-Measured = Mapping[tuple[str, str], Mapping[float | None, float]]  # by name and unit, then x
-
-
-@dataclass(frozen=True, slots=True)
-class HistoryRecord:
-    job: str  # its kind, name and values, which outlast its id
-    variant: str  # tells apart the jobs of one run that agree in all three
-    moment: Moment
-    status: Status
-    flaky: bool
-    hardware: str
-    metrics: Measured
-
-
-class Row(NamedTuple):
-    """An entry as it comes from the file. Of most, nobody asks for what would need decoding."""
-
-    run: str
-    started: str
-    status: str
-    flaky: int
-    commits: str
-    hardware: str
-    metrics: str
-
-    def moment(self) -> Moment:
-        return Moment(self.run, self.started, dict(json.loads(self.commits)))
-
-    def measured(self) -> Measured:
-        return {(name, unit): dict(points) for name, unit, points in json.loads(self.metrics)}
-
-
-def entries_of(run: Run) -> list[HistoryRecord]:
-    jobs = {job.id: job for job in run.jobs}
-    return [_entry(run, job, _needs(job, jobs)) for job in run.jobs]
-
-
-def _entry(run: Run, job: JobResult, needs: list[JobResult]) -> HistoryRecord:
-    commits = {each.name: each.commit for each in [*needs, job] if each.commit}
-    return HistoryRecord(
-        job=json.dumps([job.kind, job.name, dict(job.values)], sort_keys=True),
-        variant=json.dumps([sorted(need.name for need in needs), sorted(job.requires)]),
-        moment=Moment(run.id, run.started, commits),
-        status=job.status,
-        flaky=job.flaky,
-        hardware=", ".join(filter(None, (job.cpu, job.gpu, job.driver and f"driver {job.driver}"))),
-        metrics={(metric.name, metric.unit): medians(metric) for metric in job.metrics},
-    )
-
-
-def _needs(job: JobResult, jobs: Mapping[str, JobResult]) -> list[JobResult]:
-    """Direct and indirect."""
-
-    def known_needs(job_id: str) -> list[str]:
-        return [need for need in jobs[job_id].needs if need in jobs]
-
-    return [jobs[need] for need in closure(known_needs(job.id), known_needs)]
-
+from linkmatrix.results.model import JobResult, Moment, Run
 
 FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"lmtx")
@@ -98,27 +36,48 @@ _TABLES = (
 _REMEDY = "It was left as it is; restore it, move it away, or name another file with --history."
 
 
+class Row(NamedTuple):
+    """One job's result in one run. Its JSON is decoded on demand, which most rows never see."""
+
+    run: str
+    started: str
+    status: str
+    flaky: int
+    commits: str
+    hardware: str
+    metrics: str
+
+    def moment(self) -> Moment:
+        return Moment(self.run, self.started, dict(json.loads(self.commits)))
+
+    def measured(self) -> dict[tuple[str, str], dict[float | None, float]]:
+        """By name and unit, then by x."""
+        return {(name, unit): dict(points) for name, unit, points in json.loads(self.metrics)}
+
+
 @dataclass(frozen=True)
 class Database:
     connection: sqlite3.Connection
 
-    def add(self, run: Run, entries: Sequence[HistoryRecord]) -> int:
+    def add(self, run: Run) -> int:
         """Gives the run's number. Shards that are merged twice are still one run."""
-        execute, digest = self.connection.execute, _digest(run)
+        execute = self.connection.execute
+        digest = _digest(run)
         if known := execute("SELECT number FROM runs WHERE digest = ?", [digest]).fetchone():
             execute("UPDATE runs SET id = ? WHERE number = ?", [run.id, known[0]])
             return int(known[0])
         facts = [run.id, run.started, run.status.value, json.dumps(dict(run.context)), digest]
         number = execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?)", facts).lastrowid
+        identities = Counter(_identity(job) for job in run.jobs)
         self.connection.executemany(
             """INSERT INTO jobs VALUES (NULL, ?, ?) ON CONFLICT (identity)
             DO UPDATE SET has_variants = has_variants OR excluded.has_variants""",
-            [(job, count > 1) for job, count in Counter(each.job for each in entries).items()],
+            [(identity, count > 1) for identity, count in identities.items()],
         )
         self.connection.executemany(
             """INSERT OR IGNORE INTO results
             SELECT number, ?, ?, ?, ?, ?, ?, ?, ? FROM jobs WHERE identity = ?""",
-            [(run.started, number, *_columns(entry), entry.job) for entry in entries],
+            [(run.started, number, *_columns(job, needs)) for job, needs in _with_needs(run)],
         )
         return int(number or 0)
 
@@ -127,15 +86,16 @@ class Database:
             WHERE (started, number) < (SELECT started, number FROM runs WHERE number = ?)"""
         return int(self.connection.execute(query, [number]).fetchone()[0])
 
-    def entries_until(self, number: int, like: HistoryRecord) -> Iterator[Row]:
-        """Where the job passed or failed in that run and those before it, the newest first."""
+    def rows_until(self, run: Run, number: int) -> Iterator[tuple[JobResult, Iterator[Row]]]:
+        """For each job, where it passed or failed in this run and those before, newest first."""
         query = """SELECT runs.id, runs.started, results.status, flaky, commits, hardware, metrics
             FROM jobs JOIN results ON job = jobs.number JOIN runs ON run = runs.number
             WHERE identity = ? AND (variant = ? OR NOT has_variants)
                 AND results.status IN ('passed', 'failed') AND (results.started, run) <= (?, ?)
             ORDER BY results.started DESC, run DESC"""
-        rows = self.connection.execute(query, [like.job, like.variant, like.moment.started, number])
-        return map(Row._make, rows)
+        for job, needs in _with_needs(run):
+            values = [_identity(job), _variant(job, needs), run.started, number]
+            yield job, map(Row._make, self.connection.execute(query, values))
 
 
 @contextmanager
@@ -163,7 +123,8 @@ def _prepare(connection: sqlite3.Connection, path: Path) -> None:
         answer: int | str = connection.execute(query).fetchone()[0]
         return answer
 
-    owner, version = ask("PRAGMA application_id"), int(ask("PRAGMA user_version"))
+    owner = ask("PRAGMA application_id")
+    version = int(ask("PRAGMA user_version"))
     if not owner and not ask("SELECT count(*) FROM sqlite_master"):
         marks = (f"PRAGMA application_id = {APPLICATION_ID}", f"PRAGMA user_version = {FORMAT}")
         for statement in (*_TABLES, *marks):
@@ -181,8 +142,32 @@ def _digest(run: Run) -> str:
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
 
-def _columns(entry: HistoryRecord) -> tuple[str, str, bool, str, str, str]:
-    metrics = [[*key, list(points.items())] for key, points in entry.metrics.items()]
-    commits = json.dumps(entry.moment.commits)
-    status = entry.status.value
-    return entry.variant, status, entry.flaky, commits, entry.hardware, json.dumps(metrics)
+def _with_needs(run: Run) -> Iterator[tuple[JobResult, list[JobResult]]]:
+    """Each job with its direct and indirect needs."""
+    jobs = {job.id: job for job in run.jobs}
+
+    def known_needs(job_id: str) -> list[str]:
+        return [need for need in jobs[job_id].needs if need in jobs]
+
+    for job in run.jobs:
+        yield job, [jobs[need] for need in closure(known_needs(job.id), known_needs)]
+
+
+def _identity(job: JobResult) -> str:
+    """It finds the job again in a run where its id differs."""
+    return json.dumps([job.kind, job.name, dict(job.values)], sort_keys=True)
+
+
+def _variant(job: JobResult, needs: list[JobResult]) -> str:
+    """It tells apart the jobs of one run that have the same identity."""
+    return json.dumps([sorted(need.name for need in needs), sorted(job.requires)])
+
+
+def _columns(job: JobResult, needs: list[JobResult]) -> list[object]:
+    """Those of `results` from `variant` on, and then the job's identity."""
+    commits = {each.name: each.commit for each in [*needs, job] if each.commit}
+    hardware = ", ".join(filter(None, (job.cpu, job.gpu, job.driver and f"driver {job.driver}")))
+    points = {(metric.name, metric.unit): list(medians(metric).items()) for metric in job.metrics}
+    metrics = [[name, unit, values] for (name, unit), values in points.items()]
+    result = [job.status.value, job.flaky, json.dumps(commits), hardware, json.dumps(metrics)]
+    return [_variant(job, needs), *result, _identity(job)]

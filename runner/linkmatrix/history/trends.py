@@ -1,7 +1,4 @@
-"""Runs accumulate in a SQLite file, so that a report can say since when.
-
-What a job's earlier results say of it now.
-"""
+"""Records a run, and works out what each job's earlier results say of it now."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -9,48 +6,12 @@ from itertools import chain, islice
 from pathlib import Path
 
 from linkmatrix.errors import InputError
-from linkmatrix.history.database import Row, entries_of, opened
+from linkmatrix.history.database import Row, opened
 from linkmatrix.results.metrics import medians
 from linkmatrix.results.model import JobHistory, JobResult, Run, Status, Trend
 
-RECENT_RUNS = 30
-
-
-def job_history(job: JobResult, newest_first: Iterator[Row]) -> JobHistory:
-    recent = list(islice(newest_first, RECENT_RUNS))
-    failing_runs, oldest_failure, last_pass = 0, None, None
-    for row in chain(recent, newest_first) if job.status == Status.FAILED else ():
-        if row.status == Status.PASSED:
-            last_pass = row
-            break
-        failing_runs, oldest_failure = failing_runs + 1, row
-    return JobHistory(
-        recent_runs=len(recent),
-        flaky_runs=sum(row.flaky for row in recent),
-        fixed=job.status == Status.PASSED and any(r.status == Status.FAILED for r in recent[1:2]),
-        failing_runs=failing_runs,
-        failing_since=oldest_failure.moment() if oldest_failure else None,
-        last_passed=last_pass.moment() if last_pass else None,
-        trends=tuple(_trends(job, recent[::-1])) if job.metrics else (),
-    )
-
-
-def _trends(job: JobResult, rows: Sequence[Row]) -> Iterator[Trend]:
-    """A curve is followed at its two ends, where overhead and throughput show."""
-    past = [(row, row.measured()) for row in rows]
-    for metric in job.metrics:
-        measured = medians(metric)
-        xs = sorted(x for x in measured if x is not None)
-        for x in dict.fromkeys([*([None] if None in measured else []), *xs[:1], *xs[-1:]]):
-            lines: dict[str, list[tuple[str, str, float]]] = {}
-            for row, metrics in past:
-                if (value := metrics.get((metric.name, metric.unit), {}).get(x)) is not None:
-                    lines.setdefault(row.hardware, []).append((row.run, row.started, value))
-            for hardware, points in lines.items():
-                yield Trend(metric.name, metric.unit, x, hardware, tuple(points))
-
-
 FILE_NAME = "history.sqlite"
+RECENT_RUNS = 30
 
 
 def record(run: Run, path: Path) -> Run:
@@ -62,13 +23,48 @@ def record(run: Run, path: Path) -> Run:
         return run
     try:
         with opened(path) as database:
-            entries = entries_of(run)
-            number = database.add(run, entries)
-            jobs = tuple(
-                replace(job, history=job_history(job, database.entries_until(number, entry)))
-                for job, entry in zip(run.jobs, entries, strict=True)
-            )
+            number = database.add(run)
+            histories = database.rows_until(run, number)
+            jobs = tuple(replace(job, history=_history(job, rows)) for job, rows in histories)
             return replace(run, jobs=jobs, earlier_runs=database.runs_before(number))
     except InputError as error:
         note = f"This run was not recorded, and shows no history: {error}"
         return replace(run, notes=(*run.notes, note))
+
+
+def _history(job: JobResult, newest_first: Iterator[Row]) -> JobHistory:
+    recent = list(islice(newest_first, RECENT_RUNS))
+    failures = []
+    last_pass = None
+    if job.status == Status.FAILED:
+        for row in chain(recent, newest_first):
+            if row.status == Status.PASSED:
+                last_pass = row
+                break
+            failures.append(row)
+    failed_before = len(recent) > 1 and recent[1].status == Status.FAILED
+    return JobHistory(
+        recent_runs=len(recent),
+        flaky_runs=sum(row.flaky for row in recent),
+        fixed=job.status == Status.PASSED and failed_before,
+        failing_runs=len(failures),
+        failing_since=failures[-1].moment() if failures else None,
+        last_passed=last_pass.moment() if last_pass else None,
+        trends=tuple(_trends(job, recent[::-1])) if job.metrics else (),
+    )
+
+
+def _trends(job: JobResult, rows: Sequence[Row]) -> Iterator[Trend]:
+    """A curve is followed at its two ends, where overhead and throughput show."""
+    past = [(row, row.measured()) for row in rows]
+    for metric in job.metrics:
+        measured = medians(metric)
+        xs = sorted(x for x in measured if x is not None)
+        without_x = [None] if None in measured else []
+        for x in dict.fromkeys([*without_x, *xs[:1], *xs[-1:]]):
+            lines: dict[str, list[tuple[str, str, float]]] = {}
+            for row, metrics in past:
+                if (value := metrics.get((metric.name, metric.unit), {}).get(x)) is not None:
+                    lines.setdefault(row.hardware, []).append((row.run, row.started, value))
+            for hardware, points in lines.items():
+                yield Trend(metric.name, metric.unit, x, hardware, tuple(points))

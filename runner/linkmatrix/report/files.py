@@ -1,7 +1,4 @@
-"""Turns the results of a run into the files that people and CI systems read.
-
-The folder of each run.
-"""
+"""The folder of a run, and the files in it that people and CI systems read."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -33,6 +30,14 @@ def new_run_folder(reports: Path) -> Path:
             return folder
 
 
+def write_reports(run: Run, folder: Path) -> None:
+    """Writes report.json, junit.xml, summary.md and index.html beside the run's logs."""
+    write_whole(folder / "report.json", report_json(run))
+    write_whole(folder / "junit.xml", junit_xml(run))
+    write_whole(folder / "summary.md", summary_markdown(run))
+    write_whole(folder / "index.html", index_html(run, folder))
+
+
 def write_whole(path: Path, text: str) -> None:
     """A reader finds all of the file or none of it."""
     partial = path.with_name(f".{path.name}.partial")
@@ -50,11 +55,3 @@ def _writing(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise InfrastructureError(f"{path}: cannot be written: {error.strerror}") from error
-
-
-def write_reports(run: Run, folder: Path) -> None:
-    """Writes report.json, junit.xml, summary.md and index.html beside the run's logs."""
-    write_whole(folder / "report.json", report_json(run))
-    write_whole(folder / "junit.xml", junit_xml(run))
-    write_whole(folder / "summary.md", summary_markdown(run))
-    write_whole(folder / "index.html", index_html(run, folder))

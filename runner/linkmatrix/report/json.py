@@ -10,8 +10,7 @@ from linkmatrix.errors import InputError
 from linkmatrix.report.junit import totals
 from linkmatrix.report.latest import UNFINISHED, is_placeholder
 from linkmatrix.report.migration import migrated
-from linkmatrix.report.sections import shared_messages
-from linkmatrix.report.suspects import suspects
+from linkmatrix.report.suspects import shared_messages, suspects
 from linkmatrix.results.model import Run, Status
 from linkmatrix.results.status import exit_status
 

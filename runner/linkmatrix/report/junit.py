@@ -1,7 +1,9 @@
 """junit.xml: a suite for each job, valid against Jenkins' junit-10.xsd.
 
-The test cases that stand for a run. They are never greener than the run itself.
+Its test cases, which the other reports count too, are never greener than the run itself.
 """
+
+# mypy: allow-untyped-calls
 
 import re
 from collections import Counter
@@ -25,6 +27,23 @@ _OUTCOMES: dict[Status, Outcome] = {
     Status.PASSED: "passed",
 }
 _SHOWN_BY_CASES = (CauseKind.CASE, CauseKind.FINDING, CauseKind.EXIT_STATUS)
+_LABELS = {Status.KNOWN: "known failure: ", Status.BLOCKED: "blocked: "}
+_RESULTS = {"failed": Failure, "error": Error, "skipped": Skipped}
+_NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
+
+
+def junit_xml(run: Run) -> str:
+    suites = []
+    if faults := run_cases(run):
+        suites.append(_suite("linkmatrix", faults, 0.0, {}))
+    suites += [_suite(job.id, job_cases(job), job.seconds, _properties(job)) for job in run.jobs]
+    counts = totals(run)
+    # junitparser's own root has a `skipped` attribute, which the schema does not allow.
+    root = (
+        f'<testsuites name="linkmatrix" tests="{sum(counts.values())}" '
+        f'failures="{counts["failed"]}" errors="{counts["error"]}" time="{run.seconds:.3f}">'
+    )
+    return "\n".join(['<?xml version="1.0" encoding="UTF-8"?>', root, *suites, "</testsuites>\n"])
 
 
 def job_cases(job: JobResult) -> tuple[Case, ...]:
@@ -89,35 +108,23 @@ def _excused(case: Case, job: JobResult) -> Case:
 
 
 def _reason(job: JobResult) -> str:
-    label = {Status.KNOWN: "known failure", Status.BLOCKED: "blocked"}.get(job.status)
-    return f"{label}: {job.reason}" if label and not job.reason.startswith(label) else job.reason
-
-
-# mypy: allow-untyped-calls
-
-
-_RESULTS = {"failed": Failure, "error": Error, "skipped": Skipped}
-_NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
-
-
-def junit_xml(run: Run) -> str:
-    suites = [_suite(job.id, job_cases(job), job.seconds, _properties(job)) for job in run.jobs]
-    if faults := run_cases(run):
-        suites.insert(0, _suite("linkmatrix", faults, 0.0, {}))
-    counts = totals(run)
-    # junitparser's own root has a `skipped` attribute, which the schema does not allow.
-    root = (
-        f'<testsuites name="linkmatrix" tests="{sum(counts.values())}" '
-        f'failures="{counts["failed"]}" errors="{counts["error"]}" time="{run.seconds:.3f}">'
-    )
-    return "\n".join(['<?xml version="1.0" encoding="UTF-8"?>', root, *suites, "</testsuites>\n"])
+    return _LABELS.get(job.status, "") + job.reason
 
 
 def _properties(job: JobResult) -> dict[str, str]:
-    facts = {"kind": job.kind, "status": job.status.value, "reason": job.reason, "log": job.log}
-    facts |= {"host": job.host, "cpu": job.cpu, "gpu": job.gpu, "driver": job.driver}
-    facts |= {"commit": job.commit, "flaky": "true" if job.flaky else None}
-    facts["incremental"] = "true" if job.incremental else None
+    facts = {
+        "kind": job.kind,
+        "status": job.status.value,
+        "reason": job.reason,
+        "log": job.log,
+        "host": job.host,
+        "cpu": job.cpu,
+        "gpu": job.gpu,
+        "driver": job.driver,
+        "commit": job.commit,
+        "flaky": "true" if job.flaky else None,
+        "incremental": "true" if job.incremental else None,
+    }
     values = {f"values.{name}": value for name, value in job.values.items()}
     return {name: fact for name, fact in facts.items() if fact} | values
 
@@ -129,7 +136,8 @@ def _suite(name: str, cases: Sequence[Case], seconds: float, facts: Mapping[str,
         properties.append(Property(_text(key), _text(value)))
     suite.append(properties)
     for case in cases:
-        suite.append(_case(case))  # add_testcase would count all the cases again each time
+        # add_testcase would count all the cases again each time.
+        suite.append(_case(case, flaky="flaky" in facts))
     counts = count_outcomes(cases)
     suite.tests = len(cases)
     suite.failures = counts["failed"]
@@ -141,13 +149,13 @@ def _suite(name: str, cases: Sequence[Case], seconds: float, facts: Mapping[str,
     return xml[xml.index("<testsuite") :]
 
 
-def _case(case: Case) -> TestCase:
+def _case(case: Case, *, flaky: bool) -> TestCase:
     element = TestCase(_text(case.name), _text(case.classname), round(float(case.seconds), 3))
     if case.outcome != "passed":
         result = _RESULTS[case.outcome](_text(case.message))
         result.text = _text(case.detail)
         element.append(result)
-    elif case.message.startswith("flaky"):  # few CI systems show a suite's properties
+    elif flaky and case.message:  # few CI systems show a suite's properties
         element.system_out = _text(f"{case.message}\n{case.detail}".strip())
     return element
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from linkmatrix.text import plain
+from linkmatrix.text import plain, shorten
 
 # GitHub refuses a comment of more than 65,536 characters. The rest is for a heading or footer.
 COMMENT_LENGTH = 60_000
@@ -30,6 +30,14 @@ def code(words: str) -> str:
     fence = _fence(line, 1)
     pad = " " if "`" in line else ""
     return f"{fence}{pad}{line}{pad}{fence}" if line else ""
+
+
+def short_text(words: str) -> str:
+    return text(shorten(words, 500))
+
+
+def short_code(words: str) -> str:
+    return code(shorten(words, 300))
 
 
 def block(content: str, language: str = "text") -> str:

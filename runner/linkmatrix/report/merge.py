@@ -1,21 +1,13 @@
 """One run out of the shards of a plan. It passes only if every shard is there, once and whole."""
 
 import shutil
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
+from statistics import mode
 
 from linkmatrix.report.search import Found
-from linkmatrix.results.model import (
-    CellResult,
-    Exclusion,
-    JobResult,
-    Run,
-    Shard,
-    Status,
-    cell_status,
-)
+from linkmatrix.results.model import CellResult, JobResult, Run, Shard, Status, cell_status
 from linkmatrix.results.status import run_status, unmet_requirements
 
 
@@ -39,6 +31,9 @@ def merge(found: Found, folder: Path) -> Run:
         _copy_files(part, jobs, folder)
     results = {job_id: _with_own_log(job) for job_id, (job, _) in jobs.items()}
     cells = _cells(parts, results)
+    # A shard lists the cells of the others as left out. Those of a missing shard stay so.
+    present = {frozenset(cell.values.items()) for cell in cells}
+    excluded = [each for each in runs[0].excluded if frozenset(each.values.items()) not in present]
     required = _once(name for run in runs for name in run.required)
     errors = [
         *_gaps(parts),
@@ -57,7 +52,7 @@ def merge(found: Found, folder: Path) -> Run:
         cells=cells,
         jobs=tuple(results.values()),
         axes=runs[0].axes,
-        excluded=_still_left_out(runs[0].excluded, cells),
+        excluded=tuple(excluded),
         errors=_once(errors),
         notes=_once(note for run in runs for note in run.notes),
         context=_context(parts),
@@ -76,7 +71,7 @@ def _of_one_plan(found: Found) -> tuple[list[_Part], list[str]]:
     """The shards of the plan that most of them have, and an error for each other run."""
     parts = [_Part(path, run, run.shard) for path, run in found.runs.items() if run.shard]
     parts.sort(key=lambda part: part.shard.index)
-    ((plan, _),) = Counter(part.shard.plan for part in parts).most_common(1)
+    plan = mode(part.shard.plan for part in parts)
     ours = [part for part in parts if part.shard.plan == plan]
     strangers = [
         f"{part.folder} holds {part.name} of another plan than {ours[0].folder}: "
@@ -84,9 +79,9 @@ def _of_one_plan(found: Found) -> tuple[list[_Part], list[str]]:
         for part in parts
         if part.shard.plan != plan
     ]
-    strangers += [
-        f"{path} holds a run that is no shard" for path, r in found.runs.items() if not r.shard
-    ]
+    for path, run in found.runs.items():
+        if not run.shard:
+            strangers.append(f"{path} holds a run that is no shard")
     return ours, strangers
 
 
@@ -96,7 +91,7 @@ def _gaps(parts: Sequence[_Part]) -> Iterator[str]:
         folders = [str(part.folder) for part in parts if part.shard.index == index]
         if not folders:
             yield f"shard {index}/{count} is missing"
-        elif folders[1:]:
+        elif len(folders) > 1:
             yield f"shard {index}/{count} is there {len(folders)} times: {', '.join(folders)}"
     yield from (f"{part.name} was interrupted" for part in parts if part.run.interrupted)
 
@@ -170,14 +165,6 @@ def _cells(parts: Sequence[_Part], jobs: Mapping[str, JobResult]) -> tuple[CellR
         replace(cell, status=cell_status(jobs[job] for job in cell.jobs))
         for _, cell in sorted(placed.items())
     )
-
-
-def _still_left_out(
-    excluded: Iterable[Exclusion], cells: Iterable[CellResult]
-) -> tuple[Exclusion, ...]:
-    """A shard lists the cells of the others as left out. Those of a missing shard stay so."""
-    present = {frozenset(cell.values.items()) for cell in cells}
-    return tuple(each for each in excluded if frozenset(each.values.items()) not in present)
 
 
 def _context(parts: Sequence[_Part]) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Gives a run from an early report the typed fields that it lacks, from the words that it has."""
+"""Derives from a report's wording what it has no field for. No other code reads that wording."""
 
 import re
 from collections.abc import Iterator
@@ -30,6 +30,11 @@ def migrated(run: Run) -> Run:
     jobs = tuple(replace(job, started=bool(job.log) or not cells) for job in run.jobs)
     jobs = tuple(replace(job, causes=tuple(_causes(job))) for job in jobs)
     return replace(run, cells=cells, jobs=jobs, has_tests=any(j.kind == "test" for j in jobs))
+
+
+def flaky_reason(job: JobResult) -> str:
+    """Format 1 stores a label in front of it, which the reports leave to their headings."""
+    return job.reason.removeprefix("flaky: ")
 
 
 def _causes(job: JobResult) -> Iterator[Cause]:

@@ -118,7 +118,7 @@ class _Search:
         latest = self.locate(folder / "latest")
         if run := _run_in(latest):
             # A newer folder is a run that was killed, or that is still going on.
-            return [name for name in names if not _started_by(name, run.id)]
+            return [name for name in names if (began := _started(name)) is None or began > run.id]
         no_runs = [name for name in names if name != "latest" and _started(name) is None]
         if is_placeholder(latest):
             # In its own folder, a refused attempt at this command must not fail the next one.
@@ -165,8 +165,3 @@ def _started(name: str) -> str | None:
     if placeholder := PLACEHOLDER_NAME.fullmatch(name):
         return placeholder["id"]
     return name if RUN_ID.fullmatch(name) else None
-
-
-def _started_by(name: str, run_id: str) -> bool:
-    started = _started(name)
-    return started is not None and started <= run_id

@@ -1,150 +1,26 @@
-"""The fewest values that explain the failed cells.
+"""What the failures of a run have in common: the values of their cells, and their messages."""
 
-Covers the failed cells with conjunctions of values that no passing cell has.
-
-This is set cover, so the search is bounded, by steps and never by time: within the bounds the
-answer is the least, and beyond them it is still true and has no value to spare. A set of cells is
-an integer with a bit for each.
-"""
-
-import heapq
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, reduce
-from itertools import accumulate, combinations
-from operator import and_, or_
 
-from linkmatrix.results.model import Run, Status
-from linkmatrix.results.status import cell_axes
+from linkmatrix.report.set_cover import CellSets, fewest_values, members
+from linkmatrix.results.log import cause_among
+from linkmatrix.results.model import JobResult, Run, Status
+from linkmatrix.results.status import Failure, cell_axes, failures
 from linkmatrix.text import listed
 
-Conjunction = tuple[tuple[str, str], ...]
-
-MOST_CONJUNCTIONS = 50_000
-MOST_STEPS = 200_000
-MOST_VALUES_SEARCHED = 30
-
-
-@dataclass(frozen=True)
-class CellSets:
-    having: Mapping[tuple[str, str], int]  # the cells with each value, the preferred values first
-    failed_against: Mapping[int, int]  # for some cells, the failed ones that they speak against
-
-    @cached_property
-    def failed(self) -> int:
-        return reduce(or_, self.failed_against.values(), 0)
-
-    def matching(self, conjunction: Conjunction) -> int:
-        return reduce(and_, map(self.having.__getitem__, conjunction), -1)
-
-    def explained(self, matching: int) -> int:
-        free = (failed for against, failed in self.failed_against.items() if not matching & against)
-        return matching & reduce(or_, free, 0)
+# Addresses, times, process ids and temporary names differ between two showings of one fault.
+_INCIDENTAL = re.compile(
+    r"\b0x[0-9a-fA-F]+|(?<![\w.])\d+\.\d+ ?[mun]?s\b|(?<=[\[:=])\d+(?=\]|==)|(?<=\bpid )\d+"
+    r"|/cc\w{6}\.|\btmpxft_\w+|/tmp\w{8}\b|\b[0-9a-f]{12,}\b"
+)
 
 
-def members(cells: int) -> Iterator[int]:
-    while cells:
-        lowest = cells & -cells
-        yield lowest.bit_length() - 1
-        cells ^= lowest
-
-
-def fewest_values(evidence: CellSets) -> list[tuple[Conjunction, int]]:
-    """Each conjunction with the failed cells that it explains."""
-    candidates: dict[int, Conjunction] = {}
-    for conjunction, explained in _shortest_first(evidence):
-        candidates.setdefault(explained, conjunction)
-    missed = evidence.failed & ~reduce(or_, candidates, 0)
-    while missed:
-        cell = missed & -missed
-        conjunction = _pared(evidence, cell)
-        if (explained := evidence.explained(evidence.matching(conjunction))) & cell:
-            candidates[explained] = conjunction
-        missed &= ~(cell | explained)
-    chosen = _least(candidates, _greedy(candidates))
-    return [(candidates[explained], explained) for explained in chosen]
-
-
-def _shortest_first(evidence: CellSets) -> Iterator[tuple[Conjunction, int]]:
-    """A conjunction grows only while it holds failed cells that it does not explain."""
-    pairs = [pair for pair, cells in evidence.having.items() if cells & evidence.failed]
-    if explained := evidence.explained(-1):
-        yield (), explained
-    growing: dict[Conjunction, int] = {(): 0} if explained != evidence.failed else {}
-    left = MOST_CONJUNCTIONS
-    while growing:
-        shorter, growing = growing, {}
-        for stem, start in shorter.items():
-            cells = evidence.matching(stem)
-            for index in range(start, len(pairs)):
-                if (left := left - 1) < 0:
-                    return
-                longer, matching = (*stem, pairs[index]), cells & evidence.having[pairs[index]]
-                failed = matching & evidence.failed
-                if failed and all(part in shorter for part in combinations(longer, len(stem))):
-                    if explained := evidence.explained(matching):
-                        yield longer, explained
-                    if explained != failed:
-                        growing[longer] = index + 1
-
-
-def _pared(evidence: CellSets, cell: int) -> Conjunction:
-    """The cell's values, without each that is not needed to explain it."""
-    kept = tuple(pair for pair, cells in evidence.having.items() if cells & cell)
-    for pair in kept[::-1]:
-        fewer = tuple(each for each in kept if each != pair)
-        if evidence.explained(evidence.matching(fewer)) & cell:
-            kept = fewer
-    return kept
-
-
-def _greedy(candidates: Mapping[int, Conjunction]) -> list[int]:
-    def price(cells: int, left: int) -> float:
-        return len(candidates[cells]) / (cells & left).bit_count()
-
-    left, chosen = reduce(or_, candidates, 0), []
-    heap = sorted((price(cells, left), rank, cells) for rank, cells in enumerate(candidates))
-    while left:
-        asked, rank, cells = heapq.heappop(heap)
-        if not cells & left:
-            continue
-        if price(cells, left) > asked:
-            heapq.heappush(heap, (price(cells, left), rank, cells))
-        else:
-            chosen.append(cells)
-            left &= ~cells
-    # Later choices may have made an earlier one needless.
-    later = list(accumulate(chosen[::-1], or_, initial=0))[-2::-1]
-    needed, covered = [], 0
-    for cells, others in zip(chosen, later, strict=True):
-        if cells & ~(covered | others):
-            needed.append(cells)
-            covered |= cells
-    return needed
-
-
-def _least(candidates: Mapping[int, Conjunction], best: list[int]) -> list[int]:
-    """Branch and bound, from a known cover: the fewest values, then the fewest conjunctions."""
-    bound, steps = (sum(len(candidates[cells]) for cells in best), len(best)), MOST_STEPS
-    covering: dict[int, list[int]] = {}
-
-    def search(left: int, chosen: list[int], values: int) -> None:
-        nonlocal best, bound, steps
-        if not left:
-            best, bound = chosen, (values, len(chosen))
-            return
-        if (cell := left & -left) not in covering:
-            covering[cell] = [cells for cells in candidates if cells & cell]
-            steps -= len(candidates) // 10
-        for cells in covering[cell]:
-            if (steps := steps - 1) < 0:
-                return
-            if (total := values + len(candidates[cells]), len(chosen) + 1) < bound:
-                search(left & ~cells, [*chosen, cells], total)
-
-    if bound[0] <= MOST_VALUES_SEARCHED:
-        search(reduce(or_, candidates, 0), [], 0)
-    return best
+@dataclass(frozen=True, slots=True)
+class SharedMessage:
+    message: str
+    jobs: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,7 +36,7 @@ def suspects(run: Run) -> list[Suspect]:
     if not failed:
         return []
     found = []
-    for pairs, explained in fewest_values(_evidence(run)):
+    for pairs, explained in fewest_values(_cell_sets(run)):
         cells = tuple(run.cells[index].id for index in members(explained))
         found.append(Suspect(dict(pairs), _sentence(dict(pairs), len(cells), failed), cells))
     return sorted(found, key=lambda suspect: -len(suspect.cells))
@@ -189,7 +65,7 @@ def _sentence(values: Mapping[str, str], count: int, failed: int) -> str:
     return f"{which} {listed([f'{name}={value}' for name, value in values.items()])}"
 
 
-def _evidence(run: Run) -> CellSets:
+def _cell_sets(run: Run) -> CellSets:
     """A cell speaks against a suspect if it passed, or, short of failing, passed the failed job."""
     jobs = {job.id: job for job in run.jobs}
     having: dict[tuple[str, str], int] = {}
@@ -222,3 +98,42 @@ def _evidence(run: Run) -> CellSets:
     rank = {axis: index for index, axis in enumerate(cell_axes(run))}
     ordered = sorted(having, key=lambda pair: (rank.get(pair[0], len(rank)), pair[0]))
     return CellSets({pair: having[pair] for pair in ordered}, failed_against)
+
+
+def shared_messages(run: Run) -> list[SharedMessage]:
+    """The messages of two or more jobs, the commonest first."""
+    shared = []
+    for group in sorted(_by_message(run), key=len, reverse=True):
+        if len(group) > 1:
+            first = group[0].job
+            ids = tuple(failure.job.id for failure in group)
+            shared.append(SharedMessage(_message(first) or first.reason, ids))
+    return shared
+
+
+def distinct_first(run: Run) -> list[Failure]:
+    """The failures, one of each message first, so that a common one hides no other."""
+    groups = _by_message(run)
+    return [group[0] for group in groups] + [each for group in groups for each in group[1:]]
+
+
+def _by_message(run: Run) -> list[list[Failure]]:
+    groups: dict[tuple[str, ...], list[Failure]] = {}
+    for failure in failures(run):
+        job = failure.job
+        if message := _message(job):
+            key = [_INCIDENTAL.sub("", message)]
+        else:
+            key = [job.name, job.reason]  # a bare "exit status 1" links only runs of one command
+        groups.setdefault((job.status, *key), []).append(failure)
+    return list(groups.values())
+
+
+def _message(job: JobResult) -> str:
+    for finding in job.findings:
+        if finding.fails:
+            return finding.message
+    if job.status == "error":
+        return job.reason
+    cases = (case.message for case in job.cases if case.is_red and case.message)
+    return next(cases, None) or cause_among(job.excerpt)

@@ -1,6 +1,6 @@
 """Reads the test cases of a JUnit file from any tool. Where a file is unclear, it did not pass.
 
-Parses XML as test tools write it, within limits, since the code under test wrote it.
+The code under test wrote the file, so it is parsed within limits.
 """
 
 import codecs
@@ -21,6 +21,8 @@ from linkmatrix.text import shorten
 MAX_BYTES = 64 << 20
 MAX_ELEMENTS = 2_000_000
 MAX_DEPTH = 100
+MESSAGE_LENGTH = 1_000
+DETAIL_LENGTH = 8_000
 
 # Tools copy a test's output into their XML, with colour codes and control characters that XML
 # forbids, raw or as character references.
@@ -31,15 +33,153 @@ _REFERENCES = re.compile(
 )
 _CONTROLS = bytes(code for code in range(32) if code not in b"\t\n\r")
 
+_SUITES = ("testsuites", "testsuite")
+_WORST_FIRST: tuple[Outcome, ...] = ("failed", "error", "skipped", "passed")
+_ELEMENTS: dict[str, Outcome] = {
+    "failure": "failed",
+    "rerunfailure": "failed",
+    "error": "error",
+    "rerunerror": "error",
+    "skipped": "skipped",
+}
+# CTest, GoogleTest, Qt and others tell the outcome in a `status` or `result` attribute.
+_WORDS: dict[Outcome, str] = {
+    "failed": "fail failed failure timeout timedout",
+    "error": "error errored aborted crashed interrupted cancelled",
+    "skipped": "skip skipped notrun disabled suppressed filtered ignored pending untested",
+    "passed": "run pass passed ok success successful succeeded completed xfail flaky",
+}
+_STATUSES = {word: outcome for outcome, words in _WORDS.items() for word in words.split()}
+# CTest fails the run for these, yet writes them as skipped.
+_CTEST_FAILURES = (
+    "Unable to find executable",
+    "Required Files Missing",
+    "Fixture dependency failed",
+    "Failed to start",
+    "Failed to change working directory",
+    "Missing Configuration",
+)
 
-def parse(path: Path) -> Element:
+
+def read_cases(path: Path) -> list[Case]:
+    """The cases in the file's order, counted from the cases: headers are often wrong."""
+    root = _parse(path)
+    if root.tag not in _SUITES:
+        raise InputError(
+            f"{path}: is not JUnit: its root is <{shorten(root.tag, 60)}>, "
+            "not <testsuites> or <testsuite>"
+        )
+    return _cases_under(root, "")
+
+
+def _cases_under(parent: Element, suite: str) -> list[Case]:
+    is_suite = parent.tag in _SUITES
+    if is_suite:
+        suite = parent.get("name") or suite
+    cases = []
+    for child in parent:
+        if child.tag == "testcase":
+            cases.append(_case(child, suite))
+        if len(child) or child.tag in _SUITES:
+            cases += _cases_under(child, suite) or _lost_cases(child, suite)
+    if is_suite and len(cases) == 1 and cases[0].outcome != "passed" and not cases[0].detail:
+        cases[0] = replace(cases[0], detail=_texts([], parent)[1])  # where Bazel puts the output
+    if is_suite and (fault := _suite_fault(parent, suite, cases)):
+        cases.append(fault)
+    return cases
+
+
+def _lost_cases(element: Element, suite: str) -> list[Case]:
+    """A suite may be empty, as for a Go package with no tests, unless it says that tests ran."""
+    if element.tag not in _SUITES:
+        return []
+    declared = _number(element.get("tests", ""))
+    not_run = sum(_number(element.get(name, "")) for name in ("skipped", "skips", "disabled"))
+    if declared <= not_run:
+        return []
+    message = f'the suite says tests="{declared:g}", but holds no case'
+    return [Case(element.get("name") or suite, "(suite)", "error", message, _texts([], element)[1])]
+
+
+def _suite_fault(element: Element, suite: str, cases: list[Case]) -> Case | None:
+    """A case for what went wrong outside the cases, such as a crash in the suite's set-up."""
+    if faults := [child for child in element if _ELEMENTS.get(child.tag) in ("failed", "error")]:
+        outcome = _worst(_ELEMENTS[fault.tag] for fault in faults)
+        return Case(suite, "(suite)", outcome, *_texts(faults, element))
+    if any(case.is_red for case in cases):
+        return None
+    claims: dict[str, Outcome] = {"failures": "failed", "errors": "error"}
+    for attribute, outcome in claims.items():
+        if count := _number(element.get(attribute, "")):
+            message = f'the suite says {attribute}="{count:g}", but none of its cases shows that'
+            return Case(suite, "(suite)", outcome, message, _texts([], element)[1])
+    return None
+
+
+def _case(element: Element, suite: str) -> Case:
+    results = [child for child in element if child.tag in _ELEMENTS]
+    signs = {_ELEMENTS[result.tag]: "" for result in results}
+    for attribute in ("status", "result"):
+        word = element.get(attribute, "")
+        key = "".join(filter(str.isalnum, word.lower()))
+        if key in _STATUSES:
+            signs.setdefault(_STATUSES[key], f"{attribute}: {word}")
+        elif key and not results:
+            signs.setdefault("error", f"unknown {attribute}: {word}")
+    ctest_failed = any(result.get("message", "").startswith(_CTEST_FAILURES) for result in results)
+    if ctest_failed and element.get("status") == "notrun":
+        signs["failed"] = ""
+    outcome = _worst(signs)
+    message = detail = ""
+    if outcome != "passed":
+        results.sort(key=lambda result: _ELEMENTS[result.tag] != outcome)
+        message, detail = _texts(results, element)
+        message = shorten(signs[outcome], MESSAGE_LENGTH) or message
+    return Case(
+        classname=element.get("classname") or suite,
+        name=element.get("name") or "(unnamed)",
+        outcome=outcome,
+        message=message,
+        detail=detail,
+        seconds=_number(element.get("time", "")),
+    )
+
+
+def _worst(outcomes: Iterable[Outcome]) -> Outcome:
+    return min(outcomes, key=_WORST_FIRST.index, default="passed")
+
+
+def _texts(results: list[Element], parent: Element) -> tuple[str, str]:
+    """The first result's message, and all that the results and the test's output say."""
+    output = [child for child in parent if child.tag in ("system-out", "system-err")]
+    bodies = ["".join(each.itertext()).strip() for each in results + output]
+    messages = [result.get("message", "").strip() for result in results]
+    message = (messages[0] or bodies[0].partition("\n")[0]) if results else ""
+    for index in range(1, len(results)):
+        bodies[index] = bodies[index] or messages[index]
+    detail = "\n\n".join(filter(None, bodies))
+    return shorten(message, MESSAGE_LENGTH), shorten(detail, DETAIL_LENGTH)
+
+
+def _number(text: str) -> float:
+    """Tools write numbers in their locale: 0,160 and 1,234.5 and 1.234,5 all occur."""
+    whole, mark, fraction = text.replace(",", ".").rpartition(".")
+    try:
+        number = float(whole.replace(".", "") + mark + fraction)
+    except ValueError:
+        return 0.0
+    return number if math.isfinite(number) and number > 0 else 0.0
+
+
+def _parse(path: Path) -> Element:
     """The root element. Names are in lower case, and tags have no namespace prefix."""
     builder = TreeBuilder()
     depth = elements = 0
 
     def start(tag: str, attributes: dict[str, str]) -> None:
         nonlocal depth, elements
-        depth, elements = depth + 1, elements + 1
+        depth += 1
+        elements += 1
         if depth > MAX_DEPTH:
             raise InputError(f"{path}: is nested deeper than the limit of {MAX_DEPTH} levels")
         if elements > MAX_ELEMENTS:
@@ -94,145 +234,3 @@ def _read(path: Path) -> bytes:
     if not data:
         raise InputError(f"{path}: is empty")
     return data
-
-
-MESSAGE_LENGTH = 1_000
-DETAIL_LENGTH = 8_000
-
-_SUITES = ("testsuites", "testsuite")
-_WORST_FIRST: tuple[Outcome, ...] = ("failed", "error", "skipped", "passed")
-_ELEMENTS: dict[str, Outcome] = {
-    "failure": "failed",
-    "rerunfailure": "failed",
-    "error": "error",
-    "rerunerror": "error",
-    "skipped": "skipped",
-}
-# CTest, GoogleTest, Qt and others tell the outcome in a `status` or `result` attribute.
-_WORDS: dict[Outcome, str] = {
-    "failed": "fail failed failure timeout timedout",
-    "error": "error errored aborted crashed interrupted cancelled",
-    "skipped": "skip skipped notrun disabled suppressed filtered ignored pending untested",
-    "passed": "run pass passed ok success successful succeeded completed xfail flaky",
-}
-_STATUSES = {word: outcome for outcome, words in _WORDS.items() for word in words.split()}
-# CTest fails the run for these, yet writes them as skipped.
-_CTEST_FAILURES = (
-    "Unable to find executable",
-    "Required Files Missing",
-    "Fixture dependency failed",
-    "Failed to start",
-    "Failed to change working directory",
-    "Missing Configuration",
-)
-
-
-def read_cases(path: Path) -> list[Case]:
-    """The cases in the file's order, counted from the cases: headers are often wrong."""
-    root = parse(path)
-    if root.tag not in _SUITES:
-        raise InputError(
-            f"{path}: is not JUnit: its root is <{shorten(root.tag, 60)}>, "
-            "not <testsuites> or <testsuite>"
-        )
-    return _cases_under(root, "")
-
-
-def _cases_under(parent: Element, suite: str) -> list[Case]:
-    is_suite = parent.tag in _SUITES
-    if is_suite:
-        suite = parent.get("name") or suite
-    cases = []
-    for child in parent:
-        if child.tag == "testcase":
-            cases.append(_case(child, suite))
-        if len(child) or child.tag in _SUITES:
-            cases += _cases_under(child, suite) or _lost_cases(child, suite)
-    if is_suite and len(cases) == 1 and cases[0].outcome != "passed" and not cases[0].detail:
-        cases[0] = replace(cases[0], detail=_texts([], parent)[1])  # where Bazel puts the output
-    if is_suite and (fault := _suite_fault(parent, suite, cases)):
-        cases.append(fault)
-    return cases
-
-
-def _lost_cases(element: Element, suite: str) -> list[Case]:
-    """A suite may be empty, as for a Go package with no tests, unless it says that tests ran."""
-    if element.tag not in _SUITES:
-        return []
-    declared = _number(element.get("tests", ""))
-    not_run = sum(_number(element.get(name, "")) for name in ("skipped", "skips", "disabled"))
-    if declared <= not_run:
-        return []
-    message = f'the suite says tests="{declared:g}", but holds no case'
-    return [Case(element.get("name") or suite, "(suite)", "error", message, _texts([], element)[1])]
-
-
-def _suite_fault(element: Element, suite: str, cases: list[Case]) -> Case | None:
-    """A case for what went wrong outside the cases, such as a crash in the suite's set-up."""
-    if faults := [child for child in element if _ELEMENTS.get(child.tag) in ("failed", "error")]:
-        outcome = _worst(_ELEMENTS[fault.tag] for fault in faults)
-        return Case(suite, "(suite)", outcome, *_texts(faults, element))
-    if any(case.outcome in ("failed", "error") for case in cases):
-        return None
-    claims: dict[str, Outcome] = {"failures": "failed", "errors": "error"}
-    for attribute, outcome in claims.items():
-        if count := _number(element.get(attribute, "")):
-            message = f'the suite says {attribute}="{count:g}", but none of its cases shows that'
-            return Case(suite, "(suite)", outcome, message, _texts([], element)[1])
-    return None
-
-
-def _case(element: Element, suite: str) -> Case:
-    results = [child for child in element if child.tag in _ELEMENTS]
-    signs = {_ELEMENTS[result.tag]: "" for result in results}
-    for attribute in ("status", "result"):
-        word = element.get(attribute, "")
-        if key := "".join(filter(str.isalnum, word.lower())):
-            if key in _STATUSES:
-                signs.setdefault(_STATUSES[key], f"{attribute}: {word}")
-            elif not results:
-                signs.setdefault("error", f"unknown {attribute}: {word}")
-    if element.get("status") == "notrun" and any(
-        result.get("message", "").startswith(_CTEST_FAILURES) for result in results
-    ):
-        signs["failed"] = ""
-    outcome = _worst(signs)
-    message = detail = ""
-    if outcome != "passed":
-        results.sort(key=lambda result: _ELEMENTS[result.tag] != outcome)
-        message, detail = _texts(results, element)
-        message = shorten(signs[outcome], MESSAGE_LENGTH) or message
-    return Case(
-        classname=element.get("classname") or suite,
-        name=element.get("name") or "(unnamed)",
-        outcome=outcome,
-        message=message,
-        detail=detail,
-        seconds=_number(element.get("time", "")),
-    )
-
-
-def _worst(outcomes: Iterable[Outcome]) -> Outcome:
-    return min(outcomes, key=_WORST_FIRST.index, default="passed")
-
-
-def _texts(results: list[Element], parent: Element) -> tuple[str, str]:
-    """The first result's message, and all that the results and the test's output say."""
-    output = [child for child in parent if child.tag in ("system-out", "system-err")]
-    bodies = ["".join(each.itertext()).strip() for each in results + output]
-    messages = [result.get("message", "").strip() for result in results]
-    message = (messages[0] or bodies[0].partition("\n")[0]) if results else ""
-    for index in range(1, len(results)):
-        bodies[index] = bodies[index] or messages[index]
-    detail = "\n\n".join(filter(None, bodies))
-    return shorten(message, MESSAGE_LENGTH), shorten(detail, DETAIL_LENGTH)
-
-
-def _number(text: str) -> float:
-    """Tools write numbers in their locale: 0,160 and 1,234.5 and 1.234,5 all occur."""
-    whole, mark, fraction = text.replace(",", ".").rpartition(".")
-    try:
-        number = float(whole.replace(".", "") + mark + fraction)
-    except ValueError:
-        return 0.0
-    return number if math.isfinite(number) and number > 0 else 0.0

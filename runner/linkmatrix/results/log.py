@@ -1,7 +1,4 @@
-"""Picks the few lines of a log that tell why a job failed.
-
-Reads a job's log as plain text, in bounded memory whatever its size.
-"""
+"""Reads a job's log in bounded memory, and picks the few lines that tell why the job failed."""
 
 import io
 import os
@@ -12,6 +9,21 @@ from pathlib import Path
 from linkmatrix.text import plain, shorten
 
 LONGEST_LINE = 65_536
+SEARCHED_BYTES = 8 << 20
+_BEFORE, _AFTER, _LAST = 3, 6, 3
+_WIDTH = 400
+
+# A tool's own message comes first: under `make -j`, make's complaint follows it at any distance.
+_CAUSES = (
+    re.compile(
+        r": (?:fatal |catastrophic |internal compiler )?error(?: #[\w-]+)?:"  # compilers, configure
+        r"|: undefined reference to |: multiple definition of |: cannot find -l"
+        r"|: error adding symbols|: error while loading shared libraries|: symbol lookup error"
+        r"|\n(?:nvcc|nvlink|ptxas|fatbinary)\b[^\n]{0,200}? (?:fatal|error) +:"
+        r"|\n(?:CMake Error|Fatal Error:|Error:|E: )"
+    ),
+    re.compile(r": \*\*\* (?![^\n]{0,400}\(ignored\))|\nFAILED: |: command not found"),
+)
 
 
 def lines(log: Path, start: int = 0) -> Iterator[str]:
@@ -40,23 +52,6 @@ def abridged(log: Path, limit: int) -> str:
     return plain(data.decode("utf-8-sig", errors="replace"))
 
 
-SEARCHED_BYTES = 8 << 20
-_BEFORE, _AFTER, _LAST = 3, 6, 3
-_WIDTH = 400
-
-# A tool's own message comes first: under `make -j`, make's complaint follows it at any distance.
-_CAUSES = (
-    re.compile(
-        r": (?:fatal |catastrophic |internal compiler )?error(?: #[\w-]+)?:"  # compilers, configure
-        r"|: undefined reference to |: multiple definition of |: cannot find -l"
-        r"|: error adding symbols|: error while loading shared libraries|: symbol lookup error"
-        r"|\n(?:nvcc|nvlink|ptxas|fatbinary)\b[^\n]{0,200}? (?:fatal|error) +:"
-        r"|\n(?:CMake Error|Fatal Error:|Error:|E: )"
-    ),
-    re.compile(r": \*\*\* (?![^\n]{0,400}\(ignored\))|\nFAILED: |: command not found"),
-)
-
-
 def telling_lines(log: Path) -> tuple[str, ...]:
     """The first build error in its context and the last lines; with no such error, the tail."""
     text = "\n" + abridged(log, SEARCHED_BYTES)
@@ -65,7 +60,9 @@ def telling_lines(log: Path) -> tuple[str, ...]:
         chosen = _last(text, _BEFORE + _AFTER + _LAST)
     else:
         start = text.rfind("\n", 0, found.start() + 1)
-        *following, rest = [*_tidy(text[start:]).split("\n", 1 + _AFTER), ""][: 2 + _AFTER]
+        pieces = _tidy(text[start:]).split("\n", 1 + _AFTER)
+        following = pieces[: 1 + _AFTER]
+        rest = "".join(pieces[1 + _AFTER :])
         ending = _last(rest, _LAST + 1)
         if len(ending) > _LAST:
             ending[0] = "…"

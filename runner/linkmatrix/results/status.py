@@ -1,7 +1,9 @@
 """What a run amounts to. Every report and the exit status take it from here."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
 
 from linkmatrix.capability import Capability
 from linkmatrix.results.model import CellResult, JobResult, Run, Status, worst
@@ -12,6 +14,11 @@ INCREMENTAL = "made from the finished work tree of another commit, not from a cl
 _RAN = (Status.PASSED, Status.FAILED, Status.KNOWN)
 
 
+class Failure(NamedTuple):
+    job: JobResult
+    cells: list[CellResult]  # those that it is in
+
+
 def exit_status(run: Run) -> int:
     """130 interrupted, 1 something failed, 3 infrastructure error or nothing ran, 0 passed."""
     statuses = {run.status, *(job.status for job in run.jobs)}
@@ -19,20 +26,25 @@ def exit_status(run: Run) -> int:
         return 130
     if Status.FAILED in statuses:
         return 1
-    if run.errors or statuses & {Status.ERROR, Status.BLOCKED} or _owed_a_result(run):
+    if run.errors or statuses & {Status.ERROR, Status.BLOCKED}:
         return 3
-    return 0
+    # One of several shards may have nothing to run. Their merge may not.
+    one_of_several = run.shard and run.shard.count > 1
+    return 3 if nothing_ran(run) and not one_of_several else 0
+
+
+def run_status(run: Run) -> Status:
+    """Only what changes the exit status keeps a run from `passed`; its cells tell the rest."""
+    status = worst(job.status for job in run.jobs)
+    if status == Status.FAILED:
+        return status
+    return Status.PASSED if exit_status(replace(run, status=status)) == 0 else Status.ERROR
 
 
 def nothing_ran(run: Run) -> bool:
     """An image proves nothing about the software, so it counts only where no more was asked for."""
     asked = [job for job in run.jobs if job.kind != "image"] or run.jobs
     return not any(job.status in _RAN for job in asked)
-
-
-def _owed_a_result(run: Run) -> bool:
-    """One of several shards may have nothing to run. Their merge may not."""
-    return nothing_ran(run) and not (run.shard and run.shard.count > 1)
 
 
 def headline(run: Run) -> str:
@@ -43,8 +55,8 @@ def headline(run: Run) -> str:
         case 1:
             return "Failed"
         case 3:
-            idle = all(job.status in (Status.PASSED, Status.SKIPPED) for job in run.jobs)
-            return "Nothing ran" if idle and nothing_ran(run) else "Error"
+            faultless = all(job.status in (Status.PASSED, Status.SKIPPED) for job in run.jobs)
+            return "Nothing ran" if faultless and nothing_ran(run) else "Error"
     if nothing_ran(run):
         return "Nothing ran in this shard"
     if all(job.kind == "image" for job in run.jobs):
@@ -52,7 +64,8 @@ def headline(run: Run) -> str:
     statuses = {job.status for job in run.jobs}
     gaps = {Status.SKIPPED: "jobs not run", Status.KNOWN: "known failures"}
     found = [words for status, words in gaps.items() if status in statuses]
-    found += ["flaky tests"] if any(job.flaky for job in run.jobs) else []
+    if any(job.flaky for job in run.jobs):
+        found.append("flaky tests")
     return f"Passed, with {listed(found)}" if found else "Passed"
 
 
@@ -69,14 +82,14 @@ def by_reason(run: Run, status: Status) -> dict[str, list[JobResult]]:
     return groups
 
 
-def failures(run: Run) -> list[tuple[JobResult, list[CellResult]]]:
-    """The jobs that failed, then those with an error, each with the cells that it is in."""
+def failures(run: Run) -> list[Failure]:
+    """The jobs that failed, then those with an error."""
     cells: dict[str, list[CellResult]] = {}
     for cell in run.cells:
         for job_id in cell.jobs:
             cells.setdefault(job_id, []).append(cell)
     return [
-        (job, cells.get(job.id, []))
+        Failure(job, cells.get(job.id, []))
         for status in (Status.FAILED, Status.ERROR)
         for job in run.jobs
         if job.status == status
@@ -117,10 +130,11 @@ def places(run: Run) -> dict[str, str]:
 
 
 def by_place(run: Run) -> dict[str, list[JobResult]]:
-    known, groups = places(run), defaultdict[str, list[JobResult]](list)
+    ran_on = places(run)
+    groups: dict[str, list[JobResult]] = {}
     for job in run.jobs:
-        if job.id in known:
-            groups[known[job.id]].append(job)
+        if job.id in ran_on:
+            groups.setdefault(ran_on[job.id], []).append(job)
     return groups
 
 
@@ -138,13 +152,3 @@ def unmet_requirements(required: Iterable[str], results: Iterable[JobResult]) ->
             why = wanting[0].reason if wanting else "no selected test requires it"
             errors.append(f"{capability} is required, but no test that requires it ran: {why}")
     return errors
-
-
-def run_status(run: Run) -> Status:
-    """Only what changes the exit status keeps a run from `passed`; its cells tell the rest."""
-    status = worst(job.status for job in run.jobs)
-    if status == Status.FAILED:
-        return status
-    broken = status in (Status.ERROR, Status.BLOCKED)
-    faulty = broken or run.errors or run.interrupted or _owed_a_result(run)
-    return Status.ERROR if faulty else Status.PASSED

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from linkmatrix.report.changes import change_of
 from linkmatrix.report.junit import count_outcomes
-from linkmatrix.report.sections import change_of
 from linkmatrix.results.log import abridged
 from linkmatrix.results.metrics import medians
 from linkmatrix.results.model import Case, JobResult, Metric, Run, Status

@@ -1,41 +1,51 @@
-"""index.html: one file that needs no network."""
+"""Fills in frame.html. Jinja escapes every value, so a user's text stays text."""
 
+from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
-from string import Template
 
-from linkmatrix.report.html.cards import cards, facts, tallies
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
 from linkmatrix.report.html.data import page_data
-from linkmatrix.report.html.markup import joined, script_data
-from linkmatrix.results import status
-from linkmatrix.results.model import Run
+from linkmatrix.report.json import as_json
+from linkmatrix.report.junit import totals
+from linkmatrix.report.sections import by_heading
+from linkmatrix.report.suspects import distinct_first
+from linkmatrix.results.model import Run, Status
+from linkmatrix.results.status import exit_status, headline
+from linkmatrix.text import counted, shorten
 
-_STYLES = ("theme.css", "layout.css", "details.css")
-_SCRIPTS = (
-    "dom.js",
-    "filter.js",
-    "grid.js",
-    "job.js",
-    "scale.js",
-    "plot.js",
-    "trend.js",
-    "main.js",
+_FOLDER = Path(__file__).parent
+
+_JINJA = Environment(
+    loader=FileSystemLoader(_FOLDER),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
 )
+_JINJA.filters.update(counted=counted, shorten=shorten, thousands="{:,}".format)
+_JINJA.policies["json.dumps_function"] = as_json
+_JINJA.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 
 
 def index_html(run: Run, folder: Path) -> str:
-    return Template(_assets("frame.html")).substitute(
-        id=joined(run.id),
-        headline=joined(status.headline(run)),
-        tone={0: "passed", 1: "failed"}.get(status.exit_status(run), "error"),
-        facts=facts(run),
-        tallies=tallies(run),
-        cards=cards(run),
-        excluded=len(run.excluded),
-        data=script_data(page_data(run, folder)),
-        style=_assets(*_STYLES),
-        script=_assets(*_SCRIPTS),
+    return _JINJA.get_template("frame.html").render(
+        run=run,
+        headline=headline(run),
+        tone={0: "passed", 1: "failed"}.get(exit_status(run), "error"),
+        tallies={
+            "cells": _worst_first(Counter(cell.status for cell in run.cells)),
+            "jobs": _worst_first(Counter(job.status for job in run.jobs)),
+            "test cases": _worst_first(totals(run)),
+        },
+        headings=by_heading("html"),
+        failures=distinct_first(run),
+        data=page_data(run, folder),
+        read=lambda name: (_FOLDER / name).read_text(encoding="utf-8"),
     )
 
 
-def _assets(*names: str) -> str:
-    return "".join(Path(__file__).with_name(name).read_text(encoding="utf-8") for name in names)
+def _worst_first(counts: Mapping[str, int]) -> dict[Status, int]:
+    return {status: counts[status] for status in Status if counts.get(status)}
