@@ -81,8 +81,9 @@ def test_reports_say_where_jobs_ran_if_there_were_several_hosts_or_a_gpu(other, 
     assert all(f'name="{key}" value="{value}"' in junit_xml(run) for key, value in other.items())
 
 
-def test_the_terminal_says_why_a_job_with_no_log_erred():
-    run = run_of(cells=[({"a": "1"}, [job(status=Status.ERROR, reason="the disk is full")])])
+def test_the_terminal_says_why_a_job_that_never_started_erred():
+    erred = job(status=Status.ERROR, reason="the disk is full", started=False)
+    run = run_of(cells=[({"a": "1"}, [erred])])
     assert "Error: test:unit: the disk is full" in closing_lines(run, Path())
 
 

@@ -170,6 +170,8 @@ def _cells(parts: Sequence[_Part], jobs: Mapping[str, JobResult]) -> tuple[CellR
 def _context(parts: Sequence[_Part]) -> dict[str, str]:
     contexts = [part.run.context for part in parts]
     names = _once(name for context in contexts for name in context)
-    facts = {name: "; ".join(_once(c[name] for c in contexts if name in c)) for name in names}
+    facts = {}
+    for name in names:
+        facts[name] = "; ".join(_once(context[name] for context in contexts if name in context))
     arrived = len({part.shard.index for part in parts})
     return facts | {"shards": f"{arrived} of {parts[0].shard.count}"}

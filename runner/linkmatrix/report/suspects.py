@@ -48,9 +48,11 @@ def suspect_sentences(run: Run) -> list[str]:
         return []
     found = suspects(run)
     explained = {cell for suspect in found for cell in suspect.cells}
-    rest = [c.id for c in run.cells if c.status == Status.FAILED and c.id not in explained]
-    unexplained = [f"a cell that passed has every value of the failed {cell}" for cell in rest]
-    return [suspect.sentence for suspect in found] + unexplained
+    sentences = [suspect.sentence for suspect in found]
+    for cell in run.cells:
+        if cell.status == Status.FAILED and cell.id not in explained:
+            sentences.append(f"a cell that passed has every value of the failed {cell.id}")
+    return sentences
 
 
 def _sentence(values: Mapping[str, str], count: int, failed: int) -> str:

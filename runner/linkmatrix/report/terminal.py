@@ -48,19 +48,21 @@ def _failures(run: Run, folder: Path) -> Iterator[str]:
         if cells:
             yield f"  again: {cells[0].rerun}"
             if job.status == Status.FAILED:
-                yield f"  shell: {_shell_command(cells[0].rerun, job.id)}"
+                yield from _shell_line(cells[0].rerun, job.id)
     yield ""
     for job, _ in failures[MOST_LISTED:]:
         yield f"{job.status.upper()} {job.id}: {shorten(job.reason, 120)}"
 
 
-def _shell_command(rerun: str, job_id: str) -> str:
+def _shell_line(rerun: str, job_id: str) -> Iterator[str]:
     """The same command with `shell JOB` in place of `run`. A launcher may stand in front."""
-    words = shlex.split(rerun)
-    if "run" in words[1:]:
+    try:
+        words = shlex.split(rerun)
         index = words.index("run", 1)
-        words[index : index + 1] = ["shell", job_id]
-    return shlex.join(words)
+    except ValueError:
+        return  # a shard's report may hold any text there
+    words[index : index + 1] = ["shell", job_id]
+    yield f"  shell: {shlex.join(words)}"
 
 
 def _verdict(run: Run, folder: Path) -> Iterator[str]:

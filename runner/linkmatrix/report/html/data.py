@@ -16,7 +16,9 @@ _LOGS_BYTES = 3_000_000
 _CASES_BYTES = 2_000_000
 _LOG_BYTES = 200_000
 _CASE_OVERHEAD = 100
-_CASES, _FINDINGS, _POINTS = 1_000, 500, 500
+_CASES = 1_000
+_FINDINGS = 500
+_POINTS = 500
 
 
 def page_data(run: Run, folder: Path) -> dict[str, Any]:
@@ -56,14 +58,14 @@ def _job(job: JobResult, folder: Path, peers: int) -> dict[str, Any]:
 
 def _facts(job: JobResult) -> dict[str, str]:
     change = change_of(job)
-    facts = {
-        **({change.label.lower(): change.words} if change else {}),
-        "incremental": INCREMENTAL if job.incremental else "",
-        "CPU": job.cpu,
-        "commit": (job.commit or "")[:12],
-        "source digest": (job.source or "")[:12],
-        "built in": f"{job.build_seconds:,.1f} s" if job.cached and job.build_seconds else "",
-    }
+    facts = {change.label.lower(): change.words} if change else {}
+    if job.incremental:
+        facts["incremental"] = INCREMENTAL
+    facts["CPU"] = job.cpu
+    facts["commit"] = (job.commit or "")[:12]
+    facts["source digest"] = (job.source or "")[:12]
+    if job.cached and job.build_seconds:
+        facts["built in"] = f"{job.build_seconds:,.1f} s"
     return {name: fact for name, fact in facts.items() if fact}
 
 
@@ -80,11 +82,12 @@ def _metric(metric: Metric) -> dict[str, Any]:
     """A median for each x, and one for the points that have none."""
     values = medians(metric)
     curve = sorted((x, value) for x, value in values.items() if x is not None)
+    step = 1 + len(curve) // _POINTS  # a long curve is thinned, but keeps its last point
     return {
         "name": metric.name,
         "unit": metric.unit,
         "better": metric.better,
-        "curve": curve[: -1 : 1 + len(curve) // _POINTS] + curve[-1:],
+        "curve": curve[:-1:step] + curve[-1:],
         "value": values.get(None),
     }
 
