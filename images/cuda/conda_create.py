@@ -29,5 +29,12 @@ async def create(prefix: Path, packages: list[str], leave_out: re.Pattern | None
     await install(records, target_prefix=prefix, show_progress=False)
 
 
+def finish() -> None:
+    """Exits with status 0. py-rattler 0.30 often crashes while Python shuts down."""
+    sys.stdout.flush()
+    os._exit(0)
+
+
 if __name__ == "__main__":
     asyncio.run(create(Path(sys.argv[1]), sys.argv[2:]))
+    finish()

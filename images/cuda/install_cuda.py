@@ -9,7 +9,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from conda_create import create
+from conda_create import create, finish
 from rattler import Platform
 
 PACKAGES = [
@@ -57,3 +57,4 @@ if __name__ == "__main__":
     asyncio.run(fetch(sys.argv[1], cuda_root))
     lay_out(cuda_root)
     agree_with_glibc(cuda_root)
+    finish()

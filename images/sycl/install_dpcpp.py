@@ -8,7 +8,7 @@ import re
 import sys
 from pathlib import Path
 
-from conda_create import create
+from conda_create import create, finish
 
 PACKAGES = ["dpcpp_impl_linux-64", "intel-opencl-rt"]
 DEBIAN_HAS = re.compile(
@@ -33,3 +33,4 @@ if __name__ == "__main__":
     use_debians_gcc(dpcpp_root)
     for tool in UNUSED:
         (dpcpp_root / "bin/compiler" / tool).unlink(missing_ok=True)
+    finish()
