@@ -4,9 +4,11 @@ import shlex
 import pytest
 from docs_examples import DOCS, blocks
 
-from linkmatrix.linkcheck.policy import ALWAYS_ON, RULE_KEYS, Policy
-from linkmatrix.linkcheck.rules.device import RULES as DEVICE_RULES
+from linkmatrix.linkcheck.policy import Policy, rule_ids
+from linkmatrix.linkcheck.rules import device, gpu_targets
+from linkmatrix.linkcheck.rules.base import rules_in
 
+DEVICE_RULES = rules_in(device, gpu_targets)
 PREAMBLE, *EXAMPLES = blocks("reference/rules.md", "sh")
 HEADINGS = re.findall(
     r"^## (.*)", (DOCS / "reference/rules.md").read_text(encoding="utf-8"), re.MULTILINE
@@ -34,7 +36,7 @@ def test_each_rules_example_trips_that_rule_alone(shop, rule, example):
 
 
 def test_every_rule_and_key_is_in_the_manual():
-    rules = {*ALWAYS_ON, *(key.replace("_", "-") for key in RULE_KEYS)}
+    rules = set(rule_ids())
     assert set(HEADINGS) == rules - {rule.id for rule in DEVICE_RULES}
     page = (DOCS / "reference/link-checks.md").read_text(encoding="utf-8")
     assert [key for key in Policy.model_fields if f"`{key}`" not in page] == []

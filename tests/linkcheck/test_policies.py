@@ -1,8 +1,6 @@
 import pytest
 
 from linkmatrix.linkcheck import globs
-from linkmatrix.linkcheck.policy import ALWAYS_ON, RULE_KEYS
-from linkmatrix.linkcheck.rules import RULES
 
 
 @pytest.mark.parametrize(
@@ -41,12 +39,6 @@ def test_a_policy_saved_on_windows_keeps_its_versions_as_typed(shop):
     for version, errors in (("2.30", []), ("2.3", ["max-versions"])):
         shop.write("saved.yaml", f"\ufeffmax_versions:\r\n\r\n  GLIBC: {version}\r\n")
         assert shop.check("liba.so", "--policy", "saved.yaml").errors == errors
-
-
-def test_every_rule_is_always_on_or_has_a_key():
-    elsewhere = {"unreadable", "no-match", "loaded-by"}
-    keyed = {key.replace("_", "-") for key in RULE_KEYS}
-    assert {rule.id for rule in RULES} | elsewhere == {*ALWAYS_ON, *keyed}
 
 
 @pytest.mark.parametrize(

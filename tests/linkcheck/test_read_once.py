@@ -15,7 +15,7 @@ from linkmatrix.linkcheck.binary import cache as parsed
 from linkmatrix.linkcheck.binary.read import read_binary
 from linkmatrix.linkcheck.check import check
 from linkmatrix.linkcheck.loader.sysroot import directory_root
-from linkmatrix.linkcheck.policy import NO_POLICY, Policy
+from linkmatrix.linkcheck.policy import Policy
 
 
 def settle(*files):
@@ -46,7 +46,7 @@ def test_checks_in_many_threads_parse_each_file_once(shop, monkeypatch):
 
     def job(_):
         root, folder = directory_root(Path("/")), shop.folder
-        return check([str(folder)], NO_POLICY, root, scratch=folder, policy_folder=folder).passed
+        return check([str(folder)], Policy(), root, scratch=folder, policy_folder=folder).passed
 
     monkeypatch.setattr(dynamic, "Dynamic", counted)
     monkeypatch.setattr(parsed, "_memory", cache._Memory())
@@ -117,7 +117,3 @@ def test_each_hard_link_is_judged_under_its_own_name(shop):
         ("app", "exec-stack"),
         ("other", "exec-stack"),
     ]
-
-
-def test_no_policy_is_the_empty_policy():
-    assert vars(NO_POLICY) == dict(Policy())

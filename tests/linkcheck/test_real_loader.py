@@ -35,7 +35,7 @@ def predicted(process):
     paths = [it.real for it in process.closure[1:] if "/ld-linux" not in it.real]
     missing = {need.name for need in process.needs if not need.found}
     undefined = set()
-    for problem in () if missing else symbols.undefined_symbol(process, Policy()):
+    for problem in () if missing else symbols.undefined_symbol.find(process, Policy()):
         named = re.search(r" (?:uses|needs version) (.*?)(?:, which| of )", problem.message)[1]
         undefined |= {name.partition("@")[0] for name in named.split(", ")}
     return paths, missing, undefined

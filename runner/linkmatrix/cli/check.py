@@ -9,7 +9,7 @@ from linkmatrix.cli.inspect import configure as configure_paths
 from linkmatrix.cli.inspect import print_plain
 from linkmatrix.cli.output import print_json
 from linkmatrix.linkcheck.check import Checked, check_scope
-from linkmatrix.linkcheck.policy import NO_POLICY
+from linkmatrix.linkcheck.policy import Policy
 from linkmatrix.linkcheck.scope import local_scope
 from linkmatrix.results.model import RULE_CLASSNAME
 from linkmatrix.spec.policies import load_policy
@@ -29,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    policy, folder = NO_POLICY, Path()
+    policy, folder = Policy(), Path()
     if args.policy:
         policy, folder = load_policy(args.policy), args.policy.parent
     scope = local_scope(args.paths, args.root, [folder, Path()], args.build_folder)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from linkmatrix.cli.output import print_json
 from linkmatrix.linkcheck.loader.process import Loaded, Need, Process
-from linkmatrix.linkcheck.policy import NO_POLICY
+from linkmatrix.linkcheck.policy import Policy
 from linkmatrix.linkcheck.scope import Survey, describe, local_scope, reason
 from linkmatrix.text import visible
 
@@ -37,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     scope = local_scope(args.paths, args.root, [], [])
     with tempfile.TemporaryDirectory(prefix="linkmatrix-") as scratch:
-        survey = Survey(scope, NO_POLICY, Path(scratch))
+        survey = Survey(scope, Policy(), Path(scratch))
     if args.json:
         files = [describe(process) for process in survey.processes]
         print_json({"files": files, "findings": [asdict(it) for it in survey.findings]})

@@ -1,7 +1,5 @@
 """A link check from end to end: select, load, judge, excuse."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +7,7 @@ from pathlib import Path
 from linkmatrix.linkcheck import globs
 from linkmatrix.linkcheck.binary.model import Binary
 from linkmatrix.linkcheck.loader.sysroot import Sysroot
-from linkmatrix.linkcheck.policy import Policy, asks_for
+from linkmatrix.linkcheck.policy import Policy
 from linkmatrix.linkcheck.rules import RULES
 from linkmatrix.linkcheck.rules.base import Rule
 from linkmatrix.linkcheck.scope import Scope, Survey
@@ -52,7 +50,7 @@ def check_scope(
     found = [*survey.findings, *idle_entries(policy, survey)]
     applied = ["no-match", "unreadable"]
     for rule in RULES:
-        if asks_for(policy, rule.id):
+        if policy.asks_for(rule.id):
             found += [*idle_rule(rule, survey), *_apply(rule, survey, policy)]
             if any(map(rule.concerns, survey.processes)):
                 applied.append(rule.id)

@@ -1,17 +1,16 @@
-"""What a check asks of its binaries: the keys of a matrix's check, and of a `--policy` file.
-
-The rules' ids, and the policy with no key set. A check with no policy needs no pydantic.
-"""
+"""What a check asks of its binaries: the keys of a matrix's check, and of a `--policy` file."""
 
 import re
-from types import SimpleNamespace
-from typing import Annotated, Literal, TypeVar, cast
+from contextlib import suppress
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from linkmatrix.cuda import parse_architecture, parse_gpu
 from linkmatrix.linkcheck.library_names import library_glob
 from linkmatrix.user_input import expand_home, split_items, words
 
+# The rules that need no key. Any other rule has a key of `Policy`, and is named for it.
 ALWAYS_ON = (
     "unreadable",
     "no-match",
@@ -25,48 +24,10 @@ ALWAYS_ON = (
     "cudart-mixed",
     "duplicate-kernel",
 )
-# A rule that a key switches on is named for the key, with dashes.
-RULE_KEYS = (
-    "resolves_from",
-    "loaded_by",
-    "forbid_needed",
-    "require_needed",
-    "require_exports",
-    "allow_exports",
-    "cudart",
-    "cuarch",
-    "runs_on",
-    "max_versions",
-    "fully_static",
-)
-UNSET: dict[str, object] = {
-    "files": (),
-    "provided": (),
-    "library_path": (),
-    "resolves_from": {},
-    "loaded_by": (),
-    "forbid_needed": (),
-    "require_needed": (),
-    "require_exports": (),
-    "allow_exports": None,
-    "cudart": None,
-    "cuarch": (),
-    "runs_on": (),
-    "max_versions": {},
-    "fully_static": False,
-    "ignore": (),
-    "pytest": None,
-}
-NO_POLICY = cast("Policy", SimpleNamespace(**UNSET))
+NOT_RULES = ("files", "provided", "library_path", "ignore", "pytest")  # keys that switch on no rule
 
 
-def asks_for(policy: "Policy", rule: str) -> bool:
-    """Whether the rule is always on, or its key is set."""
-    key = rule.replace("-", "_")
-    return rule in ALWAYS_ON or getattr(policy, key) != UNSET[key]
-
-
-def _listed(value: object) -> object:
+def _as_list(value: object) -> object:
     return [value] if isinstance(value, str | dict) else value
 
 
@@ -80,11 +41,24 @@ def _shaped(pattern: str, wanted: str) -> AfterValidator:
     return AfterValidator(validate)
 
 
+def _architecture(text: str) -> str:
+    with suppress(ValueError):
+        architecture = parse_architecture(text)
+        if architecture.form != "lto":
+            return str(architecture)
+    raise ValueError(f"{text!r} is not an architecture such as sm_90 or compute_80")
+
+
+def _gpu(text: str) -> str:
+    with suppress(ValueError):
+        return f"sm_{parse_gpu(text)}"
+    raise ValueError(f"{text!r} is not a GPU such as sm_90 (with no a or f)")
+
+
 def _rule_id(text: str) -> str:
-    rules = [*ALWAYS_ON, *(key.replace("_", "-") for key in RULE_KEYS)]
     rule = text.strip().lower().replace("_", "-")
-    if rule not in rules:
-        raise ValueError(f"{text!r} is not a rule; the rules are {', '.join(sorted(rules))}")
+    if rule not in rule_ids():
+        raise ValueError(f"{text!r} is not a rule; the rules are {', '.join(rule_ids())}")
     if rule == "no-match":
         raise ValueError("no-match cannot be ignored: a check never passes empty")
     return rule
@@ -146,7 +120,7 @@ def _provided(value: object) -> object:
 
 
 T = TypeVar("T")
-Several = Annotated[tuple[T, ...], BeforeValidator(_listed)]
+Several = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
 Words = Annotated[tuple[T, ...], BeforeValidator(split_items)]
 Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$"), BeforeValidator(_stripped)]
 Location = Annotated[Text, AfterValidator(expand_home)]
@@ -154,10 +128,8 @@ Library = Annotated[Text, AfterValidator(library_glob)]
 Symbol = Annotated[Text, AfterValidator(_symbol)]
 Symbols = Annotated[tuple[Symbol, ...], BeforeValidator(_symbol_globs)]
 Family = Annotated[Text, AfterValidator(_family)]
-Architecture = Annotated[
-    str, _shaped(r"(sm|compute)_[1-9]\d{1,2}[af]?", "an architecture such as sm_90 or compute_80")
-]
-Gpu = Annotated[str, _shaped(r"sm_[1-9]\d{1,2}", "a GPU such as sm_90 (with no a or f)")]
+Architecture = Annotated[str, AfterValidator(_architecture)]
+Gpu = Annotated[str, AfterValidator(_gpu)]
 CudaVersion = Annotated[str, _shaped(r"\d{1,3}\.\d{1,3}", "a CUDA version such as 13.0")]
 Version = Annotated[str, _shaped(r"\d{1,9}(\.\d{1,9})*", "a version such as 2.28")]
 
@@ -210,3 +182,16 @@ class Policy(_Frozen):
     fully_static: bool = False
     ignore: Several[Ignore] = ()
     pytest: Location | None = None
+
+    def asks_for(self, rule: str) -> bool:
+        """Whether the rule is always on, or its key is set."""
+        key = rule.replace("-", "_")
+        return rule in ALWAYS_ON or getattr(self, key) != Policy.model_fields[key].default
+
+
+def rule_keys() -> list[str]:
+    return [key for key in Policy.model_fields if key not in NOT_RULES]
+
+
+def rule_ids() -> list[str]:
+    return sorted([*ALWAYS_ON, *(key.replace("_", "-") for key in rule_keys())])

@@ -5,8 +5,6 @@ Turns paths and a policy into processes: all that `check` and `inspect` have in 
 A process as plain data: the JSON of `inspect`, and what users' pytest checks are given.
 """
 
-from __future__ import annotations
-
 import os
 import os.path
 import posixpath

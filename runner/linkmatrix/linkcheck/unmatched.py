@@ -3,8 +3,6 @@
 Entries of a policy that match nothing as typed, and come close to what the binaries need.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 

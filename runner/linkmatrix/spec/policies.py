@@ -2,21 +2,21 @@
 
 from pathlib import Path
 
-from linkmatrix.linkcheck.policy import RULE_KEYS, Policy
+from linkmatrix.linkcheck.policy import Policy, rule_keys
 from linkmatrix.spec.yamlfile import Node, read, validate
 
 
 def load_policy(path: Path) -> Policy:
-    root = read(path)
-    if root.data == {}:
-        raise root.error("the policy is empty; give it a key, or leave --policy out")
-    policy = validate(Policy, root.data, root)
-    refuse_empty_rules(root)
+    document = read(path)
+    if document.data == {}:
+        raise document.error("the policy is empty; give it a key, or leave --policy out")
+    policy = validate(Policy, document.data, document)
+    refuse_empty_rules(document)
     return policy
 
 
 def refuse_empty_rules(policy: Node) -> None:
     """An empty `allow_exports` allows no export, and any empty key may undo what `<<` merged."""
     for key, value in policy.children.items():
-        if key in RULE_KEYS and key != "allow_exports" and not value.data and not value.overrides:
+        if key in rule_keys() and key != "allow_exports" and not value.data and not value.overrides:
             raise value.error(f"{key} is empty, so it checks nothing; fill it in, or leave it out")

@@ -1,7 +1,5 @@
 """Builds a process as the GNU loader would, from facts alone."""
 
-from __future__ import annotations
-
 import posixpath
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field

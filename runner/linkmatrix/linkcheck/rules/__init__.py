@@ -1,13 +1,17 @@
-"""Every rule over a process. A new one is a function, and a line in its module's `RULES`."""
+"""The rules, in the order of their findings.
 
-from linkmatrix.linkcheck.rules import device as device
-from linkmatrix.linkcheck.rules import exports, libraries, rpath, symbols, versions
+A new rule is a function under `@rule`, and a line in policy.py: its key, or its id in `ALWAYS_ON`.
+"""
 
-RULES = (
-    *libraries.RULES,
-    *symbols.RULES,
-    *versions.RULES,
-    *rpath.RULES,
-    *exports.RULES,
-    *device.RULES,
+from linkmatrix.linkcheck.rules import (
+    device,
+    exports,
+    gpu_targets,
+    libraries,
+    rpath,
+    symbols,
+    versions,
 )
+from linkmatrix.linkcheck.rules.base import rules_in
+
+RULES = rules_in(libraries, symbols, versions, rpath, exports, device, gpu_targets)

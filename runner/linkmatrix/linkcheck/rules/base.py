@@ -1,7 +1,7 @@
-"""Pieces of the rules' messages."""
+"""What a rule is, and the pieces that the rules' messages share."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from types import ModuleType
 from typing import NamedTuple
 
 from linkmatrix.linkcheck.loader.process import Process
@@ -12,16 +12,6 @@ LINKED = "program or shared library"
 SHOWN = 8
 
 
-def in_order(names: Iterable[object]) -> tuple[str, ...]:
-    return tuple(sorted({str(name) for name in names}))
-
-
-def listing(names: Iterable[object]) -> str:
-    every = in_order(names)
-    more = f" and {len(every) - SHOWN} more" if len(every) > SHOWN else ""
-    return ", ".join(every[:SHOWN]) + more
-
-
 class Problem(NamedTuple):
     """A finding on a process's subject, less the rule's id and the file's name."""
 
@@ -30,23 +20,40 @@ class Problem(NamedTuple):
     symbols: tuple[str, ...] = ()  # where each is a fault of its own; the message shows a few
 
 
+Find = Callable[[Process, Policy], Iterable[Problem]]
+
+
+class Rule(NamedTuple):
+    id: str
+    find: Find
+    concerns: Callable[[Process], bool]
+    lacking: str
+
+
+def rule(
+    concerns: Callable[[Process], bool] = lambda _: True, lacking: str = ""
+) -> Callable[[Find], Rule]:
+    """Makes a function a rule, whose id is the function's name with dashes.
+
+    The function sees the processes that the rule `concerns`. A key that concerns nothing in a file
+    that the user named (or in a whole folder, with no `files`) is an error: FILE has no `lacking`.
+    """
+    return lambda find: Rule(find.__name__.replace("_", "-"), find, concerns, lacking)
+
+
+def rules_in(*modules: ModuleType) -> list[Rule]:
+    return [it for module in modules for it in vars(module).values() if isinstance(it, Rule)]
+
+
 def is_linked(process: Process) -> bool:
     return process.binary.is_linked
 
 
-def _anything(_: Process) -> bool:
-    return True
+def in_order(names: Iterable[object]) -> tuple[str, ...]:
+    return tuple(sorted({str(name) for name in names}))
 
 
-@dataclass(frozen=True)
-class Rule:
-    """A rule that a policy key switches on is called only where that key is set.
-
-    `find` sees the processes that the rule `concerns`. A key that concerns nothing in a file that
-    the user named (or in a whole folder, with no `files`) is an error: "FILE has no `lacking`".
-    """
-
-    id: str
-    find: Callable[[Process, Policy], Iterable[Problem]]
-    concerns: Callable[[Process], bool] = _anything
-    lacking: str = ""
+def listing(names: Iterable[object]) -> str:
+    every = in_order(names)
+    more = f" and {len(every) - SHOWN} more" if len(every) > SHOWN else ""
+    return ", ".join(every[:SHOWN]) + more

@@ -1,7 +1,5 @@
 """The rules about CUDA and SYCL."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
@@ -12,7 +10,7 @@ from linkmatrix.linkcheck.binary.model import Binary
 from linkmatrix.linkcheck.loader.process import Process
 from linkmatrix.linkcheck.policy import Policy
 from linkmatrix.linkcheck.rules import gpu_targets
-from linkmatrix.linkcheck.rules.base import LINKED, Problem, Rule, in_order, is_linked, listing
+from linkmatrix.linkcheck.rules.base import LINKED, Problem, in_order, is_linked, listing, rule
 
 DEVICE_LINK_SYMBOL = "__cudaRegisterLinkedBinary"
 CUDART_FIXES = {
@@ -27,26 +25,7 @@ NO_DEVICE_EXPORTS = re.compile(
 )
 
 
-def _needs_shared_runtime(binary: Binary) -> bool:
-    return any(SHARED_RUNTIME.fullmatch(name) for name in binary.needed)
-
-
-def cudart(process: Process, policy: Policy) -> Iterator[Problem]:
-    binary, wanted = process.binary, policy.cudart
-    kinds = {binary.device.cudart, *(["shared"] if _needs_shared_runtime(binary) else [])}
-    if wanted and kinds != {wanted}:
-        yield Problem(
-            f"{binary.file} has {_runtime(sorted(kinds))} and should have {_runtime([wanted])}. "
-            + CUDART_FIXES[wanted]
-        )
-
-
-def _runtime(kinds: Sequence[str]) -> str:
-    if "none" in kinds:
-        return "no CUDA runtime"
-    return f"the {' and the '.join(kinds)} CUDA runtime"
-
-
+@rule(is_linked)
 def device_link_missing(process: Process, _: Policy) -> Iterator[Problem]:
     """An object or an archive may wait for its device link; a linked file has missed it."""
     for loaded in process.closure:
@@ -64,6 +43,7 @@ def device_link_missing(process: Process, _: Policy) -> Iterator[Problem]:
             )
 
 
+@rule(is_linked)
 def sycl_unresolved_import(process: Process, _: Policy) -> Iterator[Problem]:
     exported = {name for loaded in process.loaded for name in loaded.binary.device.sycl_exports}
     provided = [(need.name, need.provided.symbols) for need in process.all_needs if need.provided]
@@ -93,6 +73,7 @@ def _host_provider(process: Process, name: str) -> str:
     return next((it.file for it in binaries if name in it.exported_names), "its library")
 
 
+@rule(is_linked)
 def cudart_mixed(process: Process, _: Policy) -> Iterator[Problem]:
     static = [loaded for loaded in process.loaded if loaded.binary.device.cudart == "static"]
     # NVIDIA's own libraries each hold a private runtime, and no user can link them otherwise.
@@ -107,6 +88,7 @@ def cudart_mixed(process: Process, _: Policy) -> Iterator[Problem]:
         )
 
 
+@rule(is_linked)
 def duplicate_kernel(process: Process, _: Policy) -> Iterator[Problem]:
     exporters = [loaded for loaded in process.loaded if loaded.binary.device.exported_kernels]
     for first, second in combinations(exporters, 2):
@@ -121,12 +103,22 @@ def duplicate_kernel(process: Process, _: Policy) -> Iterator[Problem]:
             )
 
 
-RULES = (
-    Rule("device-link-missing", device_link_missing, is_linked),
-    Rule("sycl-unresolved-import", sycl_unresolved_import, is_linked),
-    Rule("cudart-mixed", cudart_mixed, is_linked),
-    Rule("duplicate-kernel", duplicate_kernel, is_linked),
-    Rule("cudart", cudart, is_linked, LINKED),
-    Rule("cuarch", gpu_targets.cuarch, gpu_targets.has_device_code, "device code"),
-    Rule("runs-on", gpu_targets.runs_on, gpu_targets.uses_cuda, "device code or CUDA runtime"),
-)
+@rule(is_linked, LINKED)
+def cudart(process: Process, policy: Policy) -> Iterator[Problem]:
+    binary, wanted = process.binary, policy.cudart
+    kinds = {binary.device.cudart, *(["shared"] if _needs_shared_runtime(binary) else [])}
+    if wanted and kinds != {wanted}:
+        yield Problem(
+            f"{binary.file} has {_runtime(sorted(kinds))} and should have {_runtime([wanted])}. "
+            + CUDART_FIXES[wanted]
+        )
+
+
+def _runtime(kinds: Sequence[str]) -> str:
+    if "none" in kinds:
+        return "no CUDA runtime"
+    return f"the {' and the '.join(kinds)} CUDA runtime"
+
+
+def _needs_shared_runtime(binary: Binary) -> bool:
+    return any(SHARED_RUNTIME.fullmatch(name) for name in binary.needed)

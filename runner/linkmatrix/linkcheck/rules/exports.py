@@ -1,7 +1,5 @@
 """Rules on what a binary exports."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import translate
@@ -9,7 +7,7 @@ from fnmatch import translate
 from linkmatrix.linkcheck.binary.dynamic import Symbol
 from linkmatrix.linkcheck.loader.process import Process
 from linkmatrix.linkcheck.policy import Policy
-from linkmatrix.linkcheck.rules.base import Problem, Rule, in_order, listing
+from linkmatrix.linkcheck.rules.base import Problem, in_order, listing, rule
 
 # Some linkers export these from every file, whatever its source says.
 LINKERS_OWN = frozenset(
@@ -27,6 +25,7 @@ LINKERS_OWN = frozenset(
 )
 
 
+@rule()
 def require_exports(process: Process, policy: Policy) -> Iterator[Problem]:
     binary = process.binary
     for glob in policy.require_exports:
@@ -40,6 +39,7 @@ def require_exports(process: Process, policy: Policy) -> Iterator[Problem]:
             )
 
 
+@rule()
 def allow_exports(process: Process, policy: Policy) -> Iterator[Problem]:
     binary, fits = process.binary, _matcher(policy.allow_exports or ())
     if extra := [it for it in binary.exports if not fits(it) and it.name not in LINKERS_OWN]:
@@ -56,6 +56,3 @@ def _matcher(globs: Sequence[str]) -> Callable[[Symbol], bool]:
     return lambda symbol: any(
         pattern.match(str(symbol) if versioned else symbol.name) for pattern, versioned in patterns
     )
-
-
-RULES = (Rule("require-exports", require_exports), Rule("allow-exports", allow_exports))

@@ -3,8 +3,6 @@
 Which of a binary's fatbins lack an architecture, or cannot load on a machine.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -14,7 +12,7 @@ from linkmatrix.linkcheck.binary.fatbin import Fatbin, Image
 from linkmatrix.linkcheck.binary.model import Binary
 from linkmatrix.linkcheck.loader.process import Process
 from linkmatrix.linkcheck.policy import Policy, Target
-from linkmatrix.linkcheck.rules.base import Problem
+from linkmatrix.linkcheck.rules.base import Problem, rule
 
 CudaVersion = tuple[int, int]
 
@@ -130,6 +128,7 @@ def uses_cuda(process: Process) -> bool:
     return needs_driver or any(part.device.code or part.device.cudart != "none" for part in parts)
 
 
+@rule(has_device_code, "device code")
 def cuarch(process: Process, policy: Policy) -> Iterator[Problem]:
     binary = process.binary
     for wanted in map(parse_architecture, dict.fromkeys(policy.cuarch)):
@@ -140,6 +139,7 @@ def cuarch(process: Process, policy: Policy) -> Iterator[Problem]:
             )
 
 
+@rule(uses_cuda, "device code or CUDA runtime")
 def runs_on(process: Process, policy: Policy) -> Iterator[Problem]:
     binary = process.binary
     if binary.kind == "program" and not binary.interpreter and binary.device.cudart == "static":

@@ -1,16 +1,15 @@
 """Rules on which libraries are needed, and where they come from."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from linkmatrix.linkcheck.library_names import is_match
 from linkmatrix.linkcheck.loader.process import Need, Process
 from linkmatrix.linkcheck.loader.sysroot import is_within
 from linkmatrix.linkcheck.policy import Policy
-from linkmatrix.linkcheck.rules.base import LINKED, Problem, Rule, is_linked, listing
+from linkmatrix.linkcheck.rules.base import LINKED, Problem, is_linked, listing, rule
 
 
+@rule(is_linked)
 def unresolved_library(process: Process, _: Policy) -> Iterator[Problem]:
     for need in process.all_needs:
         if need.by_java:
@@ -30,6 +29,7 @@ def unresolved_library(process: Process, _: Policy) -> Iterator[Problem]:
             )
 
 
+@rule(is_linked, LINKED)
 def forbid_needed(process: Process, policy: Policy) -> Iterator[Problem]:
     for need in process.needs:
         if glob := next((it for it in policy.forbid_needed if is_named(need, it)), None):
@@ -40,6 +40,7 @@ def forbid_needed(process: Process, policy: Policy) -> Iterator[Problem]:
             )
 
 
+@rule(is_linked, LINKED)
 def require_needed(process: Process, policy: Policy) -> Iterator[Problem]:
     binary = process.binary
     for glob in policy.require_needed:
@@ -51,6 +52,7 @@ def require_needed(process: Process, policy: Policy) -> Iterator[Problem]:
             )
 
 
+@rule(is_linked, LINKED)
 def resolves_from(process: Process, policy: Policy) -> Iterator[Problem]:
     for glob, folder in process.places.items():
         for need in process.needs:
@@ -64,6 +66,7 @@ def resolves_from(process: Process, policy: Policy) -> Iterator[Problem]:
                 )
 
 
+@rule()
 def loaded_by(process: Process, _: Policy) -> Iterator[Problem]:
     binary, host = process.binary, process.host
     if host is None or process.subject in host.closure:
@@ -78,6 +81,7 @@ def loaded_by(process: Process, _: Policy) -> Iterator[Problem]:
         yield Problem(f"{opener}, which forbids dlopen. Link it without -z nodlopen.")
 
 
+@rule(is_linked, LINKED)
 def fully_static(process: Process, _: Policy) -> Iterator[Problem]:
     binary = process.binary
     if wanted := [*binary.needed, *filter(None, [binary.interpreter])]:
@@ -90,13 +94,3 @@ def is_named(need: Need, glob: str) -> bool:
     """By the needed name, or by the soname of the file that answers to it."""
     soname = need.found.binary.soname if need.found else None
     return is_match(glob, need.name) or bool(soname and is_match(glob, soname))
-
-
-RULES = (
-    Rule("unresolved-library", unresolved_library, is_linked),
-    Rule("forbid-needed", forbid_needed, is_linked, LINKED),
-    Rule("require-needed", require_needed, is_linked, LINKED),
-    Rule("resolves-from", resolves_from, is_linked, LINKED),
-    Rule("loaded-by", loaded_by),
-    Rule("fully-static", fully_static, is_linked, LINKED),
-)

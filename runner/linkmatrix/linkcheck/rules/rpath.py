@@ -1,13 +1,11 @@
 """Rules on run paths, and on what loading a file does to the process."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from linkmatrix.linkcheck.loader.process import Process, RunPathEntry
 from linkmatrix.linkcheck.loader.search import TOKEN
 from linkmatrix.linkcheck.policy import Policy
-from linkmatrix.linkcheck.rules.base import Problem, Rule, is_linked
+from linkmatrix.linkcheck.rules.base import Problem, is_linked, rule
 
 STUB_ADVICE = (
     "Every CUDA call then fails with error 34. Give the stubs to the linker alone (-L, "
@@ -15,6 +13,7 @@ STUB_ADVICE = (
 )
 
 
+@rule(is_linked)
 def stub_in_rpath(process: Process, _: Policy) -> Iterator[Problem]:
     folders = [*process.folders, *(process.host.folders if process.host else ())]
     stubs = [folder for folder in folders if folder.stubs]
@@ -33,6 +32,7 @@ def stub_in_rpath(process: Process, _: Policy) -> Iterator[Problem]:
             )
 
 
+@rule(is_linked)
 def bad_rpath(process: Process, _: Policy) -> Iterator[Problem]:
     shipped = process.shipped
     for folder in process.folders:
@@ -66,6 +66,7 @@ def _naming(folder: RunPathEntry) -> str:
     return f'The {folder.source} entry "{folder.entry}"{owner}'
 
 
+@rule()
 def exec_stack(process: Process, _: Policy) -> Iterator[Problem]:
     others = [it for it in process.closure[1:] if not it.checked]
     binary = process.binary
@@ -76,10 +77,3 @@ def exec_stack(process: Process, _: Policy) -> Iterator[Problem]:
             "refuse. Give each assembly file a .note.GNU-stack section, or link with "
             "-Wl,-z,noexecstack."
         )
-
-
-RULES = (
-    Rule("stub-in-rpath", stub_in_rpath, is_linked),
-    Rule("bad-rpath", bad_rpath, is_linked),
-    Rule("exec-stack", exec_stack),
-)

@@ -1,7 +1,5 @@
 """Rules on the symbols and symbol versions that a process needs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
@@ -9,7 +7,7 @@ from linkmatrix.linkcheck.binary.dynamic import Symbol
 from linkmatrix.linkcheck.binary.model import Binary
 from linkmatrix.linkcheck.loader.process import Loaded, Need, Process
 from linkmatrix.linkcheck.policy import Policy
-from linkmatrix.linkcheck.rules.base import Problem, Rule, in_order, is_linked, listing
+from linkmatrix.linkcheck.rules.base import Problem, in_order, is_linked, listing, rule
 from linkmatrix.linkcheck.rules.device import DEVICE_LINK_SYMBOL
 
 NVIDIA_SYMBOLS = {
@@ -34,6 +32,7 @@ NVIDIA_SYMBOLS = {
 PYTHON_SYMBOLS = ("Py", "_Py")
 
 
+@rule(is_linked)
 def undefined_symbol(process: Process, policy: Policy) -> Iterator[Problem]:
     missing = [need for need in process.all_needs if not need.found and not need.provided]
     provided = [need for need in process.all_needs if need.provided]
@@ -123,6 +122,3 @@ def _missing_versions(loaded: Loaded, needs: Sequence[Need]) -> Iterator[Problem
                 # one that needs none either, and so has no table of versions.
                 "warning" if library.version_needs and not library.versions else "error",
             )
-
-
-RULES = (Rule("undefined-symbol", undefined_symbol, is_linked),)

@@ -1,14 +1,12 @@
 """The rule on the newest symbol versions that a binary may need."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 
 from linkmatrix.linkcheck.binary.dynamic import VersionNeed
 from linkmatrix.linkcheck.loader.process import Process
 from linkmatrix.linkcheck.policy import Policy
-from linkmatrix.linkcheck.rules.base import LINKED, Problem, Rule, is_linked, listing
+from linkmatrix.linkcheck.rules.base import LINKED, Problem, is_linked, listing, rule
 
 # Versions of glibc that mark a feature, with the release that brought each.
 FEATURE_VERSIONS = {
@@ -35,6 +33,7 @@ def needed_families(processes: Iterable[Process]) -> dict[str, set[str]]:
     return families
 
 
+@rule(is_linked, LINKED)
 def max_versions(process: Process, policy: Policy) -> Iterator[Problem]:
     limits = {family.upper(): limit for family, limit in policy.max_versions.items()}
     for loaded in process.shipped:
@@ -55,6 +54,3 @@ def max_versions(process: Process, policy: Policy) -> Iterator[Problem]:
 
 def _order(version: str) -> list[int]:
     return [int(number) for number in re.sub(r"(\.0+)+$", "", version).split(".")]
-
-
-RULES = (Rule("max-versions", max_versions, is_linked, LINKED),)
