@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
+from linkmatrix.linkcheck.binary.symbol_versions import parse_version, rank
 from linkmatrix.results.model import JobResult, Library
 
 _VERSION_IN_NAME = re.compile(r"(?:-\d[\d.]*)?\.so(?:\.\d\w*)*")
-_NUMBERED_VERSION = re.compile(r"(.*?)(\d+(?:\.\d+)*)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,8 +101,9 @@ def _change(
         higher_versions=_higher(old.needed_versions, new.needed_versions),
         lost_architectures=tuple(each for each in old.device_code if each not in new.device_code),
     )
-    broken = not private if change.gone else bool(change.removed) and not change.soname_changed
-    return replace(change, regression=broken)
+    if change.gone:
+        return replace(change, regression=not private)
+    return replace(change, regression=bool(change.removed) and not change.soname_changed)
 
 
 def _any_match(globs: Iterable[str], *names: str) -> bool:
@@ -123,18 +124,15 @@ def _unmet(wanted: Iterable[str], exports: Sequence[str]) -> tuple[str, ...]:
 
 def _higher(base: Iterable[str], head: Iterable[str]) -> tuple[str, ...]:
     old, new = _newest(base), _newest(head)
-    return tuple(
-        version
-        for family, (number, version) in sorted(new.items())
-        if family not in old or number > old[family][0]
-    )
+    raised = [key for key in new if key not in old or _rank(new[key]) > _rank(old[key])]
+    return tuple(new[key] for key in sorted(raised))
 
 
-def _newest(versions: Iterable[str]) -> dict[str, tuple[tuple[int, ...], str]]:
-    newest: dict[str, tuple[tuple[int, ...], str]] = {}
-    for version in versions:
-        match = _NUMBERED_VERSION.fullmatch(version)
-        family = match[1] if match else version
-        ranked = (tuple(map(int, match[2].split("."))) if match else (), version)
-        newest[family] = max(newest.get(family, ranked), ranked)
-    return newest
+def _newest(versions: Iterable[str]) -> dict[str, str]:
+    """The newest version with each prefix."""
+    oldest_first = sorted(versions, key=lambda version: (_rank(version), version))
+    return {parse_version(version).prefix: version for version in oldest_first}
+
+
+def _rank(version: str) -> list[int]:
+    return rank(parse_version(version).number)

@@ -12,7 +12,7 @@ from linkmatrix.linkcheck.loader.process import Process
 from linkmatrix.linkcheck.policy import ALWAYS_ON, Policy
 from linkmatrix.linkcheck.rules.base import Rule
 from linkmatrix.linkcheck.rules.libraries import is_named
-from linkmatrix.linkcheck.rules.versions import needed_families, numbered
+from linkmatrix.linkcheck.rules.versions import needed_families, shipped_needs, version_of
 from linkmatrix.linkcheck.scope import Survey
 from linkmatrix.results.model import Finding
 
@@ -60,9 +60,8 @@ def _refuse_limit_out_of_scale(family: str, limit: str, processes: Sequence[Proc
     digits = 1 if family in ONE_DIGIT_FAMILIES else 2
     if len(limit.partition(".")[0]) <= digits:
         return
-    binaries = {loaded.binary for process in processes for loaded in process.shipped}
-    versions = {numbered(need) for binary in binaries for need in binary.version_needs}
-    numbers = sorted(version[1] for version in versions if version and version[0] == family)
+    versions = map(version_of, shipped_needs(processes))
+    numbers = sorted(version.number for version in versions if version.family == family)
     if numbers and all(0 < number.find(".") <= digits for number in numbers):
         raise InputError(
             f"max_versions: {limit} would allow every version of {family}; "
