@@ -11,7 +11,6 @@ from types import SimpleNamespace
 import pytest
 
 from linkmatrix.linkcheck.binary import cache, dynamic
-from linkmatrix.linkcheck.binary import cache as parsed
 from linkmatrix.linkcheck.binary.read import read_binary
 from linkmatrix.linkcheck.check import check
 from linkmatrix.linkcheck.loader.sysroot import directory_root
@@ -41,7 +40,7 @@ def test_checks_in_many_threads_parse_each_file_once(shop, monkeypatch):
     inodes, real = [], dynamic.Dynamic
 
     def counted(elf):
-        inodes.append(os.fstat(elf.window.descriptor).st_ino)
+        inodes.append(os.fstat(elf.reader.descriptor).st_ino)
         return real(elf)
 
     def job(_):
@@ -49,13 +48,13 @@ def test_checks_in_many_threads_parse_each_file_once(shop, monkeypatch):
         return check([str(folder)], Policy(), root, scratch=folder, policy_folder=folder).passed
 
     monkeypatch.setattr(dynamic, "Dynamic", counted)
-    monkeypatch.setattr(parsed, "_memory", cache._Memory())
+    monkeypatch.setattr(cache, "_cache", cache._Cache())
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(job, range(8)))
     assert len(inodes) == len(set(inodes)) == 4  # with libc and the loader
 
 
-def test_what_is_remembered_stays_within_its_room(shop, monkeypatch):
+def test_the_cache_stays_within_its_capacity(shop, monkeypatch):
     def read(name):
         return weakref.ref(read_binary(name, name, lambda _: None).symbols)
 
@@ -66,8 +65,8 @@ def test_what_is_remembered_stays_within_its_room(shop, monkeypatch):
     large, huge = library(300), library(1100)
     files = [shop.write(f"lib{n}.so", it).name for n, it in enumerate([large] * 5 + [huge])]
     settle(*files)
-    monkeypatch.setattr(parsed, "ROOM", 1 << 20)
-    monkeypatch.setattr(parsed, "_memory", cache._Memory())
+    monkeypatch.setattr(cache, "CAPACITY", 1 << 20)
+    monkeypatch.setattr(cache, "_cache", cache._Cache())
     tables = [read(name) for name in files]
     gc.collect()
     assert [bool(table()) for table in tables] == [False, False, True, True, True, False]
@@ -91,8 +90,8 @@ def test_a_rewrite_within_one_tick_of_the_clock_is_seen(shop, twins, monkeypatch
         place = {name: getattr(real, name) for name in ("st_dev", "st_ino", "st_size")}
         return SimpleNamespace(**place, st_mtime_ns=changed, st_ctime_ns=changed)
 
-    monkeypatch.setattr(parsed, "os", SimpleNamespace(fstat=fstat))
-    monkeypatch.setattr(parsed, "time", SimpleNamespace(time_ns=lambda: changed + age))
+    monkeypatch.setattr(cache, "os", SimpleNamespace(fstat=fstat))
+    monkeypatch.setattr(cache, "time", SimpleNamespace(time_ns=lambda: changed + age))
     for content, errors in zip(twins, ([], ["exec-stack"]), strict=True):
         shop.write("liba.so", content)
         assert shop.check("liba.so").errors == errors

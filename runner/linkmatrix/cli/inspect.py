@@ -59,9 +59,12 @@ def _facts(process: Process) -> Iterator[str]:
     facts = describe(process)
     yield f"{facts['file']}: {facts['machine']} {facts['kind']}"
     for key, title in SHOWN.items():
-        if (value := facts[key]) and value != "none":
-            joint = ":" if key in ("rpath", "runpath") else ", "
-            yield f"  {title}: {value if isinstance(value, str) else joint.join(value)}"
+        value = facts[key]
+        if not value or value == "none":
+            continue
+        if isinstance(value, list):
+            value = (":" if key in ("rpath", "runpath") else ", ").join(value)
+        yield f"  {title}: {value}"
 
 
 def _tree(process: Process) -> Iterator[str]:

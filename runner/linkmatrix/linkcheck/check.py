@@ -11,7 +11,7 @@ from linkmatrix.linkcheck.policy import Policy
 from linkmatrix.linkcheck.rules import RULES
 from linkmatrix.linkcheck.rules.base import Rule
 from linkmatrix.linkcheck.scope import Scope, Survey
-from linkmatrix.linkcheck.unmatched import idle_entries, idle_rule, refuse_ambiguous_entries
+from linkmatrix.linkcheck.unmatched import refuse_ambiguous_entries, unused_entries, unused_key
 from linkmatrix.linkcheck.user_checks import run_user_tests
 from linkmatrix.results.model import RULE_CLASSNAME, Case, Finding
 
@@ -30,7 +30,7 @@ class Checked:
 def check(
     paths: Sequence[str],
     policy: Policy,
-    root: Sysroot,
+    sysroot: Sysroot,
     *,
     scratch: Path,
     builds: Mapping[str, str] = {},
@@ -38,7 +38,7 @@ def check(
     values: Mapping[str, str] = {},
     policy_folder: Path,
 ) -> Checked:
-    scope = Scope(paths, root, builds=builds, build_folders=build_folders)
+    scope = Scope(paths, sysroot, builds=builds, build_folders=build_folders)
     return check_scope(scope, policy, scratch, values, policy_folder)
 
 
@@ -47,11 +47,11 @@ def check_scope(
 ) -> Checked:
     survey = Survey(scope, policy, scratch)
     refuse_ambiguous_entries(policy, survey.processes)
-    found = [*survey.findings, *idle_entries(policy, survey)]
+    found = [*survey.findings, *unused_entries(policy, survey)]
     applied = ["no-match", "unreadable"]
     for rule in RULES:
         if policy.asks_for(rule.id):
-            found += [*idle_rule(rule, survey), *_apply(rule, survey, policy)]
+            found += [*unused_key(rule, survey), *_apply(rule, survey, policy)]
             if any(map(rule.concerns, survey.processes)):
                 applied.append(rule.id)
     findings = tuple(_excuse(list(dict.fromkeys(found)), policy, survey.selection.aliases))
@@ -73,10 +73,11 @@ def check_scope(
 def _apply(rule: Rule, survey: Survey, policy: Policy) -> Iterable[Finding]:
     """A fault that only newer processors meet names the first level that showed it."""
     found: dict[Finding, Finding] = {}
-    for level, process in [*(("", it) for it in survey.processes), *survey.variants]:
-        for message, severity, symbols in (
-            rule.find(process, policy) if rule.concerns(process) else ()
-        ):
+    oldest = [("", process) for process in survey.processes]
+    for level, process in [*oldest, *survey.variants]:
+        if not rule.concerns(process):
+            continue
+        for message, severity, symbols in rule.find(process, policy):
             finding = Finding(rule.id, severity, process.binary.file, message, symbols=symbols)
             where = f"With the libraries of glibc-hwcaps/{level}: " if level else ""
             found.setdefault(finding, replace(finding, message=where + message))

@@ -38,11 +38,11 @@ def select(
     inventory: Inventory, paths: Sequence[str], files: Sequence[str], outputs: Iterable[str]
 ) -> Selection:
     """In a matrix, a binary outside the builds' `outputs` is checked, but makes no match."""
-    folders = [found.real for found in map(inventory.root.locate, outputs) if found]
+    folders = [found.real for found in map(inventory.sysroot.locate, outputs) if found]
     selection = Selection()
     unmatched = dict.fromkeys(files)
     for path in paths:
-        shown, top = inventory.name(path), inventory.root.locate(path)
+        shown, top = inventory.name(path), inventory.sysroot.locate(path)
         if top is None:
             selection.findings.append(_no_match(shown, f"{shown} does not exist."))
             continue
@@ -70,10 +70,11 @@ def select(
             else:
                 name = item.content.file
                 selection.subjects.setdefault(item.content, Subject(item.path, base))
-                is_member = "!/" in item.path
-                group = shown if not files else inventory.name(outer) if is_member else name
-                if is_built or files:
+                if files:
+                    group = inventory.name(outer) if "!/" in item.path else name
                     selection.groups[group].append(item.content)
+                elif is_built:
+                    selection.groups[shown].append(item.content)
             selection.aliases[name].add(relative)
         if empty and not files:
             hint = " Unpack it first: a tar file is not opened." if TAR.search(path) else ""
@@ -92,16 +93,16 @@ def select(
 
 
 def _listed(inventory: Inventory, path: str, top: Located) -> dict[str, str]:
-    """The files at or below the path: each one's name for the globs, and its path in the root."""
+    """The files at or below the path: each one's name for the globs, and its whole path."""
     if not top.is_folder:
         return {posixpath.basename(path): path}
     folder = top.real.rstrip("/")
     # Links last: a library's $ORIGIN is the folder of the name by which it was opened.
-    return {name: f"{folder}/{name}" for _, name in sorted(inventory.root.walk(top))}
+    return {name: f"{folder}/{name}" for _, name in sorted(inventory.sysroot.walk(top))}
 
 
 def _lies_in(inventory: Inventory, path: str, folders: Sequence[str]) -> bool:
-    found = inventory.root.locate(path)
+    found = inventory.sysroot.locate(path)
     return not found or any(is_within(found.real, folder) for folder in folders)
 
 
@@ -111,7 +112,7 @@ def _dangling(
     """Another package may bring what a link leads to, so it is an error only if `files` asks."""
     for name in filter(filetype.promises_binary, listed):
         wanted = any(globs.matches(glob, name) for glob in files)
-        if (wanted or not files) and inventory.root.locate(listed[name]) is None:
+        if (wanted or not files) and inventory.sysroot.locate(listed[name]) is None:
             shown = inventory.name(listed[name])
             aliases[shown].add(name)
             message = (
@@ -128,15 +129,16 @@ def _items(
     for name, outer in listed.items():
         if name.endswith("/"):
             yield outer, name, Item(outer, "the folder cannot be listed")
-        elif (
-            not files
-            or not is_folder
-            or any(globs.matches(glob, name) or _may_hold(glob, name) for glob in files)
-        ):
-            for item in inventory.items(outer, named=not is_folder):
-                file = inventory.root.file(outer)
-                inside = file and item.path.startswith(f"{file.real}!/")
-                yield outer, name + item.path[len(file.real) :] if file and inside else name, item
+            continue
+        is_wanted = any(globs.matches(glob, name) or _may_hold(glob, name) for glob in files)
+        if files and is_folder and not is_wanted:
+            continue
+        file = inventory.sysroot.file(outer)
+        for item in inventory.items(outer, named=not is_folder):
+            if file and item.path.startswith(f"{file.real}!/"):
+                yield outer, name + item.path.removeprefix(file.real), item
+            else:
+                yield outer, name, item
 
 
 def _may_hold(glob: str, name: str) -> bool:

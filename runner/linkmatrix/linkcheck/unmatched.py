@@ -1,7 +1,4 @@
-"""Keys of a policy that applied to nothing. Silence would read as a pass.
-
-Entries of a policy that match nothing as typed, and come close to what the binaries need.
-"""
+"""Keys and entries of a policy that apply to nothing. Silence would read as a pass."""
 
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
@@ -69,7 +66,7 @@ def _refuse_limit_out_of_scale(family: str, limit: str, processes: Sequence[Proc
         )
 
 
-def idle_rule(rule: Rule, survey: Survey) -> Iterator[Finding]:
+def unused_key(rule: Rule, survey: Survey) -> Iterator[Finding]:
     if rule.id in ALWAYS_ON:
         return
     concerned = {process.binary for process in survey.processes if rule.concerns(process)}
@@ -83,7 +80,7 @@ def idle_rule(rule: Rule, survey: Survey) -> Iterator[Finding]:
             yield Finding(rule.id, "error", name, message)
 
 
-def idle_entries(policy: Policy, survey: Survey) -> Iterator[Finding]:
+def unused_entries(policy: Policy, survey: Survey) -> Iterator[Finding]:
     processes = survey.processes
     if not processes:
         return

@@ -1,31 +1,14 @@
-"""What one ELF file holds of CUDA and SYCL.
-
-Tells the CUDA toolkit's stand-in for the driver from a real one, wherever it was copied.
-
-The device symbols that a binary's SYCL images export and import, as DPC++ records them.
-
-How a binary gets the CUDA runtime, and which kernels it shows to other libraries.
-"""
+"""What one ELF file holds of CUDA and SYCL: its runtime, its kernels and its device symbols."""
 
 import re
 from collections.abc import Collection, Iterator
 from typing import Literal, NamedTuple
 
-from linkmatrix.linkcheck.binary.dynamic import SymbolTable
+from linkmatrix.linkcheck.binary import relocated
+from linkmatrix.linkcheck.binary.dynamic import STRSZ, STRTAB, SymbolTable
 from linkmatrix.linkcheck.binary.elf import ET_REL, Elf
 from linkmatrix.linkcheck.binary.fatbin import Fatbin, read_fatbins
 from linkmatrix.linkcheck.binary.reader import CHUNK, Unreadable, text
-from linkmatrix.linkcheck.binary.relocated import (
-    DT_STRSZ,
-    DT_STRTAB,
-    MAX_MATCHES,
-    addresses_of,
-    constants,
-    dynamic_table,
-    pointers_to,
-    read_pointers,
-    string_at_address,
-)
 
 Cudart = Literal["static", "shared", "none"]
 
@@ -42,83 +25,12 @@ FIRST_CALLS = {
     11: b"cudaCtxResetPersistingL2Cache\0",
 }
 LONGEST_KERNEL_NAME = 1 << 14
-
-
-def read_cudart(
-    elf: Elf, imports: Collection[str], soname: str | None, needed: Collection[str]
-) -> tuple[Cudart, int | None]:
-    """The kind of runtime and its major version. A file that has both kinds is `static`."""
-    itself = SHARED_RUNTIME.fullmatch(soname or "")
-    shared = itself or next(filter(None, map(SHARED_RUNTIME.fullmatch, needed)), None)
-    # The runtime opens the driver itself, so what cannot do that needs no search.
-    may_open = not itself and ("dlopen" in imports or not imports)
-    if may_open and all(_holds(elf, string) for string in RUNTIME_STRINGS):
-        return "static", next((v for v, call in FIRST_CALLS.items() if _holds(elf, call)), None)
-    if shared:
-        return "shared", int(shared[1]) if shared[1] else None
-    return "none", None
-
-
-def read_exported_kernels(elf: Elf, functions: Collection[str]) -> tuple[str, ...]:
-    """The exported functions whose names the file keeps, in order to register them as kernels."""
-    mangled = {name for name in functions if name.startswith("_Z")}
-    kernels = mangled.intersection(_mangled_strings(elf)) if mangled else set()
-    # An `extern "C"` name may be kept for any reason, but a kernel of such a name has a stub.
-    stubs = (re.match(r"_Z\d+__device_stub__Z(\d{1,5})(\w+)", name) for name in mangled)
-    stubbed = {stub[2][: int(stub[1])] for stub in stubs if stub}
-    return tuple(sorted(kernels | stubbed.intersection(functions)))
-
-
-def _holds(elf: Elf, string: bytes) -> bool:
-    parts = constants(elf)
-    return any(next(elf.contents(part).find_all(string), None) is not None for part in parts)
-
-
-def _mangled_strings(elf: Elf) -> Iterator[str]:
-    """The C++ names among the file's constants, less those of the symbol table itself."""
-    symbol_names = dynamic_table(elf, DT_STRTAB, DT_STRSZ)
-    for part in constants(elf):
-        window = elf.contents(part)
-        for offset in range(0, window.size, CHUNK):
-            data = window.read(offset, min(CHUNK + LONGEST_KERNEL_NAME, window.size - offset))
-            for match in re.finditer(rb"_Z\w+", data):
-                is_string = data[match.end() : match.end() + 1] == b"\0"
-                if is_string and part.address + offset + match.start() not in symbol_names:
-                    yield text(match[0])
-
+KERNEL_STUB = re.compile(r"_Z\d+__device_stub__Z(?P<length>\d{1,5})(?P<name>\w+)")
 
 EXPORTED, IMPORTED = b"SYCL/exported symbols\0", b"SYCL/imported symbols\0"
 PROPERTY_SIZE = 32
 PROPERTY_TYPES = (1, 2)  # a number, and an array of bytes
 MAX_TEXT = 32 << 20
-
-
-def read_property_names(elf: Elf, set_name: bytes) -> tuple[str, ...]:
-    """A property set is three pointers: its name, and the two ends of an array of properties."""
-    copies = addresses_of(elf, elf.loadable, set_name)
-    sets = pointers_to(elf, set(copies)) if copies else set()
-    ends = read_pointers(elf, [address + step for address in sets for step in (8, 16)])
-    properties: set[int] = set()
-    for address in sets:
-        begin, end = ends[address + 8], ends[address + 16]
-        count, rest = divmod(end - begin, PROPERTY_SIZE)
-        if rest or not 0 <= count <= MAX_MATCHES - len(properties):
-            raise Unreadable(f"the SYCL property set at address {address:#x} is corrupt")
-        properties.update(range(begin, end, PROPERTY_SIZE))
-    if any(elf.at_address(at).unpack("<I", 16)[0] not in PROPERTY_TYPES for at in properties):
-        raise Unreadable("a SYCL property set holds what is no property")
-    names, budget = set(), MAX_TEXT
-    # A property begins with a pointer to its name, which here is the symbol.
-    for address in set(read_pointers(elf, properties).values()):
-        name = string_at_address(elf, address)
-        if not name or not name.isprintable():
-            raise Unreadable(f"the SYCL symbol at address {address:#x} is corrupt")
-        names.add(name)
-        budget -= len(name)
-        if budget < 0:
-            raise Unreadable(f"its SYCL symbols are past the limit of {MAX_TEXT >> 20} MiB")
-    return tuple(sorted(names))
-
 
 DRIVER = "libcuda.so.1"
 RETURN_34 = {  # the instruction that sets the result to CUDA_ERROR_STUB_LIBRARY
@@ -126,15 +38,6 @@ RETURN_34 = {  # the instruction that sets the result to CUDA_ERROR_STUB_LIBRARY
     "aarch64": bytes.fromhex("40048052"),
     "ppc64le": bytes.fromhex("22006038"),
 }
-
-
-def is_stub(elf: Elf, symbols: SymbolTable | None) -> bool:
-    """Each function of the stub only returns 34. A real driver is tens of megabytes long."""
-    instruction = RETURN_34.get(elf.machine)
-    if not instruction or elf.window.size > 1 << 20:
-        return False
-    exports = symbols.exports if symbols else ()
-    return 2 * elf.window.head(1 << 20).count(instruction) >= max(len(exports), 1)
 
 
 class DeviceFacts(NamedTuple):
@@ -168,7 +71,7 @@ def read_device_facts(
         # The final link chooses an object's runtime, and makes its SYCL images.
         return DeviceFacts(read_fatbins(elf, uses_runtime=False))
     imported = {symbol.name for symbol in symbols.imports} if symbols else set()
-    cudart, major = read_cudart(elf, imported, soname, needed)
+    cudart, major = _cudart(elf, imported, soname, needed)
     fatbins = read_fatbins(elf, cudart != "none" or "__cudaRegisterFatBinary" in imported)
     exports = symbols.exports if symbols and fatbins else ()
     functions = [symbol.name for symbol in exports if symbol.type == "function"]
@@ -177,7 +80,87 @@ def read_device_facts(
         fatbins,
         cudart,
         major,
-        exported_kernels=read_exported_kernels(elf, functions),
-        sycl_exports=read_property_names(elf, EXPORTED) if is_sycl else (),
-        sycl_imports=read_property_names(elf, IMPORTED) if is_sycl else (),
+        exported_kernels=_exported_kernels(elf, functions),
+        sycl_exports=_sycl_symbols(elf, EXPORTED) if is_sycl else (),
+        sycl_imports=_sycl_symbols(elf, IMPORTED) if is_sycl else (),
     )
+
+
+def _cudart(
+    elf: Elf, imports: Collection[str], soname: str | None, needed: Collection[str]
+) -> tuple[Cudart, int | None]:
+    """The kind of runtime and its major version. A file that has both kinds is `static`."""
+    itself = SHARED_RUNTIME.fullmatch(soname or "")
+    shared = itself or next(filter(None, map(SHARED_RUNTIME.fullmatch, needed)), None)
+    # The runtime opens the driver itself, so what cannot do that needs no search.
+    may_open = not itself and ("dlopen" in imports or not imports)
+    if may_open and all(_holds(elf, string) for string in RUNTIME_STRINGS):
+        return "static", next((v for v, call in FIRST_CALLS.items() if _holds(elf, call)), None)
+    if shared:
+        return "shared", int(shared[1]) if shared[1] else None
+    return "none", None
+
+
+def _holds(elf: Elf, string: bytes) -> bool:
+    parts = relocated.constants(elf)
+    return any(next(elf.contents(part).find_all(string), None) is not None for part in parts)
+
+
+def _exported_kernels(elf: Elf, functions: Collection[str]) -> tuple[str, ...]:
+    """The exported functions whose names the file keeps, in order to register them as kernels."""
+    mangled = {name for name in functions if name.startswith("_Z")}
+    kernels = mangled.intersection(_mangled_strings(elf)) if mangled else set()
+    # An `extern "C"` name may be kept for any reason, but a kernel of such a name has a stub.
+    stubbed = set()
+    for stub in filter(None, map(KERNEL_STUB.match, mangled)):
+        stubbed.add(stub["name"][: int(stub["length"])])
+    return tuple(sorted(kernels | stubbed.intersection(functions)))
+
+
+def _mangled_strings(elf: Elf) -> Iterator[str]:
+    """The C++ names among the file's constants, less those of the symbol table itself."""
+    symbol_names = relocated.dynamic_table(elf, STRTAB, STRSZ)
+    for part in relocated.constants(elf):
+        reader = elf.contents(part)
+        for offset in range(0, reader.size, CHUNK):
+            data = reader.read(offset, min(CHUNK + LONGEST_KERNEL_NAME, reader.size - offset))
+            for match in re.finditer(rb"_Z\w+", data):
+                is_string = data[match.end() : match.end() + 1] == b"\0"
+                if is_string and part.address + offset + match.start() not in symbol_names:
+                    yield text(match[0])
+
+
+def _sycl_symbols(elf: Elf, set_name: bytes) -> tuple[str, ...]:
+    """A property set is three pointers: its name, and the two ends of an array of properties."""
+    copies = relocated.addresses_of(elf, elf.loadable, set_name)
+    sets = relocated.pointers_to(elf, set(copies)) if copies else set()
+    ends = relocated.read_pointers(elf, [address + step for address in sets for step in (8, 16)])
+    properties: set[int] = set()
+    for address in sets:
+        begin, end = ends[address + 8], ends[address + 16]
+        count, rest = divmod(end - begin, PROPERTY_SIZE)
+        if rest or not 0 <= count <= relocated.MAX_MATCHES - len(properties):
+            raise Unreadable(f"the SYCL property set at address {address:#x} is corrupt")
+        properties.update(range(begin, end, PROPERTY_SIZE))
+    if any(elf.at_address(at).unpack("<I", 16)[0] not in PROPERTY_TYPES for at in properties):
+        raise Unreadable("a SYCL property set holds what is no property")
+    names, budget = set(), MAX_TEXT
+    # A property begins with a pointer to its name, which here is the symbol.
+    for address in set(relocated.read_pointers(elf, properties).values()):
+        name = relocated.string_at_address(elf, address)
+        if not name or not name.isprintable():
+            raise Unreadable(f"the SYCL symbol at address {address:#x} is corrupt")
+        names.add(name)
+        budget -= len(name)
+        if budget < 0:
+            raise Unreadable(f"its SYCL symbols are past the limit of {MAX_TEXT >> 20} MiB")
+    return tuple(sorted(names))
+
+
+def is_stub(elf: Elf, symbols: SymbolTable | None) -> bool:
+    """Each function of the toolkit's stub only returns 34. A real driver is tens of megabytes."""
+    instruction = RETURN_34.get(elf.machine)
+    if not instruction or elf.reader.size > 1 << 20:
+        return False
+    exports = symbols.exports if symbols else ()
+    return 2 * elf.reader.head(1 << 20).count(instruction) >= max(len(exports), 1)

@@ -1,19 +1,33 @@
-"""The dynamic section and its tables, read as the loader reads them: with no section header.
-
-A symbol table. It is checked when it is read, and decoded only as far as a rule asks.
-"""
+"""The dynamic section and the symbol table, read as the loader does: with no section header."""
 
 import struct
 import sys
 from array import array
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence, Set
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import repeat
 from typing import NamedTuple
 
 from linkmatrix.linkcheck.binary.elf import PT_DYNAMIC, SHT_SYMTAB, Elf
 from linkmatrix.linkcheck.binary.reader import BoundedReader, Unreadable, string_at
+
+STB_LOCAL, STB_WEAK = 0, 2  # bindings: the high four bits of a symbol's `info`
+SHN_UNDEF, SHN_ABS = 0, 0xFFF1
+HIDDEN_VERSION = 0x8000
+VISIBLE = (0, 3)  # default and protected
+TYPES = {1: "object", 2: "function", 5: "object", 6: "tls", 10: "function"}
+
+Row = tuple[int, int, int, int, int]  # name's offset, info, visibility, section, size
+Reference = tuple[str, str | None]  # a name, and the version that is asked for
+
+NEEDED, PLTRELSZ, HASH, STRTAB, SYMTAB, RELA, RELASZ, STRSZ = 1, 2, 4, 5, 6, 7, 8, 10
+SONAME, RPATH, REL, RELSZ, PLTREL, JMPREL, RUNPATH = 14, 15, 17, 18, 20, 23, 29
+GNU_HASH, VERSYM, RELACOUNT, FLAGS_1 = 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFF9, 0x6FFFFFFB
+VERDEF, VERNEED = 0x6FFFFFFC, 0x6FFFFFFE
+DF_1_NOOPEN, DF_1_NODEFLIB, DF_1_PIE = 0x40, 0x800, 0x8000000
+MAX_ENTRIES = 0x8000  # of the dynamic section, and of each version table
+COPY_RELOCATION = {"x86_64": 5, "i386": 5, "aarch64": 1024, "ppc64le": 19, "ppc64": 19, "arm": 20}
 
 
 class Symbol(NamedTuple):
@@ -23,7 +37,6 @@ class Symbol(NamedTuple):
     type: str = "other"  # function, object, tls or other
     size: int = 0
     default: bool = True  # false for name@VERSION, which only old binaries bind to
-    copied: bool = False  # an import of which the program keeps the one copy that all use
 
     def __str__(self) -> str:
         return f"{self.name}@{self.version}" if self.version else self.name
@@ -33,16 +46,6 @@ class VersionNeed(NamedTuple):
     library: str
     version: str
     weak: bool = False
-
-
-STB_WEAK = 2
-SHN_ABS = 0xFFF1
-HIDDEN_VERSION = 0x8000
-VISIBLE = (0, 3)  # default and protected
-TYPES = {1: "object", 2: "function", 5: "object", 6: "tls", 10: "function"}
-
-Row = tuple[int, int, int, int, int]  # name, binding and type, visibility, section, size
-Reference = tuple[str, str | None]  # a name, and the version that is asked for
 
 
 class Linkage(NamedTuple):
@@ -58,11 +61,13 @@ class Linkage(NamedTuple):
 class Offers(NamedTuple):
     """What the exports answer to, as glibc chooses."""
 
-    references: Set[Reference]
-    unversioned: Set[str]  # these answer whichever version is asked for
+    references: set[Reference]
+    unversioned: set[str]  # these answer whichever version is asked for
 
 
 class SymbolTable:
+    """It is checked when it is read, and decoded only as far as a rule asks."""
+
     def __init__(self, elf: Elf, table: BoundedReader, names: bytes, linkage: Linkage) -> None:
         self._order, self._is_wide = elf.order, elf.bits == 64
         self._table = table.read(0, table.size - table.size % symbol_size(elf))
@@ -76,19 +81,21 @@ class SymbolTable:
 
     @cached_property
     def exports(self) -> tuple[Symbol, ...]:
-        return tuple(self._symbol(*it) for it in self._exported())
+        return tuple(self._symbol(name, row, number) for name, row, number in self._exported())
 
     @cached_property
     def imports(self) -> tuple[Symbol, ...]:
         """Only what a relocation names is ever looked up."""
         used, copied = self._linkage.used, self._linkage.copied
-        return tuple(
-            self._symbol(name, row, number, copied=index in copied)
-            for index, (row, number) in enumerate(self._rows())
-            if (index in copied or (not row[3] and (used is None or index in used)))
-            and row[1] >> 4
-            and (name := string_at(self._names, row[0]))
-        )
+        imports = []
+        for index, (row, number) in enumerate(self._rows()):
+            name_at, info, _, section, _ = row
+            is_looked_up = section == SHN_UNDEF and (used is None or index in used)
+            if info >> 4 == STB_LOCAL or not (is_looked_up or index in copied):
+                continue
+            if name := string_at(self._names, name_at):
+                imports.append(self._symbol(name, row, number))
+        return tuple(imports)
 
     @cached_property
     def wanted(self) -> frozenset[Reference]:
@@ -98,27 +105,31 @@ class SymbolTable:
     def offers(self) -> Offers:
         """A reference with no version takes the default version, or the library's oldest."""
         versions, oldest = self._linkage.version_names, self._linkage.oldest_version
-        old = {number | HIDDEN_VERSION for number in versions if versions[number] == oldest}
-        version_of = {**versions, **{key | HIDDEN_VERSION: it for key, it in versions.items()}}.get
-        exported = self._exported()
-        references: set[Reference] = {
-            (name, None) for name, _, it in exported if it < HIDDEN_VERSION or it in old
-        }
-        references.update([(name, v) for name, _, it in exported if (v := version_of(it))])
-        plain = {name for name, _, it in exported if it < HIDDEN_VERSION and not version_of(it)}
-        return Offers(references, plain)
+        offers = Offers(set(), set())
+        for name, _, number in self._exported():
+            version = versions.get(number & ~HIDDEN_VERSION)
+            is_default = number < HIDDEN_VERSION
+            if is_default or (version is not None and version == oldest):
+                offers.references.add((name, None))
+            if version:
+                offers.references.add((name, version))
+            elif is_default:
+                offers.unversioned.add(name)
+        return offers
 
-    def _exported(self) -> list[tuple[str, Row, int]]:
+    def _exported(self) -> Iterator[tuple[str, Row, int]]:
         """The hottest loop of a check, so it calls no function of ours."""
         names, versions, copied = self._names, self._linkage.version_names, self._linkage.copied
-        return [
-            (name, row, number)
-            for index, (row, number) in enumerate(self._rows())
-            if row[3] and row[1] >> 4 and row[2] & 3 in VISIBLE and index not in copied
-            if (name := names[row[0] : names.find(0, row[0])].decode("utf-8", "backslashreplace"))
+        for index, (row, number) in enumerate(self._rows()):
+            name_at, info, visibility, section, _ = row
+            if section == SHN_UNDEF or index in copied:
+                continue
+            if info >> 4 == STB_LOCAL or visibility & 3 not in VISIBLE:
+                continue
+            name = names[name_at : names.find(0, name_at)].decode("utf-8", "backslashreplace")
             # The linker adds a symbol for each version's own name.
-            if row[3] != SHN_ABS or name != versions.get(number & ~HIDDEN_VERSION)
-        ]
+            if name and (section != SHN_ABS or name != versions.get(number & ~HIDDEN_VERSION)):
+                yield name, row, number
 
     def _rows(self) -> Iterator[tuple[Row, int]]:
         """Each with the number of its version."""
@@ -130,29 +141,15 @@ class SymbolTable:
             rows = ((name, info, other, part, size) for name, size, info, other, part in narrow)
         return zip(rows, self._linkage.version_numbers or repeat(1), strict=False)
 
-    def _symbol(self, name: str, row: Row, number: int, *, copied: bool = False) -> Symbol:
+    def _symbol(self, name: str, row: Row, number: int) -> Symbol:
+        _, info, _, _, size = row
         version = self._linkage.version_names.get(number & ~HIDDEN_VERSION)
-        weak, kind = row[1] >> 4 == STB_WEAK, TYPES.get(row[1] & 15, "other")
-        return Symbol(name, version, weak, kind, row[4], number < HIDDEN_VERSION, copied)
+        kind = TYPES.get(info & 15, "other")
+        return Symbol(name, version, info >> 4 == STB_WEAK, kind, size, number < HIDDEN_VERSION)
 
 
 def symbol_size(elf: Elf) -> int:
     return 24 if elf.bits == 64 else 16
-
-
-def read_object_symbols(elf: Elf) -> SymbolTable | None:
-    """A stripped object has none."""
-    section = elf.first_section(SHT_SYMTAB)
-    if section is None:
-        return None
-    # Device code is found by the names of sections, and this one shows whether they are sound.
-    if elf.name_of(section) != ".symtab":
-        raise Unreadable("the names of its sections are corrupt")
-    strings = elf.section_at(section.link)
-    if strings is None:
-        raise Unreadable("the symbol table has no string table")
-    names = elf.contents(strings)
-    return SymbolTable(elf, elf.contents(section), names.read(0, names.size), Linkage())
 
 
 def _check_names(names: bytes, offsets: Sequence[int], budget: int) -> None:
@@ -169,13 +166,19 @@ def _check_names(names: bytes, offsets: Sequence[int], budget: int) -> None:
             raise Unreadable("the names of the symbol table are corrupt")
 
 
-NEEDED, PLTRELSZ, HASH, STRTAB, SYMTAB, RELA, RELASZ, STRSZ = 1, 2, 4, 5, 6, 7, 8, 10
-SONAME, RPATH, REL, RELSZ, PLTREL, JMPREL, RUNPATH = 14, 15, 17, 18, 20, 23, 29
-GNU_HASH, VERSYM, RELACOUNT, FLAGS_1 = 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFF9, 0x6FFFFFFB
-VERDEF, VERNEED = 0x6FFFFFFC, 0x6FFFFFFE
-DF_1_NOOPEN, DF_1_NODEFLIB, DF_1_PIE = 0x40, 0x800, 0x8000000
-MAX_ENTRIES = 0x8000  # of the dynamic section, and of each version table
-COPY_RELOCATION = {"x86_64": 5, "i386": 5, "aarch64": 1024, "ppc64le": 19, "ppc64": 19, "arm": 20}
+def read_object_symbols(elf: Elf) -> SymbolTable | None:
+    """A stripped object has none."""
+    section = elf.first_section(SHT_SYMTAB)
+    if section is None:
+        return None
+    # Device code is found by the names of sections, and this one shows whether they are sound.
+    if elf.name_of(section) != ".symtab":
+        raise Unreadable("the names of its sections are corrupt")
+    strings = elf.section_at(section.link)
+    if strings is None:
+        raise Unreadable("the symbol table has no string table")
+    names = elf.contents(strings)
+    return SymbolTable(elf, elf.contents(section), names.read(0, names.size), Linkage())
 
 
 class Dynamic:
@@ -231,7 +234,8 @@ class Dynamic:
     def _relocated(self) -> tuple[set[int], set[int]]:
         """The indexes of the symbols that relocations name, and of those that are copied."""
         elf = self._elf
-        word, shift = elf.bits // 8, 32 if elf.bits == 64 else 8
+        word = elf.bits // 8
+        shift = 32 if elf.bits == 64 else 8
         infos: set[tuple[int, ...]] = set()
         for tag, size, words, relative in (
             (RELA, RELASZ, 3, self.value(RELACOUNT)),  # the relative ones, first, name no symbol
@@ -242,9 +246,10 @@ class Dynamic:
                 skip = relative * words * word
                 table = elf.at_address(self.value(tag)).part(skip, self.value(size) - skip)
                 infos.update(table.records(f"{elf.order}{word}x{elf.word}{(words - 2) * word}x"))
-        pairs = [divmod(info, 1 << shift) for (info,) in infos]
-        copy = COPY_RELOCATION.get(elf.machine)
-        return {index for index, kind in pairs if kind}, {i for i, kind in pairs if kind == copy}
+        relocations = [divmod(info, 1 << shift) for (info,) in infos]
+        used = {index for index, kind in relocations if kind}
+        copied = {index for index, kind in relocations if kind == COPY_RELOCATION.get(elf.machine)}
+        return used, copied
 
     def _hashed_count(self) -> int:
         """Nothing states the length of the symbol table; it follows from the hash table."""
@@ -284,13 +289,16 @@ class Dynamic:
         if not self.value(VERNEED):
             return {}
         table, order = self._elf.at_address(self.value(VERNEED)), self._elf.order
-        found, at, entry = {}, 0, 0
+        found, at, entry = {}, 0, 0  # a library's record, and the offset of one of its versions
         for _ in range(MAX_ENTRIES):
             library, first, step = table.unpack(f"{order}4xIII", at)
             flags, number, name, more = table.unpack(f"{order}4xHHII", at + first + entry)
             need = VersionNeed(self._name(library), self._name(name), weak=bool(flags & 2))
             found[number & ~HIDDEN_VERSION] = need
-            if not (more or step):
+            if more:
+                entry += more
+            elif step:
+                at, entry = at + step, 0
+            else:
                 return found
-            at, entry = (at, entry + more) if more else (at + step, 0)
         raise Unreadable("the version needs have no end")

@@ -1,4 +1,4 @@
-"""The headers of an ELF file, and windows on its sections and segments."""
+"""The headers of an ELF file, and readers of its sections and segments."""
 
 import struct
 from typing import Any, NamedTuple
@@ -44,31 +44,30 @@ class Section(NamedTuple):
 
 
 class Elf:
-    """Valid while its window's file is open. Whatever is out of bounds raises `Unreadable`."""
+    """Valid while its reader's file is open. Whatever is out of bounds raises `Unreadable`."""
 
-    def __init__(self, window: BoundedReader) -> None:
-        self.window = window
-        magic, width, order = window.unpack("4sBB", 0)
+    def __init__(self, reader: BoundedReader) -> None:
+        self.reader = reader
+        magic, width, order = reader.unpack("4sBB", 0)
         if magic != ELF_MAGIC or width not in (1, 2) or order not in (1, 2):
             raise Unreadable("the ELF header is corrupt")
         self.bits: int = 32 * width
         self.order = "<" if order == 1 else ">"
         self.word = "Q" if self.bits == 64 else "I"
-        header = window.unpack(f"{self.order}HHI3{self.word}I6H", 16)
-        self.type: int = header[0]
-        self.machine = MACHINES.get((header[1], self.bits, self.order), f"machine {header[1]}")
-        self.segments = self._segments(header[4], header[8], header[9])
+        header = reader.unpack(f"{self.order}HHI3{self.word}I6H", 16)
+        kind, machine, _, _, phoff, shoff, _, _, phsize, phnum, shsize, shnum, shstrndx = header
+        self.type: int = kind
+        self.machine = MACHINES.get((machine, self.bits, self.order), f"machine {machine}")
+        self.segments = self._segments(phoff, phsize, phnum)
         self.loadable = tuple(s for s in self.segments if s.type == PT_LOAD)
         if len(self.loadable) > MAX_LOADABLE:
             raise Unreadable(f"it has more than {MAX_LOADABLE} loadable segments, the limit")
         # Plain rows: C++ objects have a section for each function, and few are ever asked for.
-        self._rows, self.section_names = self._sections(
-            header[5], header[10], header[11], header[12]
-        )
+        self._rows, self.section_names = self._sections(shoff, shsize, shnum, shstrndx)
         self.has_sections = bool(self._rows)
 
     def contents(self, part: Section | Segment) -> BoundedReader:
-        return self.window.part(part.offset, part.size) if part.size else self.window.part(0, 0)
+        return self.reader.part(part.offset, part.size) if part.size else self.reader.part(0, 0)
 
     def sections_named(self, name: str, *, prefix: bool = False) -> list[Section]:
         """None where the section headers were removed."""
@@ -77,7 +76,7 @@ class Elf:
             return []
         fits = self.section_names.startswith
         sections = [Section(*row) for row in self._rows[1:] if fits(needle, row[0])]
-        if sum(s.size for s in sections if s.type != SHT_NOBITS) > self.window.size:
+        if sum(s.size for s in sections if s.type != SHT_NOBITS) > self.reader.size:
             raise Unreadable(f"its {name} sections overlap")
         return sections
 
@@ -105,7 +104,7 @@ class Elf:
         for segment in self.loadable:
             skip = address - segment.address
             if 0 <= skip < segment.size:
-                return self.window.part(segment.offset + skip, segment.size - skip)
+                return self.reader.part(segment.offset + skip, segment.size - skip)
         raise Unreadable(f"the address {address:#x} lies in no loadable segment")
 
     def _segments(self, offset: int, width: int, count: int) -> tuple[Segment, ...]:
@@ -113,12 +112,12 @@ class Elf:
             return ()
         if width != (56 if self.bits == 64 else 32):
             raise Unreadable("the program headers are corrupt")
-        table = self.window.part(offset, width * count)
+        table = self.reader.part(offset, width * count)
         if self.bits == 64:
             rows = table.records(f"{self.order}IIQQ8xQ16x")
             return tuple(Segment(*row) for row in rows)
         rows = table.records(f"{self.order}III4xI4xI4x")
-        return tuple(Segment(row[0], row[4], *row[1:4]) for row in rows)
+        return tuple(Segment(kind, flags, *extent) for kind, *extent, flags in rows)
 
     def _sections(
         self, offset: int, width: int, count: int, names: int
@@ -129,20 +128,21 @@ class Elf:
             raise Unreadable("the section headers are corrupt")
         layout = f"{self.order}II4{self.word}I{20 if self.bits == 64 else 12}x"
         # Numbers too large for the header are kept in the first section.
-        first = Section(*self.window.unpack(layout, offset))
-        table = self.window.part(offset, width * (count or first.size))
+        first = Section(*self.reader.unpack(layout, offset))
+        table = self.reader.part(offset, width * (count or first.size))
         if table.size > width * MAX_SECTIONS:
             raise Unreadable(f"it has more than {MAX_SECTIONS} sections, the limit")
-        names = first.link if names == SHN_XINDEX else names
+        if names == SHN_XINDEX:
+            names = first.link
         if not names:
             return [], b""
         rows = list(struct.iter_unpack(layout, table.read(0, table.size)))
-        if names >= len(rows) or rows[names][1] != SHT_STRTAB:
+        name_table = Section(*rows[names]) if names < len(rows) else None
+        if name_table is None or name_table.type != SHT_STRTAB:
             raise Unreadable("the section names are missing")
-        strings = self.window.read(*rows[names][4:6])
+        strings = self.reader.read(name_table.offset, name_table.size)
         rows[0] = (0,) * len(first)  # it is no section, and patchelf may leave rubbish in it
-        end = self.window.size
-        for row in [row for row in rows if row[4] + row[5] > end]:
-            if row[1] not in (SHT_NULL, SHT_NOBITS):
-                self.contents(Section(*row))  # raises
+        for _, kind, _, _, start, size, _ in rows:
+            if size and start + size > self.reader.size and kind not in (SHT_NULL, SHT_NOBITS):
+                self.reader.part(start, size)  # raises
         return rows, strings + b"\0"

@@ -1,14 +1,9 @@
-"""Tells what a file is, holds that against its name, and reads it.
-
-The facts of one ELF file: an object, a program or a shared library.
-"""
+"""Tells what a file is, holds that against its name, and reads its facts."""
 
 from dataclasses import replace
 from typing import Literal
 
 from linkmatrix.linkcheck.binary import ar, cache, device, dynamic, elf, filetype
-from linkmatrix.linkcheck.binary.device import DeviceFacts, read_device_facts
-from linkmatrix.linkcheck.binary.dynamic import read_object_symbols
 from linkmatrix.linkcheck.binary.model import Binary
 from linkmatrix.linkcheck.binary.reader import BoundedReader, Unreadable, open_reader, text
 
@@ -16,91 +11,20 @@ MAX_NAMES = 2000
 X86 = ("x86_64", "i386", "x32")  # where a file that says nothing gets an executable stack
 SHF_EXECINSTR = 4
 
-
-def read_elf(file: elf.Elf, name: str, has_library_name: bool) -> Binary | None:
-    if file.machine in ("cuda", "amdgpu"):
-        return None
-    if file.type == elf.ET_REL:
-        return _read_object(file, name)
-    if file.type not in (elf.ET_EXEC, elf.ET_DYN):
-        raise Unreadable(f"the ELF type {file.type} is no program's, library's or object's")
-    return _read_linked(file, name, has_library_name)
-
-
-def _read_object(file: elf.Elf, name: str) -> Binary:
-    if not any(file.section_names):
-        raise Unreadable("the object has no sections, or they have no names")
-    symbols = read_object_symbols(file)
-    notes = file.sections_named(".note.GNU-stack")
-    return Binary(
-        name,
-        "object",
-        file.machine,
-        read_device_facts(file),
-        exec_stack=bool(notes[0].flags & SHF_EXECINSTR) if notes else file.machine in X86,
-        symbols=symbols,
-    )
-
-
-def _read_linked(file: elf.Elf, name: str, has_library_name: bool) -> Binary:
-    if not file.loadable:
-        raise Unreadable("it has no loadable segment")
-    # `contents` raises if the file was cut short. Linkers let segments share a page at most.
-    if sum(file.contents(segment).size for segment in file.loadable) > 4 * file.window.size:
-        raise Unreadable("its loadable segments overlap")
-    table = dynamic.Dynamic(file)
-    symbols = table.symbols()
-    soname = next(reversed(table.strings(dynamic.SONAME)), None)
-    flags = table.value(dynamic.FLAGS_1)
-    interpreter = None
-    if requested := file.segment(elf.PT_INTERP):
-        interpreter = text(file.contents(requested).head(4096).partition(b"\0")[0])
-    is_program = (
-        file.type == elf.ET_EXEC
-        or flags & dynamic.DF_1_PIE
-        or (interpreter and not soname and not has_library_name)
-    )
-    if not is_program and not file.segment(elf.PT_DYNAMIC):
-        raise Unreadable("the library has no dynamic section")
-    needed = table.strings(dynamic.NEEDED)
-    rpath, runpath = table.folders(dynamic.RPATH), table.folders(dynamic.RUNPATH)
-    if max(len(needed), len(rpath), len(runpath)) > MAX_NAMES:
-        raise Unreadable(f"it names more than {MAX_NAMES} libraries or folders, the limit")
-    stack = file.segment(elf.PT_GNU_STACK)
-    return Binary(
-        name,
-        "program" if is_program else "library",
-        file.machine,
-        read_device_facts(file, symbols, soname, needed),
-        interpreter=interpreter,
-        soname=soname,
-        needed=needed,
-        rpath=rpath,
-        runpath=runpath,
-        no_default_folders=bool(flags & dynamic.DF_1_NODEFLIB),
-        no_dlopen=bool(flags & dynamic.DF_1_NOOPEN),
-        exec_stack=bool(stack.flags & elf.PF_X) if stack else file.machine in X86,
-        stub_driver=soname == device.DRIVER and device.is_stub(file, symbols),
-        symbols=symbols,
-        versions=table.versions,
-        version_needs=table.version_needs,
-    )
-
-
 DEBUG_FOLDERS = {"debug", ".debug"}
 NO_LIBRARY = {"program": "a program", "archive": "a static archive", "object": "an object file"}
 
 
 def read_binary(local: str, name: str, beside: ar.Beside) -> Binary | None:
     """None for what is no host binary. `beside` finds the members of a thin archive."""
-    with open_reader(local) as window:
-        head = window.head(filetype.HEAD)
+    with open_reader(local) as reader:
+        head = reader.head(filetype.HEAD)
         if head.startswith(elf.ELF_MAGIC):
-            binary = cache.once(_read_file, window, filetype.is_library(name))
+            binary = cache.read_once(_read_file, reader, filetype.is_library(name))
         elif head.startswith(ar.MAGIC):
-            binary = cache.once(_read_archive, window)
+            binary = cache.read_once(_read_archive, reader)
         elif head.startswith(ar.THIN_MAGIC):  # its members can change while it does not
-            binary = _read_archive(window, beside)
+            binary = _read_archive(reader, beside)
         elif filetype.is_candidate(name, head):
             raise Unreadable("it has a library's name but no ELF header" if head else "it is empty")
         else:
@@ -122,24 +46,24 @@ def _should_hold_code(local: str, name: str) -> bool:
 
 
 def _read_file(
-    window: BoundedReader, has_library_name: bool
+    reader: BoundedReader, has_library_name: bool
 ) -> Binary | Literal["debugging"] | None:
-    file = elf.Elf(window)
+    file = elf.Elf(reader)
     sections = (*file.sections_named(".dynamic"), *file.sections_named(".text"))
     if any(section.type == elf.SHT_NOBITS for section in sections):
         return "debugging"
     if file.type == elf.ET_CORE and not has_library_name:
         return None
-    return read_elf(file, "", has_library_name)
+    return _read_elf(file, "", has_library_name)
 
 
-def _read_archive(window: BoundedReader, beside: ar.Beside = lambda _: None) -> Binary | None:
+def _read_archive(reader: BoundedReader, beside: ar.Beside = lambda _: None) -> Binary | None:
     objects = []
-    for member, contents in ar.members(window, beside):
+    for member, contents in ar.members(reader, beside):
         try:
             head = contents.head(16)
             if head.startswith(elf.ELF_MAGIC):
-                if one := read_elf(elf.Elf(contents), member, has_library_name=False):
+                if one := _read_elf(elf.Elf(contents), member, has_library_name=False):
                     objects.append(one)
             elif member.endswith(".o") and not head.startswith(filetype.OTHER_OBJECTS):
                 raise Unreadable("it has an object's name but no ELF header")
@@ -147,4 +71,74 @@ def _read_archive(window: BoundedReader, beside: ar.Beside = lambda _: None) -> 
             raise Unreadable(f"member {member}: {fault}") from None
     if not objects:
         return None
-    return Binary("", "archive", objects[0].machine, DeviceFacts(), members=tuple(objects))
+    return Binary("", "archive", objects[0].machine, device.DeviceFacts(), members=tuple(objects))
+
+
+def _read_elf(file: elf.Elf, name: str, has_library_name: bool) -> Binary | None:
+    if file.machine in ("cuda", "amdgpu"):
+        return None
+    if file.type == elf.ET_REL:
+        return _read_object(file, name)
+    if file.type not in (elf.ET_EXEC, elf.ET_DYN):
+        raise Unreadable(f"the ELF type {file.type} is no program's, library's or object's")
+    return _read_linked(file, name, has_library_name)
+
+
+def _read_object(file: elf.Elf, name: str) -> Binary:
+    if not any(file.section_names):
+        raise Unreadable("the object has no sections, or they have no names")
+    symbols = dynamic.read_object_symbols(file)
+    notes = file.sections_named(".note.GNU-stack")
+    return Binary(
+        name,
+        "object",
+        file.machine,
+        device.read_device_facts(file),
+        exec_stack=bool(notes[0].flags & SHF_EXECINSTR) if notes else file.machine in X86,
+        symbols=symbols,
+    )
+
+
+def _read_linked(file: elf.Elf, name: str, has_library_name: bool) -> Binary:
+    if not file.loadable:
+        raise Unreadable("it has no loadable segment")
+    # `contents` raises if the file was cut short. Linkers let segments share a page at most.
+    if sum(file.contents(segment).size for segment in file.loadable) > 4 * file.reader.size:
+        raise Unreadable("its loadable segments overlap")
+    tags = dynamic.Dynamic(file)
+    symbols = tags.symbols()
+    soname = next(reversed(tags.strings(dynamic.SONAME)), None)
+    flags = tags.value(dynamic.FLAGS_1)
+    interpreter = None
+    if requested := file.segment(elf.PT_INTERP):
+        interpreter = text(file.contents(requested).head(4096).partition(b"\0")[0])
+    is_program = (
+        file.type == elf.ET_EXEC
+        or flags & dynamic.DF_1_PIE
+        or (interpreter and not soname and not has_library_name)
+    )
+    if not is_program and not file.segment(elf.PT_DYNAMIC):
+        raise Unreadable("the library has no dynamic section")
+    needed = tags.strings(dynamic.NEEDED)
+    rpath, runpath = tags.folders(dynamic.RPATH), tags.folders(dynamic.RUNPATH)
+    if max(len(needed), len(rpath), len(runpath)) > MAX_NAMES:
+        raise Unreadable(f"it names more than {MAX_NAMES} libraries or folders, the limit")
+    stack = file.segment(elf.PT_GNU_STACK)
+    return Binary(
+        name,
+        "program" if is_program else "library",
+        file.machine,
+        device.read_device_facts(file, symbols, soname, needed),
+        interpreter=interpreter,
+        soname=soname,
+        needed=needed,
+        rpath=rpath,
+        runpath=runpath,
+        no_default_folders=bool(flags & dynamic.DF_1_NODEFLIB),
+        no_dlopen=bool(flags & dynamic.DF_1_NOOPEN),
+        exec_stack=bool(stack.flags & elf.PF_X) if stack else file.machine in X86,
+        stub_driver=soname == device.DRIVER and device.is_stub(file, symbols),
+        symbols=symbols,
+        versions=tags.versions,
+        version_needs=tags.version_needs,
+    )

@@ -80,4 +80,4 @@ def string_at(table: bytes, offset: int) -> str:
     end = table.find(b"\0", offset)
     if end < 0:
         raise Unreadable(f"a name at offset {offset} lies outside its string table")
-    return table[offset:end].decode("utf-8", "backslashreplace")
+    return text(table[offset:end])

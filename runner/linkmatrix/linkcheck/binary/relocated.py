@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 
+from linkmatrix.linkcheck.binary.dynamic import RELA, RELASZ
 from linkmatrix.linkcheck.binary.elf import ET_EXEC, PF_W, PT_DYNAMIC, Elf, Section, Segment
 from linkmatrix.linkcheck.binary.reader import CHUNK, BoundedReader, Unreadable, string_at
 
-DT_NULL, DT_STRTAB, DT_RELA, DT_RELASZ, DT_STRSZ = 0, 5, 7, 8, 10
 MAX_MATCHES = 200_000
 MAX_NAME = 1 << 16
 
@@ -43,7 +43,7 @@ def pointers_to(elf: Elf, targets: set[int]) -> set[int]:
         if part.flags & PF_W or elf.type == ET_EXEC  # elsewhere no pointer can be relocated
         for at in _words_among(elf.contents(part), -part.address % 8, targets)
     )
-    table = dynamic_table(elf, DT_RELA, DT_RELASZ)
+    table = dynamic_table(elf, RELA, RELASZ)
     return {*relocated, *(at for at in in_place if at not in table)}
 
 
@@ -52,7 +52,7 @@ def dynamic_table(elf: Elf, address_tag: int, size_tag: int) -> range:
     segment = elf.segment(PT_DYNAMIC)
     values = {address_tag: 0, size_tag: 0}
     for tag, value in elf.contents(segment).records("<qQ") if segment else ():
-        if tag == DT_NULL:
+        if not tag:
             break
         if tag in values:
             values[tag] = value
@@ -60,17 +60,17 @@ def dynamic_table(elf: Elf, address_tag: int, size_tag: int) -> range:
 
 
 def _relative_relocations(elf: Elf) -> Iterator[tuple[int, int]]:
-    table = dynamic_table(elf, DT_RELA, DT_RELASZ)
+    table = dynamic_table(elf, RELA, RELASZ)
     if table:
-        window = elf.at_address(table.start).part(0, table.stop - table.start)
-        for address, _, symbol, addend in window.records("<QIIQ"):
+        reader = elf.at_address(table.start).part(0, table.stop - table.start)
+        for address, _, symbol, addend in reader.records("<QIIQ"):
             if not symbol:
                 yield address, addend
 
 
-def _words_among(window: BoundedReader, first: int, targets: set[int]) -> Iterator[int]:
-    for offset in range(first, window.size, CHUNK):
-        words = window.unpack(f"<{min(CHUNK, window.size - offset) // 8}Q", offset)
+def _words_among(reader: BoundedReader, first: int, targets: set[int]) -> Iterator[int]:
+    for offset in range(first, reader.size, CHUNK):
+        words = reader.unpack(f"<{min(CHUNK, reader.size - offset) // 8}Q", offset)
         if not targets.isdisjoint(words):
             yield from (offset + 8 * index for index, word in enumerate(words) if word in targets)
 

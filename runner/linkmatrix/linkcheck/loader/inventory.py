@@ -1,4 +1,4 @@
-"""The binaries of a root: each is read once, and has one name in all that is said of it."""
+"""The binaries of a sysroot: each is read once, and has one name in all that is said of it."""
 
 import os
 import posixpath
@@ -12,24 +12,23 @@ from linkmatrix.linkcheck.binary.filetype import is_bundle
 from linkmatrix.linkcheck.binary.model import Binary
 from linkmatrix.linkcheck.binary.read import read_binary
 from linkmatrix.linkcheck.binary.reader import Unreadable, open_reader, text
-from linkmatrix.linkcheck.binary.zip import Allowance
 from linkmatrix.linkcheck.loader.sysroot import Located, Sysroot, directory_root, is_within
 
 ZIP_MAGIC = b"PK\x03\x04"
 
 
 class Item(NamedTuple):
-    """A binary at a path of the root, or the reason why what lies there is unreadable."""
+    """A binary at a path of the sysroot, or the reason why what lies there is unreadable."""
 
     path: str
     content: Binary | str
 
 
 class Inventory:
-    """`labels` maps paths of the root to what messages call them; "" leaves relative names."""
+    """`labels` maps paths of the sysroot to what messages call them; "" leaves relative names."""
 
-    def __init__(self, root: Sysroot, scratch: Path, labels: Mapping[str, str]) -> None:
-        self.root = root.mounting({})  # a copy: bundles get mounted in it, at `PATH!`
+    def __init__(self, sysroot: Sysroot, scratch: Path, labels: Mapping[str, str]) -> None:
+        self.sysroot = sysroot.mounting({})  # a copy: bundles get mounted in it, at `PATH!`
         self._scratch = scratch
         self._labels = sorted(labels.items(), key=lambda pair: -len(pair[0]))
         self._read: dict[str, Binary | str | None] = {}
@@ -39,7 +38,9 @@ class Inventory:
         for prefix, label in self._labels:
             if is_within(path, prefix):
                 rest = path[len(prefix) :].lstrip("/")
-                path = f"{label.rstrip('/')}/{rest}" if label and rest else label or rest or "."
+                path = label or rest or "."
+                if label and rest:
+                    path = f"{label.rstrip('/')}/{rest}"
                 break
             if path.startswith(f"{prefix}!/"):
                 path = label + path[len(prefix) :]
@@ -50,7 +51,7 @@ class Inventory:
         """The binary, or why it is unreadable, or None for any other kind of file."""
 
         def beside(member: str) -> str | None:
-            found = self.root.file(posixpath.join(posixpath.dirname(file.real), member))
+            found = self.sysroot.file(posixpath.join(posixpath.dirname(file.real), member))
             return found.local if found else None
 
         if file.local not in self._read:
@@ -67,7 +68,7 @@ class Inventory:
 
         A zip file counts as a bundle by its suffix, or whatever that is if the user `named` it.
         """
-        file = self.root.file(path)
+        file = self.sysroot.file(path)
         if file is None:
             return []
         if is_bundle(path) or (named and self.read(file) is None and _is_zip(file.local)):
@@ -78,7 +79,7 @@ class Inventory:
         return [] if content is None else [Item(path, content)]
 
     def _unpack(
-        self, bundle: Located, allowance: Allowance | None = None, depth: int = 1
+        self, bundle: Located, allowance: zip.Allowance | None = None, depth: int = 1
     ) -> Iterator[Item]:
         allowance = allowance or zip.Allowance()
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
@@ -89,7 +90,7 @@ class Inventory:
         except (Unreadable, OSError) as fault:
             yield Item(bundle.real, str(fault))
             return
-        self.root.mount(f"{bundle.real}!", folder)
+        self.sysroot.mount(f"{bundle.real}!", folder)
         for member, reason in sorted(members.items()):
             file = Located(f"{bundle.real}!/{member}", str(folder.resolve() / member), is_file=True)
             if reason is None and is_bundle(member):
@@ -99,8 +100,8 @@ class Inventory:
 
 
 def _is_zip(local: str) -> bool:
-    with open_reader(local) as window:
-        return window.head(4) == ZIP_MAGIC
+    with open_reader(local) as reader:
+        return reader.head(4) == ZIP_MAGIC
 
 
 class Contents(NamedTuple):
@@ -114,10 +115,10 @@ def read_binaries(path: Path) -> Contents:
     top = path if path.is_dir() else path.parent
     with tempfile.TemporaryDirectory() as scratch:
         inventory = Inventory(directory_root(top), Path(scratch), {"/": ""})
-        listed = (
-            inventory.root.walk(Located("/", str(top))) if path == top else [(False, path.name)]
-        )
-        files = sorted(name for is_link, name in listed if not is_link)
+        files = [path.name]
+        if path == top:
+            listed = inventory.sysroot.walk(Located("/", str(top)))
+            files = sorted(name for is_link, name in listed if not is_link)
         items = [item for name in files for item in inventory.items(f"/{name}")]
     return Contents(
         tuple(content for _, content in items if isinstance(content, Binary)),

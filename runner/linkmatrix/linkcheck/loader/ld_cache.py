@@ -1,4 +1,4 @@
-"""Where a root's loader looks when no run path has served: its cache, then its default folders."""
+"""Where the loader looks when no run path has served: its cache, then its default folders."""
 
 import os
 import re
@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Mapping
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from linkmatrix.linkcheck.binary.cache import Facts, once
+from linkmatrix.linkcheck.binary.cache import Facts, read_once
 from linkmatrix.linkcheck.binary.reader import BoundedReader, Unreadable, open_reader
 from linkmatrix.linkcheck.loader.sysroot import Sysroot
 
@@ -40,24 +40,24 @@ class LdConfig(NamedTuple):
         return self.folders[0][self.folders[0].rfind("/lib") + 1 :]
 
 
-def read_system(root: Sysroot, machine: str, interpreter: str | None) -> LdConfig:
+def read_ld_config(sysroot: Sysroot, machine: str, interpreter: str | None) -> LdConfig:
     usual, triplet, flags = MACHINES.get(machine, ("", machine, None))
     guess = (f"/lib/{triplet}", f"/usr/lib/{triplet}", "/lib64", "/usr/lib64", "/lib", "/usr/lib")
     loader = interpreter or usual
-    cache = _read(root, "/etc/ld.so.cache", _cache_entries, flags) or {}
-    return LdConfig(loader, cache, _read(root, loader, _default_folders) or guess)
+    cache = _read(sysroot, "/etc/ld.so.cache", _cache_entries, flags) or {}
+    return LdConfig(loader, cache, _read(sysroot, loader, _default_folders) or guess)
 
 
 def _read(
-    root: Sysroot, path: str, read: Callable[..., Facts], *arguments: Hashable
+    sysroot: Sysroot, path: str, read: Callable[..., Facts], *arguments: Hashable
 ) -> Facts | None:
     """The loader, too, goes on without a cache that it cannot read."""
-    file = root.file(path)
+    file = sysroot.file(path)
     if file is None:
         return None
     try:
-        with open_reader(file.local) as window:
-            return once(read, window, *arguments)
+        with open_reader(file.local) as reader:
+            return read_once(read, reader, *arguments)
     except (OSError, Unreadable):
         return None
 

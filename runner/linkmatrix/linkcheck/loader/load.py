@@ -17,38 +17,40 @@ class Loader:
     search: Search
     provided: Sequence[Provided] = ()
     checked: Collection[Binary] = ()
-    places: Mapping[str, str] = field(default_factory=dict)
+    origins: Mapping[str, str] = field(default_factory=dict)
     level: str = ""  # the processor's, for glibc-hwcaps
 
     def start(self, binary: Binary, path: str, host: Process | None = None) -> Process:
         """Run the program at the path, or open the library there, alone or from a host."""
-        found = self.search.inventory.root.file(path)
+        found = self.search.inventory.sysroot.file(path)
         real = found.real if found else path
         # The kernel resolves the links to a program; nothing does so for a library.
         origin = posixpath.dirname(real if binary.kind == "program" else path)
-        image = _Image(self, host)
+        link_map = _LinkMap(self, host)
         parent = host.subject if host else None
-        subject = image.by_binary.get(binary) or image.add(
+        subject = link_map.by_binary.get(binary) or link_map.add(
             Loaded(binary, path, real, origin, parent=parent, checked=binary in self.checked)
         )
         closure, needs = [subject], []
         for loaded in closure:  # grows as it goes: breadth first
-            for need in image.needs_of(loaded):
+            for need in link_map.needs_of(loaded):
                 needs.append(need)
                 if need.found and need.found not in closure:
                     closure.append(need.found)
-        folders = [folder for loaded in closure for folder in self.search.run_path(loaded)]
+        run_path = [entry for loaded in closure for entry in self.search.run_path(loaded)]
         if binary.needed:
-            folders += self.search.launcher_path()
+            run_path += self.search.launcher_path
         # The CUDA runtime does not need the driver, but opens it through the same search.
-        opened = (image.resolve(DRIVER, it) for it in closure if it.binary.device.cudart != "none")
+        opened = (
+            link_map.resolve(DRIVER, it) for it in closure if it.binary.device.cudart != "none"
+        )
         drivers = tuple(need.found for need in opened if need.found)
         return Process(
-            subject, tuple(closure), tuple(needs), host, tuple(folders), self.places, drivers
+            subject, tuple(closure), tuple(needs), host, tuple(run_path), self.origins, drivers
         )
 
 
-class _Image:
+class _LinkMap:
     """What is loaded so far. A name that was loaded once is never searched for again."""
 
     def __init__(self, loader: Loader, host: Process | None) -> None:
@@ -86,10 +88,10 @@ class _Image:
             provided = None if outcome.fatal else next(supplied, None)
             return Need(name, by, None, provided, outcome.searched, outcome.notes)
         binary, real, (path, reason, route, _) = outcome.hit
-        system = route == "system" or (by.system and route != "launcher")
+        is_system = route == "system" or (by.system and route != "launcher")
         checked = binary in self._loader.checked
         loaded = self.by_binary.get(binary) or self.add(
-            Loaded(binary, path, real, posixpath.dirname(path), reason, by, system, checked)
+            Loaded(binary, path, real, posixpath.dirname(path), reason, by, is_system, checked)
         )
         if "$" not in name:
             self._by_name[name] = loaded

@@ -1,4 +1,4 @@
-"""A checked binary with all that the loader would put beside it, and the shape of a rule."""
+"""A checked binary with all that the loader would put beside it."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from linkmatrix.linkcheck.policy import Provided
 @dataclass(frozen=True, eq=False)
 class Loaded:
     binary: Binary
-    path: str  # in the root, as the loader spells it
+    path: str  # in the sysroot, as the loader spells it
     real: str  # the same with no symlink
     origin: str  # what $ORIGIN means in it
     reason: str = ""  # why it was found there
@@ -52,7 +52,7 @@ class Need:
 class RunPathEntry:
     """One entry of a run path, or of the policy's `library_path` (which has no owner)."""
 
-    entry: str
+    text: str
     source: str  # RPATH, RUNPATH or library_path
     owner: Loaded | None
     path: str  # with $ORIGIN and the like replaced
@@ -66,8 +66,8 @@ class Process:
     closure: tuple[Loaded, ...]  # the subject, then what it needs, directly or not
     needs: tuple[Need, ...] = ()  # of the closure
     host: Process | None = None  # the `loaded_by` program
-    folders: tuple[RunPathEntry, ...] = ()  # of the closure
-    places: Mapping[str, str] = field(default_factory=dict)  # `resolves_from`: glob to real folder
+    run_path: tuple[RunPathEntry, ...] = ()  # of the closure
+    origins: Mapping[str, str] = field(default_factory=dict)  # `resolves_from`: glob to real folder
     drivers: tuple[Loaded, ...] = ()  # the libcuda that each CUDA runtime in it would open
 
     @property

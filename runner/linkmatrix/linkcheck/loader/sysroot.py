@@ -11,7 +11,7 @@ MAX_LINKS, MAX_PATH = 40, 4096  # as in Linux
 
 
 class Located(NamedTuple):
-    real: str  # the path in the root, with no symlink left in it
+    real: str  # the path in the sysroot, with no symlink left in it
     local: str  # where its bytes are on this machine
     is_file: bool = False  # a regular one
     is_folder: bool = False
@@ -118,7 +118,8 @@ class Sysroot:
         for point, folder in self._mounts.items():
             if is_within(path, point):
                 return _examine(path, _below(folder, path[len(point) :]))
-            above = folder if is_within(point, path) else above
+            if is_within(point, path):
+                above = folder
         entry = _examine(path, self._entry(path))
         if above and not (entry and entry.located.is_folder):
             # A mount's parents are folders whatever the root says; only their kind is looked at.

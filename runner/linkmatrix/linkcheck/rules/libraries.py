@@ -54,7 +54,7 @@ def require_needed(process: Process, policy: Policy) -> Iterator[Problem]:
 
 @rule(is_linked, LINKED)
 def resolves_from(process: Process, policy: Policy) -> Iterator[Problem]:
-    for glob, folder in process.places.items():
+    for glob, folder in process.origins.items():
         for need in process.needs:
             if is_named(need, glob) and not (need.found and is_within(need.found.real, folder)):
                 found = need.found

@@ -1,5 +1,6 @@
 """Rules on run paths, and on what loading a file does to the process."""
 
+import posixpath
 from collections.abc import Iterator
 
 from linkmatrix.linkcheck.loader.process import Process, RunPathEntry
@@ -15,16 +16,14 @@ STUB_ADVICE = (
 
 @rule(is_linked)
 def stub_in_rpath(process: Process, _: Policy) -> Iterator[Problem]:
-    folders = [*process.folders, *(process.host.folders if process.host else ())]
-    stubs = [folder for folder in folders if folder.stubs]
-    for folder in stubs:
-        yield Problem(f"{_naming(folder)} leads to the CUDA stub driver. {STUB_ADVICE}")
+    entries = [*process.run_path, *(process.host.run_path if process.host else ())]
+    stubs = [entry for entry in entries if entry.stubs]
+    for entry in stubs:
+        yield Problem(f"{_naming(entry)} leads to the CUDA stub driver. {STUB_ADVICE}")
     for loaded in dict.fromkeys((*process.loaded, *process.drivers)):
-        is_driver = (
-            (loaded.binary.soname or loaded.path).rpartition("/")[2].startswith("libcuda.so")
-        )
+        is_driver = posixpath.basename(loaded.binary.soname or loaded.path).startswith("libcuda.so")
         is_stub = loaded.binary.stub_driver or (is_driver and "/stubs/" in loaded.real)
-        told = any(loaded.origin == folder.path.rstrip("/") for folder in stubs)
+        told = any(loaded.origin == entry.path.rstrip("/") for entry in stubs)
         if is_stub and loaded.parent and loaded is not process.subject and not told:
             yield Problem(
                 f"The CUDA stub driver is loaded in place of the real one ({loaded.chain}, "
@@ -35,35 +34,36 @@ def stub_in_rpath(process: Process, _: Policy) -> Iterator[Problem]:
 @rule(is_linked)
 def bad_rpath(process: Process, _: Policy) -> Iterator[Problem]:
     shipped = process.shipped
-    for folder in process.folders:
-        if folder.owner in shipped and (fault := _fault(folder)):
-            yield Problem(f"{_naming(folder)} {fault}")
+    for entry in process.run_path:
+        if entry.owner in shipped and (fault := _fault(entry)):
+            yield Problem(f"{_naming(entry)} {fault}")
 
 
-def _fault(folder: RunPathEntry) -> str | None:
-    entry, bare = folder.entry, TOKEN.sub("", folder.entry)
-    if not entry:
+def _fault(entry: RunPathEntry) -> str | None:
+    text = entry.text
+    bare = TOKEN.sub("", text)
+    if not text:
         return "is empty, which means the working directory. Remove the stray colon or variable."
     if (
         set(bare) & set("$\\'\"")
         or "RIGIN" in bare.split("/")  # make replaced $O by nothing
-        or entry.startswith("/../")  # a shell replaced $ORIGIN by nothing
-        or ("RIGIN" in entry and not folder.path.startswith("/"))
+        or text.startswith("/../")  # a shell replaced $ORIGIN by nothing
+        or ("RIGIN" in text and not entry.path.startswith("/"))
     ):
         return (
             "is mangled: make or a shell took the $ for its own. Write '$$ORIGIN' in a Makefile "
             "and '$ORIGIN' in a shell, with the quotes."
         )
-    if not folder.path.startswith("/"):
+    if not entry.path.startswith("/"):
         return "is relative, so it depends on the working directory. Begin it with $ORIGIN."
-    if folder.in_build_folder:
+    if entry.in_build_folder:
         return "is in the build folder, which no customer has. Use $ORIGIN, or the install prefix."
     return None
 
 
-def _naming(folder: RunPathEntry) -> str:
-    owner = f" of {folder.owner.chain}" if folder.owner else ""
-    return f'The {folder.source} entry "{folder.entry}"{owner}'
+def _naming(entry: RunPathEntry) -> str:
+    owner = f" of {entry.owner.chain}" if entry.owner else ""
+    return f'The {entry.source} entry "{entry.text}"{owner}'
 
 
 @rule()

@@ -44,13 +44,10 @@ def undefined_symbol(process: Process, policy: Policy) -> Iterator[Problem]:
     scope = [loaded.binary for loaded in process.loaded]
     for loaded in process.closure:
         yield from _missing_versions(loaded, process.needs)
-        undefined = [
-            symbol
-            for symbol in _undefined(loaded.binary, scope)
-            if not any(fnmatchcase(symbol.name, glob) for glob in known)
-        ]
         if quiet:
             continue
+        undefined = _undefined(loaded.binary, scope)
+        undefined = [it for it in undefined if not any(fnmatchcase(it.name, g) for g in known)]
         if pythons := [it for it in undefined if _is_left_to_python(it, process)]:
             undefined = [it for it in undefined if not it.name.startswith(PYTHON_SYMBOLS)]
             yield Problem(
@@ -93,10 +90,9 @@ def _undefined(binary: Binary, scope: Sequence[Binary]) -> list[Symbol]:
     others = [it.symbols for it in scope if it.symbols and it is not binary]
     wanted = binary.symbols.wanted if binary.symbols else frozenset()
     for other in others:
-        if wanted:
-            wanted = wanted.difference(other.offers.references)
-    if not wanted:
-        return []
+        if not wanted:
+            return []  # without decoding the other libraries' exports
+        wanted = wanted.difference(other.offers.references)
     return [
         symbol
         for symbol in binary.imports
