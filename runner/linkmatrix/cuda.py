@@ -1,6 +1,7 @@
 """CUDA architecture names, and which GPUs can load the code that is built for each."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 _NAME = re.compile(r"(sm|compute|lto)_([1-9][0-9]{1,2})([af]?)")
@@ -39,15 +40,17 @@ def parse_architecture(name: str) -> Architecture:
         raise ValueError(
             f"{name!r} is not a CUDA architecture, such as sm_90, sm_90a, sm_100f or compute_80"
         )
-    return Architecture(int(match[2]), match[1], match[3])
+    form, number, suffix = match.groups()
+    return Architecture(int(number), form, suffix)
 
 
 def parse_gpu(name: str) -> int:
     """The compute capability of a GPU named as `sm_90`."""
-    match = _NAME.fullmatch(name.strip().lower())
-    if not match or match[1] != "sm" or match[3]:
-        raise ValueError(f"{name!r} is not a GPU's compute capability, such as sm_90 for 9.0")
-    return int(match[2])
+    with suppress(ValueError):
+        architecture = parse_architecture(name)
+        if architecture.form == "sm" and not architecture.suffix:
+            return architecture.number
+    raise ValueError(f"{name!r} is not a GPU's compute capability, such as sm_90 for 9.0")
 
 
 def loads_on(architecture: str, gpu: str) -> bool:

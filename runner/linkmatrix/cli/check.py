@@ -66,11 +66,10 @@ def _show(checked: Checked) -> None:
             for line in [*case.message.splitlines(), *case.detail.splitlines()]:
                 print_plain(f"    {line}")
     verdict = "passed" if checked.passed else "failed"
-    print_plain(
-        f"{verdict}: {_count(len(checked.files), 'file')} checked, "
-        f"{_count(counts['error'], 'error')}, {_count(counts['warning'], 'warning')}"
-        + "".join(f", {counts[word]} {word}" for word in ("ignored", "skipped") if counts[word])
-    )
+    totals = [f"{_count(len(checked.files), 'file')} checked"]
+    totals += [_count(counts[word], word) for word in ("error", "warning")]
+    totals += [f"{counts[word]} {word}" for word in ("ignored", "skipped") if counts[word]]
+    print_plain(f"{verdict}: {', '.join(totals)}")
 
 
 def _count(number: int, noun: str) -> str:

@@ -50,10 +50,12 @@ def check_scope(
     found = [*survey.findings, *unused_entries(policy, survey)]
     applied = ["no-match", "unreadable"]
     for rule in RULES:
-        if policy.asks_for(rule.id):
-            found += [*unused_key(rule, survey), *_apply(rule, survey, policy)]
-            if any(map(rule.concerns, survey.processes)):
-                applied.append(rule.id)
+        if not policy.asks_for(rule.id):
+            continue
+        found += unused_key(rule, survey)
+        found += _apply(rule, survey, policy)
+        if any(map(rule.concerns, survey.processes)):
+            applied.append(rule.id)
     findings = tuple(_excuse(list(dict.fromkeys(found)), policy, survey.selection.aliases))
     if not survey.processes and not any(finding.fails for finding in findings):
         message = "No file could be read, and a check never passes empty, whatever it ignores."
@@ -61,12 +63,12 @@ def check_scope(
     rules = dict.fromkeys([*applied, *(finding.rule for finding in findings)])
     cases = [_case(rule, [it for it in findings if it.rule == rule]) for rule in rules]
     if policy.pytest:
-        own = run_user_tests(policy_folder / policy.pytest, survey.processes, values, scratch)
-        # Those of a file named linkcheck.py must not pass for the rules'.
-        cases += [
-            replace(it, classname=policy.pytest) if it.classname == RULE_CLASSNAME else it
-            for it in own
-        ]
+        file = policy_folder / policy.pytest
+        for case in run_user_tests(file, survey.processes, values, scratch):
+            # Those of a file named linkcheck.py must not pass for the rules'.
+            if case.classname == RULE_CLASSNAME:
+                case = replace(case, classname=policy.pytest)
+            cases.append(case)
     return Checked(findings, tuple(cases), tuple(survey.selection.subjects))
 
 
@@ -90,12 +92,10 @@ def _excuse(
     unused = dict.fromkeys(policy.ignore)
     for finding in findings:
         names = [finding.file, *aliases.get(finding.file, ())]
-        entries = [
-            entry
-            for entry in policy.ignore
-            if entry.rule == finding.rule and _covers(entry.file, names)
-        ]
-        unused = {entry: None for entry in unused if entry not in entries}
+        of_rule = [entry for entry in policy.ignore if entry.rule == finding.rule]
+        entries = [entry for entry in of_rule if _covers(entry.file, names)]
+        for entry in entries:
+            unused.pop(entry, None)
         yield replace(finding, ignored=entries[0].reason) if entries else finding
     for entry in unused:
         message = f"The `ignore` entry for {entry.rule} on {entry.file} excuses nothing."

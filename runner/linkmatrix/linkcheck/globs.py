@@ -14,7 +14,9 @@ def matches(glob: str, path: str) -> bool:
     reached = _reached(parts, names)
     ends = [len(_names(path[: bundle.start()])) for bundle in re.finditer("!/", path)]
     is_spelled_out = not parts or not set(parts[-1]) & set("*?[")
-    return bool(reached) if is_spelled_out else not reached.isdisjoint([*ends, len(names)])
+    if is_spelled_out:
+        return bool(reached)
+    return not reached.isdisjoint([*ends, len(names)])
 
 
 def may_match_inside(glob: str, container: str) -> bool:

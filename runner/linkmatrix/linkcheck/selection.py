@@ -81,7 +81,9 @@ def select(
             selection.findings.append(_no_match(shown, f"{shown} holds no binary.{hint}"))
     # A name may hold spaces and commas, so a glob is a list only if it matches nothing as it is.
     if lists := [glob for glob in unmatched if len(words(glob)) > 1]:
-        split = [word for glob in files for word in (words(glob) if glob in lists else [glob])]
+        split: list[str] = []
+        for glob in files:
+            split += words(glob) if glob in lists else [glob]
         return select(inventory, paths, split, folders)
     where = ", ".join(name for path in paths if (name := inventory.name(path)) != ".")
     for glob in unmatched:

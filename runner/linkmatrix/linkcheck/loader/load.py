@@ -28,9 +28,11 @@ class Loader:
         origin = posixpath.dirname(real if binary.kind == "program" else path)
         link_map = _LinkMap(self, host)
         parent = host.subject if host else None
-        subject = link_map.by_binary.get(binary) or link_map.add(
-            Loaded(binary, path, real, origin, parent=parent, checked=binary in self.checked)
-        )
+        subject = link_map.by_binary.get(binary)
+        if subject is None:
+            checked = binary in self.checked
+            subject = Loaded(binary, path, real, origin, parent=parent, checked=checked)
+            link_map.add(subject)
         closure, needs = [subject], []
         for loaded in closure:  # grows as it goes: breadth first
             for need in link_map.needs_of(loaded):
@@ -41,9 +43,8 @@ class Loader:
         if binary.needed:
             run_path += self.search.launcher_path
         # The CUDA runtime does not need the driver, but opens it through the same search.
-        opened = (
-            link_map.resolve(DRIVER, it) for it in closure if it.binary.device.cudart != "none"
-        )
+        runtimes = [loaded for loaded in closure if loaded.binary.device.cudart != "none"]
+        opened = [link_map.resolve(DRIVER, loaded) for loaded in runtimes]
         drivers = tuple(need.found for need in opened if need.found)
         return Process(
             subject, tuple(closure), tuple(needs), host, tuple(run_path), self.origins, drivers
@@ -64,11 +65,10 @@ class _LinkMap:
                 self._needs[loaded] = [need for need in host.needs if need.by is loaded]
             self._by_name.update({need.name: need.found for need in host.needs if need.found})
 
-    def add(self, loaded: Loaded) -> Loaded:
+    def add(self, loaded: Loaded) -> None:
         self.by_binary[loaded.binary] = loaded
         if loaded.binary.soname:
             self._by_name.setdefault(loaded.binary.soname, loaded)
-        return loaded
 
     def needs_of(self, loaded: Loaded) -> list[Need]:
         if loaded not in self._needs:
@@ -90,9 +90,11 @@ class _LinkMap:
         binary, real, (path, reason, route, _) = outcome.hit
         is_system = route == "system" or (by.system and route != "launcher")
         checked = binary in self._loader.checked
-        loaded = self.by_binary.get(binary) or self.add(
-            Loaded(binary, path, real, posixpath.dirname(path), reason, by, is_system, checked)
-        )
+        loaded = self.by_binary.get(binary)
+        if loaded is None:
+            origin = posixpath.dirname(path)
+            loaded = Loaded(binary, path, real, origin, reason, by, is_system, checked)
+            self.add(loaded)
         if "$" not in name:
             self._by_name[name] = loaded
         return Need(name, by, loaded, notes=outcome.notes, by_java=route == "java")

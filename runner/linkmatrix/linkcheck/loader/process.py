@@ -77,7 +77,8 @@ class Process:
     @property
     def loaded(self) -> tuple[Loaded, ...]:
         """All that is in the process, in the order in which symbols are looked up."""
-        return tuple(dict.fromkeys((*(self.host.closure if self.host else ()), *self.closure)))
+        of_host = self.host.closure if self.host else ()
+        return tuple(dict.fromkeys((*of_host, *self.closure)))
 
     @property
     def shipped(self) -> tuple[Loaded, ...]:
@@ -86,4 +87,5 @@ class Process:
 
     @property
     def all_needs(self) -> tuple[Need, ...]:
-        return tuple(dict.fromkeys((*(self.host.needs if self.host else ()), *self.needs)))
+        of_host = self.host.needs if self.host else ()
+        return tuple(dict.fromkeys((*of_host, *self.needs)))

@@ -26,8 +26,14 @@ class Attempt(NamedTuple):
     level: str = ""  # of the processors that alone try it
 
 
+class Hit(NamedTuple):
+    binary: Binary
+    real: str
+    attempt: Attempt
+
+
 class Outcome(NamedTuple):
-    hit: tuple[Binary, str, Attempt] | None  # with the real path
+    hit: Hit | None
     searched: tuple[str, ...]
     notes: tuple[str, ...]
     fatal: bool = False  # the loader gave up at a broken file
@@ -72,7 +78,7 @@ class Search:
                     notes[f"{shown} is for {content.machine}, not {by.binary.machine}"] = None
                     continue
                 if content.kind == "library" or name == by.binary.interpreter:
-                    return Outcome((content, found.real, attempt), (*searched,), (*notes,))
+                    return Outcome(Hit(content, found.real, attempt), (*searched,), (*notes,))
             why = content if isinstance(content, str) else "it is no shared library"
             return Outcome(None, (*searched,), (*notes, f"it stops at {shown}: {why}"), fatal=True)
         return Outcome(None, (*searched,), (*notes,))
@@ -108,9 +114,10 @@ class Search:
             cached = config.cache.get((level, name))
             if cached and not any(is_within(cached, folder) for folder in barred):
                 yield Attempt(cached, "ld.so.cache", "system", level)
-        for default in () if barred else config.folders:
-            for path, level in self._in_folder(default, name, levels):
-                yield Attempt(path, "default folder", "system", level)
+        if not barred:
+            for folder in config.folders:
+                for path, level in self._in_folder(folder, name, levels):
+                    yield Attempt(path, "default folder", "system", level)
         if by.real.rpartition("!/")[0].lower().endswith(JAVA_SUFFIXES):
             yield Attempt(f"{by.origin}/{name}", "the same jar, if Java loads it first", "java")
 

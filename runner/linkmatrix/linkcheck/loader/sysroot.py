@@ -22,6 +22,11 @@ class _Entry(NamedTuple):
     target: str | None  # of a link
 
 
+class _Followed(NamedTuple):
+    real: str  # where a path led; "" for the top
+    links: int  # how many were followed on the way
+
+
 class Sysroot:
     """`entry` gets an absolute path whose parents hold no symlink, and gives a local stand-in.
 
@@ -34,7 +39,7 @@ class Sysroot:
         self._entry = entry
         self._mounts: dict[str, str] = {}  # the deepest first
         self._entries: dict[str, _Entry | None] = {}
-        self._folders: dict[str, tuple[str, int] | None] = {}
+        self._folders: dict[str, _Followed | None] = {}
         for point, folder in mounts.items():
             self.mount(posixpath.normpath(point), folder)
 
@@ -56,8 +61,8 @@ class Sysroot:
         if folder not in self._folders:
             self._folders[folder] = self._follow(f"{folder}/", "", 0)
         start = self._folders[folder]
-        end = start and self._follow(name, *start)
-        entry = end and self._look_up(end[0] or "/")
+        end = self._follow(name, start.real, start.links) if start else None
+        entry = self._look_up(end.real or "/") if end else None
         return entry.located if entry else None
 
     def file(self, path: str) -> Located | None:
@@ -85,8 +90,8 @@ class Sysroot:
                 else:
                     yield item.is_symlink(), prefix + item.name
 
-    def _follow(self, path: str, real: str, links: int) -> tuple[str, int] | None:
-        """Where the path leads from the real folder, and how many links were followed in all."""
+    def _follow(self, path: str, real: str, links: int) -> _Followed | None:
+        """Where the path leads from the real folder."""
         todo = path.split("/")[::-1]
         while todo:
             part = todo.pop()
@@ -106,7 +111,7 @@ class Sysroot:
                     return None
                 else:
                     real = entry.located.real
-        return real, links
+        return _Followed(real, links)
 
     def _look_up(self, path: str) -> _Entry | None:
         if path not in self._entries:

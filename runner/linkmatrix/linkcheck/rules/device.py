@@ -9,8 +9,8 @@ from linkmatrix.linkcheck.binary.device import SHARED_RUNTIME
 from linkmatrix.linkcheck.binary.model import Binary
 from linkmatrix.linkcheck.loader.process import Process
 from linkmatrix.linkcheck.policy import Policy
-from linkmatrix.linkcheck.rules import gpu_targets
 from linkmatrix.linkcheck.rules.base import LINKED, Problem, in_order, is_linked, listing, rule
+from linkmatrix.linkcheck.rules.gpu_targets import is_nvidia_library
 
 DEVICE_LINK_SYMBOL = "__cudaRegisterLinkedBinary"
 CUDART_FIXES = {
@@ -77,7 +77,7 @@ def _host_provider(process: Process, name: str) -> str:
 def cudart_mixed(process: Process, _: Policy) -> Iterator[Problem]:
     static = [loaded for loaded in process.loaded if loaded.binary.device.cudart == "static"]
     # NVIDIA's own libraries each hold a private runtime, and no user can link them otherwise.
-    static = [loaded for loaded in static if not gpu_targets.is_nvidia_library(loaded.binary)]
+    static = [loaded for loaded in static if not is_nvidia_library(loaded.binary)]
     shared = [loaded for loaded in process.loaded if _needs_shared_runtime(loaded.binary)]
     if static and shared:
         yield Problem(
@@ -106,7 +106,9 @@ def duplicate_kernel(process: Process, _: Policy) -> Iterator[Problem]:
 @rule(is_linked, LINKED)
 def cudart(process: Process, policy: Policy) -> Iterator[Problem]:
     binary, wanted = process.binary, policy.cudart
-    kinds = {binary.device.cudart, *(["shared"] if _needs_shared_runtime(binary) else [])}
+    kinds = {binary.device.cudart}
+    if _needs_shared_runtime(binary):
+        kinds.add("shared")
     if wanted and kinds != {wanted}:
         yield Problem(
             f"{binary.file} has {_runtime(sorted(kinds))} and should have {_runtime([wanted])}. "

@@ -142,7 +142,9 @@ def _unloadable(fatbins: Sequence[Fatbin], gpu: int, driver: CudaVersion) -> lis
     gaps = []
     for fatbin in others:
         gap = _gap(fatbin, gpu, driver)
-        if gap is None or (_feeds_link(fatbin, gpu) and (is_prelinked or link_gaps or not links)):
+        if gap is None:
+            continue
+        if _feeds_link(fatbin, gpu) and (is_prelinked or link_gaps or not links):
             continue
         # PTX that the device link has already compiled never reaches the driver.
         if not (gap.driver and is_prelinked and fatbin.role == "relocatable"):
@@ -184,10 +186,8 @@ def _oldest_driver(image: Image) -> CudaVersion:
 
 def _feeds_link(fatbin: Fatbin, number: int) -> bool:
     """Whether it holds LTO code from which a device link can make code for that GPU."""
-    return any(
-        a.form == "lto" and Architecture(a.number, "compute", a.suffix).loads_on(number)
-        for a in fatbin.architectures
-    )
+    inputs = [it for it in fatbin.architectures if it.form == "lto"]
+    return any(Architecture(it.number, "compute", it.suffix).loads_on(number) for it in inputs)
 
 
 def _driver(target: Target) -> CudaVersion:

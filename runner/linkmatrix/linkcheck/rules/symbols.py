@@ -46,8 +46,10 @@ def undefined_symbol(process: Process, policy: Policy) -> Iterator[Problem]:
         yield from _missing_versions(loaded, process.needs)
         if quiet:
             continue
-        undefined = _undefined(loaded.binary, scope)
-        undefined = [it for it in undefined if not any(fnmatchcase(it.name, g) for g in known)]
+        undefined = []
+        for symbol in _undefined(loaded.binary, scope):
+            if not any(fnmatchcase(symbol.name, glob) for glob in known):
+                undefined.append(symbol)
         if pythons := [it for it in undefined if _is_left_to_python(it, process)]:
             undefined = [it for it in undefined if not it.name.startswith(PYTHON_SYMBOLS)]
             yield Problem(
@@ -55,16 +57,14 @@ def undefined_symbol(process: Process, policy: Policy) -> Iterator[Problem]:
                 "define. Name that Python in `loaded_by` to have this checked.",
                 "warning",
             )
-        if not undefined:
-            continue
-        if unknown:
+        if undefined and unknown:
             yield Problem(
                 f"{loaded.chain} uses {listing(undefined)}, which only "
                 f"{listing(need.name for need in unknown)} could define. List the `symbols` of "
                 "each `provided` library to have this checked.",
                 "warning",
             )
-        else:
+        elif undefined:
             plugin = process.binary.kind == "library" and not process.host
             yield Problem(
                 f"{loaded.chain} uses {listing(undefined)}, which nothing in the process defines. "
