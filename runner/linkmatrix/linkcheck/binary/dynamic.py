@@ -21,6 +21,7 @@ TYPES = {1: "object", 2: "function", 5: "object", 6: "tls", 10: "function"}
 Row = tuple[int, int, int, int, int]  # name's offset, info, visibility, section, size
 Reference = tuple[str, str | None]  # a name, and the version that is asked for
 
+# The tags of the dynamic section, which elf.h spells DT_NEEDED and so on.
 NEEDED, PLTRELSZ, HASH, STRTAB, SYMTAB, RELA, RELASZ, STRSZ = 1, 2, 4, 5, 6, 7, 8, 10
 SONAME, RPATH, REL, RELSZ, PLTREL, JMPREL, RUNPATH = 14, 15, 17, 18, 20, 23, 29
 GNU_HASH, VERSYM, RELACOUNT, FLAGS_1 = 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFF9, 0x6FFFFFFB

@@ -30,7 +30,7 @@ class _Followed(NamedTuple):
 class Sysroot:
     """`entry` gets an absolute path whose parents hold no symlink, and gives a local stand-in.
 
-    The stand-in of an image's folder is empty. `mounts` lay local folders over the root.
+    The stand-in of an image's folder is empty. `mounts` lay local folders over the sysroot.
     """
 
     def __init__(
@@ -44,7 +44,7 @@ class Sysroot:
             self.mount(posixpath.normpath(point), folder)
 
     def mounting(self, mounts: Mapping[str, Path]) -> "Sysroot":
-        """The same root with more folders laid over it."""
+        """The same sysroot with more folders laid over it."""
         return Sysroot(self._entry, {**{at: Path(it) for at, it in self._mounts.items()}, **mounts})
 
     def mount(self, point: str, folder: Path) -> None:
@@ -54,7 +54,7 @@ class Sysroot:
         self._folders.clear()
 
     def locate(self, path: str) -> Located | None:
-        """Follow the path as the kernel would after a chroot: no link leads out of the root."""
+        """Follow the path as the kernel would after a chroot: no link leads out of it."""
         if len(path) > MAX_PATH:
             return None
         folder, _, name = path.rpartition("/")
@@ -127,7 +127,7 @@ class Sysroot:
                 above = folder
         entry = _examine(path, self._entry(path))
         if above and not (entry and entry.located.is_folder):
-            # A mount's parents are folders whatever the root says; only their kind is looked at.
+            # A mount's parents are folders whatever lies there; only their kind is looked at.
             return _examine(path, above)
         return entry
 
@@ -153,6 +153,6 @@ def _examine(path: str, local: Path | str | None) -> _Entry | None:
 
 
 def directory_root(path: Path) -> Sysroot:
-    """The root that a local folder holds."""
+    """The sysroot that a local folder holds."""
     top = str(path.resolve())
     return Sysroot(lambda inside: _below(top, inside))
