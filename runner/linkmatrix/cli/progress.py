@@ -1,13 +1,10 @@
-"""Shows a run as it goes, on standard error: live on a terminal, plain lines elsewhere.
-
-A run's progress on a terminal: coloured lines, and below them what runs now.
-"""
+"""Shows a run as it goes, on standard error: live on a terminal, plain lines elsewhere."""
 
 import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from threading import Event, Lock, Thread
 
 from rich.console import Console, Group
@@ -29,29 +26,9 @@ COLOURS = {
     Status.SKIPPED: "yellow",
     Status.PASSED: "green",
 }
-
-
-@contextmanager
-def live_view(
-    total: int, ended: list[Status], running: Callable[[], list[str]]
-) -> Iterator[Callable[[str, str, Status, str], None]]:
-    """Gives what prints the line of a job: its count, its word in a colour, and the rest."""
-
-    def render() -> Group:
-        lines = (Text(line, no_wrap=True, overflow="ellipsis") for line in running())
-        bar = ProgressBar(total=total, completed=len(ended), width=40)
-        return Group(Text(), *lines, bar, Text(f" {len(ended)}/{total}  {tally(list(ended))}"))
-
-    console = Console(stderr=True, force_terminal=True, soft_wrap=True)
-    with Live(console=console, get_renderable=render, transient=True):
-        yield lambda count, word, status, rest: console.print(
-            Text.assemble(count, (word, COLOURS[status]), rest)
-        )
-
-
 HEARTBEAT_SECONDS = 60  # CI systems end a job that prints nothing for long
 
-Show = Callable[[str, str, Status, str], None]
+Show = Callable[[str, str, Status, str], None]  # prints a job's count, word, status and the rest
 
 
 @contextmanager
@@ -76,16 +53,9 @@ def show_progress(jobs: Sequence[Job]) -> Iterator[Listeners]:
             statuses.append(result.status)
             show(f"[{len(statuses):{len(str(total))}}/{total}] ", f"{word:8}", result.status, rest)
 
-    with _view(total, statuses, running) as show:
+    is_live = sys.stderr.isatty() and not os.environ.get("CI") and os.environ.get("TERM") != "dumb"
+    with _live_view(total, statuses, running) if is_live else _plain_view(running) as show:
         yield started, ended
-
-
-def _view(
-    total: int, ended: list[Status], running: Callable[[], list[str]]
-) -> AbstractContextManager[Show]:
-    if not sys.stderr.isatty() or os.environ.get("CI") or os.environ.get("TERM") == "dumb":
-        return _plain_view(running)
-    return live_view(total, ended, running)
 
 
 @contextmanager
@@ -106,3 +76,19 @@ def _plain_view(running: Callable[[], list[str]]) -> Iterator[Show]:
         yield lambda count, word, status, rest: write(count + word + rest)
     finally:
         over.set()
+
+
+@contextmanager
+def _live_view(total: int, ended: list[Status], running: Callable[[], list[str]]) -> Iterator[Show]:
+    """Coloured lines, and below them what runs now."""
+
+    def render() -> Group:
+        lines = (Text(line, no_wrap=True, overflow="ellipsis") for line in running())
+        bar = ProgressBar(total=total, completed=len(ended), width=40)
+        return Group(Text(), *lines, bar, Text(f" {len(ended)}/{total}  {tally(list(ended))}"))
+
+    console = Console(stderr=True, force_terminal=True, soft_wrap=True)
+    with Live(console=console, get_renderable=render, transient=True):
+        yield lambda count, word, status, rest: console.print(
+            Text.assemble(count, (word, COLOURS[status]), rest)
+        )

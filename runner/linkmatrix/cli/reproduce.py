@@ -37,7 +37,8 @@ def _lines(builds: Sequence[Rebuilt]) -> Iterator[str]:
     for build in builds:
         if not build.reproducible:
             word = "DIFFERS" if build.differences else f"NOT COMPARED ({build.status})"
-            yield f"{word} {build.id}{': ' * bool(build.reason)}{build.reason}"
+            reason = f": {build.reason}" if build.reason else ""
+            yield f"{word} {build.id}{reason}"
             yield from (f"  {each.file}: {each.cause}" for each in build.differences[:MOST_FILES])
             if rest := build.differences[MOST_FILES:]:
                 yield f"  and {len(rest)} more, which --json lists"
