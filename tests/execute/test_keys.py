@@ -2,10 +2,13 @@
 
 import os
 from argparse import ArgumentParser
+from dataclasses import replace
 
 import pytest
 
 from linkmatrix.cli import main, options
+from linkmatrix.execute import cache
+from linkmatrix.spec.model import Build
 
 CHAIN = """
 builds:
@@ -198,3 +201,28 @@ def test_an_untrusted_build_cannot_reach_another_through_their_cache(project):
         ("trusted", "passed"),
     ]
     assert not list(project.store.rglob("taint"))
+
+
+class BuildWithFlavour(Build):
+    flavour: str
+
+
+@pytest.mark.parametrize("left_out", [False, True])
+def test_a_new_job_key_enters_the_cache_key_unless_it_is_left_out(project, monkeypatch, left_out):
+    if left_out:
+        monkeypatch.setattr(cache, "NOT_IN_KEY", cache.NOT_IN_KEY | {"flavour"})
+    project.matrix("builds: {it: {run: 'true'}}")
+    parser = ArgumentParser()
+    options.add_matrix_options(parser)
+    options.add_run_options(parser)
+    args = parser.parse_args(project.words()[1:])
+    plan = options.plan_from(args)
+
+    def is_cached(flavour):
+        (job,) = plan.jobs
+        job = replace(job, spec=BuildWithFlavour(run=job.spec.run, flavour=flavour))
+        with options.runner_from(args) as runner:
+            run, _ = runner.run(replace(plan, jobs=(job,)))
+        return run.jobs[0].cached
+
+    assert [is_cached(each) for each in ("sweet", "sweet", "sour")] == [False, True, left_out]

@@ -22,6 +22,7 @@ STEPS = {
 PHASES = {
     "linkmatrix.sources.snapshot": "source",
     "linkmatrix.execute.jobs.script": "command",
+    "linkmatrix.execute.jobs.failed_trees": "command",
     "linkmatrix.execute.jobs.build": "build",
     "linkmatrix.execute.jobs.check": "check",
     "linkmatrix.execute.jobs.test": "test",

@@ -1,7 +1,6 @@
 """Audit a branch's commits, run both of its sides, and say whether it is safe to merge."""
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
 from linkmatrix.cli.compare import add_verdict_options, show
@@ -46,6 +45,6 @@ def execute(args: argparse.Namespace) -> int:
         plan, ends = plan_from(args), (branch.start, branch.head)
         with runner_from(args) as runner:
             project = open_project(branch.repository, plan, ends, args.build, runner.store)
-            runner = replace(runner, incremental=args.incremental)
+            runner = runner.with_options(incremental=args.incremental)
             evidence = validate(branch, evidence, project, runner, say)
     return show(evidence, args)

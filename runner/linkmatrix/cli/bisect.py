@@ -1,7 +1,6 @@
 """Find the first commit that fails."""
 
 import argparse
-from dataclasses import replace
 from typing import Any
 
 from linkmatrix.cli.backport import add_project_options
@@ -35,7 +34,7 @@ def execute(args: argparse.Namespace) -> int:
                 say(f"the repository replaces the source of {use.job}, {use.source}")
         if any(host.engine == "host" for host in runner.hosts.values()):
             say(NO_CONTAINER)
-        found = bisect(project, good, bad, replace(runner, incremental=args.incremental), say)
+        found = bisect(project, good, bad, runner.with_options(incremental=args.incremental), say)
     if args.json:
         print_json(_document(found))
     else:

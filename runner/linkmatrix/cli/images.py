@@ -3,7 +3,6 @@
 import argparse
 import sys
 import tarfile
-from dataclasses import replace
 from pathlib import Path
 
 from linkmatrix.cli.lock import add_image_options, image_runner
@@ -42,12 +41,13 @@ def _save(args: argparse.Namespace) -> offline.Index:
     if path.is_file() and path.stat().st_size and not tarfile.is_tarfile(path):
         raise InputError(f"cannot save to {args.path}: it is there already, and is no tar file")
     with image_runner(args) as (runner, plan):
-        locked = plan.profile.locked or lock_path(plan.file).exists()
-        terms = locked_inputs(plan) if locked else None
-        made = make_images(replace(runner, locked=locked, keep_images=True), plan)
-        for name in [] if locked else offline.moving_sources(plan):
-            print(plain(f"warning: `{name}` is not saved: lock it first"), file=sys.stderr)
-        return offline.save(path, made, plan, terms, runner.store)
+        is_locked = plan.profile.locked or lock_path(plan.file).exists()
+        locked = locked_inputs(plan) if is_locked else None
+        made = make_images(runner.with_options(locked=is_locked, keep_images=True), plan)
+        if not is_locked:
+            for name in offline.moving_sources(plan):
+                print(plain(f"warning: `{name}` is not saved: lock it first"), file=sys.stderr)
+        return offline.save(path, made, plan, locked, runner.store)
 
 
 def _load(args: argparse.Namespace) -> offline.Index:

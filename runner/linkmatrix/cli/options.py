@@ -15,6 +15,7 @@ from linkmatrix.cli import expand_home
 from linkmatrix.cli.progress import show_progress
 from linkmatrix.engines import registry
 from linkmatrix.errors import InputError
+from linkmatrix.execute.options import RunOptions
 from linkmatrix.plan.model import Override, Plan
 from linkmatrix.plan.planner import check_requirements, make_plan
 from linkmatrix.plan.select import narrow
@@ -86,21 +87,19 @@ def store_from(args: argparse.Namespace) -> Store:
     return Store(platformdirs.user_cache_path("linkmatrix"))
 
 
-def cells_from(args: argparse.Namespace) -> Plan:
+def cells_from(args: argparse.Namespace, matrix: Matrix) -> Plan:
     """The plan that the matrix options choose."""
-    return _cells_of(load(args.file), args)
-
-
-def _cells_of(matrix: Matrix, args: argparse.Namespace) -> Plan:
     conditions = args.where or [None]
-    where = " and ".join(f"({each})" for each in conditions) if conditions[1:] else conditions[0]
+    where = conditions[0]
+    if len(conditions) > 1:
+        where = " and ".join(f"({each})" for each in conditions)
     return make_plan(matrix, profile=args.profile, where=where, cover=args.cover)
 
 
 def plan_from(args: argparse.Namespace) -> Plan:
     """The plan that the matrix options choose and the run options change."""
     matrix = load(args.file)
-    plan = _cells_of(matrix, args)
+    plan = cells_from(args, matrix)
     labels = {label for host in hosts_from(args).values() for label in host.labels}
     check_requirements(matrix, plan, args.require, labels)
     if args.only:
@@ -118,22 +117,19 @@ def plan_from(args: argparse.Namespace) -> Plan:
 
 @contextmanager
 def runner_from(args: argparse.Namespace) -> Iterator[Runner]:
+    options = RunOptions(
+        command=_command_again(args),
+        slots=args.jobs,
+        require=tuple(args.require),
+        no_cache=args.no_cache,
+        refresh=args.refresh,
+        keep_images=args.keep_images,
+        locked=args.locked,
+        untrusted=args.untrusted,
+    )
     store = store_from(args)
     with store.in_use():
-        yield Runner(
-            hosts=hosts_from(args),
-            store=store,
-            reports=args.reports,
-            progress=show_progress,
-            command=_command_again(args),
-            slots=args.jobs,
-            require=tuple(args.require),
-            no_cache=args.no_cache,
-            refresh=args.refresh,
-            keep_images=args.keep_images,
-            locked=args.locked,
-            untrusted=args.untrusted,
-        )
+        yield Runner(hosts_from(args), store, args.reports, show_progress, options)
 
 
 def _command_again(args: argparse.Namespace) -> tuple[str, ...]:

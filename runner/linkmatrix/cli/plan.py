@@ -1,13 +1,11 @@
-"""Show what a matrix expands to.
-
-`plan --explain`: for each job, whether it is cached, and if not, which input changed.
-"""
+"""Show what a matrix expands to."""
 
 import argparse
 import json
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import asdict
 
 import yaml
 
@@ -19,13 +17,7 @@ from linkmatrix.report.json import as_json
 from linkmatrix.text import counted, plain
 from linkmatrix.workflows.explain import Explanation, explain
 
-
-def explained_plan(args: argparse.Namespace) -> tuple[Plan, dict[str, Explanation]]:
-    plan = plan_from(args)
-    with runner_from(args) as runner:
-        record = runner.record(plan)
-        with runner.prepared(record) as (jobs,):
-            return record.plan, explain(jobs)
+JOB_FIELDS = ("id", "kind", "name", "values", "image", "needs", "requires")  # in --json
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,12 +31,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
+    plan, why = plan_from(args), {}
     if args.explain:
-        plan, why = explained_plan(args)
-    else:
-        plan, why = plan_from(args), {}
-        if args.locked:
-            locked_inputs(plan)  # refuses a lock that lacks anything
+        with runner_from(args) as runner:
+            state = runner.new_state(plan)
+            with runner.prepared(state) as (executor,):
+                plan, why = state.plan, explain(executor)
+    elif args.locked:
+        locked_inputs(plan)  # refuses a lock that lacks anything
     if args.github or args.gitlab:
         _print_pipeline(plan, args)
         return 0
@@ -75,24 +69,12 @@ def _shards(plan: Plan, count: int) -> dict[str, list[str]]:
 
 
 def _document(plan: Plan, why: dict[str, Explanation]) -> dict[str, object]:
-    return {
-        "cells": [{"id": c.id, "values": c.values, "jobs": c.jobs} for c in plan.cells],
-        "excluded": plan.excluded,
-        "jobs": [
-            {
-                "id": job.id,
-                "kind": job.kind,
-                "name": job.name,
-                "values": job.values,
-                "image": job.image,
-                "needs": job.needs,
-                "requires": job.requires,
-            }
-            | ({"cached": why[job.id].cached, "why": why[job.id].why} if why else {})
-            for job in plan.jobs
-        ],
-        "warnings": plan.warnings,
-    }
+    jobs = []
+    for job in plan.jobs:
+        shown = {name: getattr(job, name) for name in JOB_FIELDS}
+        jobs.append(shown | asdict(why[job.id]) if why else shown)
+    cells = [{"id": cell.id, "values": cell.values, "jobs": cell.jobs} for cell in plan.cells]
+    return {"cells": cells, "excluded": plan.excluded, "jobs": jobs, "warnings": plan.warnings}
 
 
 def _lines(plan: Plan, shards: dict[str, list[str]], why: dict[str, Explanation]) -> Iterator[str]:

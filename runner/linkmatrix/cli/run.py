@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -27,7 +26,7 @@ def execute(args: argparse.Namespace) -> int:
         plan = shard(plan, *parse_shard(args.shard))
     add_history = partial(record, path=args.history or args.reports / FILE_NAME)
     with runner_from(args) as runner:
-        run, folder = replace(runner, amend=add_history).run(plan)
+        run, folder = runner.run(plan, post=add_history)
     args.claim.finish(folder)  # before printing, which fails under `| head`
     print("\n".join(closing_lines(run, folder)), file=sys.stderr if args.json else sys.stdout)
     if args.json:

@@ -1,34 +1,117 @@
-"""Which remembered results a run may use."""
+"""Makes the cache keys of jobs, and decides which of the store's records a run may use."""
 
 import hashlib
 import os
-from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from linkmatrix.lock.verify import LockedInputs
-from linkmatrix.store.store import Store
+from linkmatrix.execute.context import JobContext
+from linkmatrix.sources import links
+from linkmatrix.spec.model import Build, Check, Command
+from linkmatrix.store.store import key_of
+
+Inputs = dict[str, Any]  # what a key is the hash of
+
+# A key of the matrix belongs here only if it cannot change what a build leaves in $OUT.
+NOT_IN_KEY = {
+    *("when", "uses", "optional_needs"),  # they choose the cells, variables and needs
+    *("timeout", "cpus", "memory", "gpus", "cost"),  # resources
+    *("abi_ignore", "junit", "metrics"),  # how a result is read
+    *("nodes", "ranks", "repeat", "warmup", "retries"),  # of tests, which are never cached
+}
+# These enter by hand below, most as what they resolve to. Any other enters as it is written.
+_ENTERED_BY_HAND = {
+    *("image", "needs", "source", "run", "env", "trees", "network"),
+    *("caches", "keep_tree", "incremental", "requires"),
+}
 
 
-@dataclass(frozen=True)
-class JobCache:
-    store: Store
-    no_cache: bool
-    refresh: bool
-    keep_images: bool
-    # What this command has made itself is new enough, as for the two sides of a backport.
-    made: set[str] = field(default_factory=set)
-    terms: LockedInputs | None = None  # of a locked run
-    list_packages: bool = False
+def get(context: JobContext, key: str, *, network: bool = False) -> dict[str, Any] | None:
+    stale = context.options.no_cache or (context.options.refresh and network)
+    if stale and key not in context.fresh_keys:
+        return None
+    return context.store.recall(key)
 
-    def recall(self, key: str, *, network: bool = False) -> dict[str, Any] | None:
-        stale = self.no_cache or (self.refresh and network)
-        return None if stale and key not in self.made else self.store.recall(key)
 
-    def remember(self, key: str, record: dict[str, Any]) -> None:
-        self.store.remember(key, record)
-        self.made.add(key)
+def put(context: JobContext, key: str, record: dict[str, Any]) -> None:
+    context.store.remember(key, record)
+    context.fresh_keys.add(key)
+
+
+def job_key(context: JobContext, inputs: Inputs) -> str:
+    """Also stores the inputs, so that the job's next miss can be explained."""
+    key = key_of(inputs)
+    if key_of(context.store.recall(last_inputs_key(context))) != key:
+        context.store.remember(last_inputs_key(context), inputs)
+    return key
+
+
+def build_inputs(context: JobContext, spec: Build) -> Inputs:
+    source = context.source.path if context.source else None
+    host_files = context.engine.host_files(spec.run, context.declared_environment(spec), source)
+    inputs = _script_inputs(context, spec)
+    if source and not context.engine.has_images:
+        inputs["files behind"] = links.state_behind(source, context.store)
+    inputs["caches"] = sorted(spec.caches)
+    inputs["keep_tree"] = spec.keep_tree or bool(spec.incremental)
+    inputs["hardware"] = [str(gpu) for gpu in context.placement.gpus]
+    if context.job.requires:  # they choose the host, which matters as with -march=native
+        inputs["requires"] = sorted(context.job.requires)
+    if host_files:
+        inputs["host files"] = host_files
+    return inputs
+
+
+def check_inputs(context: JobContext, spec: Check) -> Inputs:
+    return {**_job_inputs(context), "policy": spec.model_dump(mode="json"), "code": code_digest()}
+
+
+def _script_inputs(context: JobContext, spec: Command) -> Inputs:
+    inputs = {
+        **_job_inputs(context),
+        "source": context.source and context.source.digest,
+        "run": spec.run,
+        "env": context.declared_environment(spec),
+        "trees": {name: folder.name for name, folder in context.trees.items()},
+        "network": spec.network,
+    }
+    if context.source and context.source.ages:
+        inputs["source times"] = key_of(context.source.ages)
+    if others := spec.model_dump(mode="json", exclude=NOT_IN_KEY | _ENTERED_BY_HAND):
+        inputs["settings"] = others
+    return inputs
+
+
+def _job_inputs(context: JobContext) -> Inputs:
+    engine, needs = context.engine, context.outputs.values()
+    return {
+        "engine": engine.identity(),
+        "image": context.image and context.image.digest,
+        "name": f"{context.job.kind} {context.job.name}",
+        "needs": {need.name: [need.digest, engine.path(need.mount)] for need in needs},
+    }
+
+
+def base_key(inputs: Inputs, base_source: str) -> str:
+    """Of the clean build that differs in nothing but the digest of its source."""
+    return key_of({**inputs, "source": base_source})
+
+
+def incremental_key(inputs: Inputs, work_tree: Path) -> str:
+    return key_of({**inputs, "from the work tree": work_tree.name})
+
+
+def failed_tree_key(context: JobContext, spec: Command) -> str:
+    return key_of(["failed", _script_inputs(context, spec)])
+
+
+def last_inputs_key(context: JobContext) -> str:
+    return key_of(["last inputs", str(context.matrix_folder), context.job.id])
+
+
+def libraries_key(output_digest: str) -> str:
+    return key_of(["libraries", output_digest, code_digest()])
 
 
 @cache

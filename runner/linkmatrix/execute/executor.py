@@ -1,123 +1,75 @@
-"""Takes each job of a run from its needs to its result.
-
-Starts a job again when its host is lost, or takes its node away.
-"""
+"""Takes each job of a run from its needs to its result."""
 
 import re
 import time
 import traceback
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from threading import Event
 
 from linkmatrix.dependencies import closure
 from linkmatrix.engines.base import HostLost, Preempted
 from linkmatrix.engines.log import Log, open_log
 from linkmatrix.errors import LinkmatrixError, Stopped
 from linkmatrix.execute import masking
-from linkmatrix.execute.cache import JobCache
 from linkmatrix.execute.context import JobContext, JobOutcome, Output, bare_result, gravest
 from linkmatrix.execute.inputs import Caches, Sources
-from linkmatrix.execute.jobs.build import run_build
+from linkmatrix.execute.jobs.build import Builder
 from linkmatrix.execute.jobs.check import run_check
 from linkmatrix.execute.jobs.image import run_image
-from linkmatrix.execute.jobs.repeats import run_test, settle
+from linkmatrix.execute.jobs.repeats import Trial, Turn, run_test, settle
 from linkmatrix.execute.known_failures import excuse, refuse_pass
+from linkmatrix.execute.options import RunOptions
 from linkmatrix.execute.scheduler import Durations
-from linkmatrix.hosts.hardware import Lacking
-from linkmatrix.hosts.pool import HostPool, Placement
-from linkmatrix.images import model as engines
+from linkmatrix.hosts.pool import HostPool, NoSuitableHost, Placement
+from linkmatrix.images.model import Image
 from linkmatrix.plan.model import Job, Plan, prerequisites
 from linkmatrix.results.log import telling_lines
 from linkmatrix.results.model import JobResult, Status
 from linkmatrix.sources.snapshot import Snapshot
 from linkmatrix.spec.model import Build, Check, ImageSpec, KnownFailure, Test
 from linkmatrix.store import tree
-from linkmatrix.store.store import key_of
+from linkmatrix.store.store import Store, key_of
 
 MOST_PREEMPTIONS = 3
-
-
-@dataclass(frozen=True)
-class Seat:
-    """A place that a job shares with another, and how it waits for its turn there."""
-
-    place: Placement
-    turn: Callable[[], AbstractContextManager[None]]
-
-
-@dataclass(frozen=True)
-class Attempt:
-    job: Job
-    seat: Seat | None
-    log: Path
-    files: Path
-    tries: list[JobResult]
-
-
-def until_answered(
-    attempt: Attempt, hosts: HostPool, make: Callable[[Attempt, Log], JobOutcome]
-) -> JobOutcome:
-    """What a host did to a job says nothing of the job, so it is tried again."""
-    path, number, preemptions = attempt.log, 0, 0
-    while True:
-        number += 1
-        try:
-            with open_log(path) as log:
-                return make(attempt, log)
-        except (HostLost, Preempted) as error:
-            preemptions += isinstance(error, Preempted)
-            # Any other seat is kept: the job would wait for the very slot that it holds.
-            if attempt.seat and isinstance(error, HostLost):
-                attempt.seat.place.host.lose(error)
-                attempt = replace(attempt, seat=None)
-            if preemptions == MOST_PREEMPTIONS or not hosts.alive:
-                return JobOutcome(bare_result(attempt.job, Status.ERROR, str(error)))
-            # Its output must not count for metrics or known failures.
-            earlier = path.rename(path.with_suffix(f".attempt-{number}.log"))
-            with open_log(earlier) as log:
-                log.say(f"error: {error}")
-            with open_log(path) as log:
-                log.say(f"trying again after an error of the host; see {earlier.name}")
-            tree.remove(attempt.files)
-
-
 INTERRUPTED = "the run was interrupted"
 
 
 @dataclass
 class Executor:
     plan: Plan
+    options: RunOptions
     hosts: HostPool
-    memo: JobCache
+    store: Store
+    fresh_keys: set[str]
     sources: Sources
-    bases: Mapping[str, Snapshot | None]  # for the builds that may be incremental, by id
+    base_sources: Mapping[str, Snapshot | None]  # for the builds that may be incremental, by id
     durations: Durations
-    caches: Mapping[str, Caches]  # by the name of the job
-    stop: Event
-    folder: Callable[[], Path]  # of the run's reports
-    vary: bool
-    done: dict[str, JobOutcome]
+    caches: Caches
+    folder: Callable[[], Path]  # of the run's reports, which is made on first use
+    outcomes: dict[str, JobOutcome]
     credentials: frozenset[bytes]  # of the whole run
 
-    def perform(self, job: Job, seat: Seat | None = None) -> JobResult:
+    def perform(
+        self, job: Job, shared: Placement | None = None, turn: Turn = nullcontext
+    ) -> JobResult:
+        """An interleaved test is given the placement that it shares, and takes turns there."""
         try:
-            done = self.held_back(job) or self._run(job, seat)
+            outcome = self.held_back(job) or self._run(job, shared, turn)
         except (LinkmatrixError, OSError) as error:  # not even its log could be written
-            done = JobOutcome(bare_result(job, Status.ERROR, str(error), started=False))
-        done = replace(done, result=masking.masked(done.result, self.credentials))
-        self.done[job.id] = done
-        return done.result
+            outcome = JobOutcome(bare_result(job, Status.ERROR, str(error), started=False))
+        result = masking.masked(outcome.result, self.credentials)
+        self.outcomes[job.id] = replace(outcome, result=result)
+        return result
 
-    def image(self, job: Job) -> engines.Image | None:
-        return self.done[job.image].image if job.image else None
+    def image(self, job: Job) -> Image | None:
+        return self.outcomes[job.image].image if job.image else None
 
     def held_back(self, job: Job) -> JobOutcome | None:
-        needs = [self.done[need].result for need in prerequisites(job)]
+        needs = [self.outcomes[need].result for need in prerequisites(job)]
         unmet = [need for need in needs if need.status != Status.PASSED]
         if not unmet:
             return None
@@ -132,48 +84,80 @@ class Executor:
             reason = cause.reason  # it already names the job that held both back
         return JobOutcome(bare_result(job, status, reason, started=False))
 
-    def _run(self, job: Job, seat: Seat | None) -> JobOutcome:
-        name = file_name(job.id)
-        log, files = Path("logs", f"{name}.log"), Path("files", name)
-        with masking.raw_folder(self.folder(), log, self.credentials, self.memo.store) as folder:
-            done = self._judge(Attempt(job, seat, folder / log, folder / files, []))
-        return replace(done, result=replace(done.result, log=str(log)))
+    def context(self, job: Job, placement: Placement, log: Log, log_path: Path) -> JobContext:
+        return JobContext(
+            job=job,
+            placement=placement,
+            options=self.options,
+            store=self.store,
+            fresh_keys=self.fresh_keys,
+            stop=self.hosts.stop,
+            matrix_folder=self.plan.folder,
+            log=log,
+            log_path=log_path,
+            image=self.image(job),
+            source=self.sources.of(job),
+            outputs=self._outputs(job),
+        )
 
-    def _judge(self, attempt: Attempt) -> JobOutcome:
-        started, job, path = time.monotonic(), attempt.job, attempt.log
-        done = until_answered(attempt, self.hosts, self._attempt)
-        result = settle(done.result, attempt.tries)
-        result = replace(result, seconds=time.monotonic() - started)
-        if result.status in (Status.FAILED, Status.ERROR) and job.kind != "check":
-            result = replace(result, excerpt=result.excerpt or telling_lines(path))
-        if job.kind != "test":  # each try of a test was judged by its own part of the log
-            result = excuse(result, self._known_failures[job.id], path)
-        result = refuse_pass(result, self._known_failures[job.id])
-        if result.status != Status.PASSED:
-            with open_log(path) as log:
-                log.say(f"{result.status}: {result.reason}")
-        return replace(done, result=result)
+    def _run(self, job: Job, shared: Placement | None, turn: Turn) -> JobOutcome:
+        name = _file_name(job.id)
+        log = Path("logs", f"{name}.log")
+        with masking.raw_folder(self.folder(), log, self.credentials, self.store) as folder:
+            started = time.monotonic()
+            trial = Trial(folder / "files" / name, self._known_failures[job.id], turn)
+            outcome = self._until_answered(job, shared, trial, folder / log)
+            seconds = time.monotonic() - started
+            result = _judge(outcome.result, trial, folder / log)
+        return replace(outcome, result=replace(result, seconds=seconds, log=str(log)))
 
-    def _attempt(self, attempt: Attempt, log: Log) -> JobOutcome:
-        job, seat, image = attempt.job, attempt.seat, self.image(attempt.job)
+    def _until_answered(
+        self, job: Job, shared: Placement | None, trial: Trial, log_path: Path
+    ) -> JobOutcome:
+        """A lost host or a preempted node says nothing of the job, so it is started again."""
+        attempts = preemptions = 0
+        while True:
+            attempts += 1
+            try:
+                with open_log(log_path) as log:
+                    return self._attempt(job, shared, trial, log, log_path)
+            except (HostLost, Preempted) as error:
+                if isinstance(error, Preempted):
+                    preemptions += 1  # it stays placed, or would wait for the slot that it holds
+                elif shared:
+                    shared.host.lose(error)
+                    shared, trial.turn = None, nullcontext
+                if preemptions == MOST_PREEMPTIONS or not self.hosts.alive:
+                    return JobOutcome(bare_result(job, Status.ERROR, str(error)))
+                # Its output must not count for metrics or known failures.
+                earlier = log_path.rename(log_path.with_suffix(f".attempt-{attempts}.log"))
+                with open_log(earlier) as log:
+                    log.say(f"error: {error}")
+                with open_log(log_path) as log:
+                    log.say(f"trying again after an error of the host; see {earlier.name}")
+                tree.remove(trial.files)
+
+    def _attempt(
+        self, job: Job, shared: Placement | None, trial: Trial, log: Log, log_path: Path
+    ) -> JobOutcome:
+        image = self.image(job)
         try:
-            with nullcontext(seat.place) if seat else self.hosts.place(job, image) as place:
+            with nullcontext(shared) if shared else self.hosts.place(job, image) as placement:
                 measures = isinstance(job.spec, Test) and job.spec.metrics
-                cpu = place.host.hardware.cpu(image) if measures else ""
-                work = self.work(job, place, log, attempt.log, attempt.files)
-                turn = seat.turn if seat else work.turn
-                done = _dispatch(replace(work, turn=turn, tries=attempt.tries))
+                cpu = placement.host.hardware.cpu(image) if measures else ""
+                context = self.context(job, placement, log, log_path)
+                outcome = self._dispatch(context, trial)
             result = replace(
-                done.result,
-                source=work.source.digest if work.source else None,
-                commit=work.source.commit if work.source else None,
-                host=place.host.name,
+                outcome.result,
+                source=context.source.digest if context.source else None,
+                commit=context.source.commit if context.source else None,
+                host=placement.host.name,
                 cpu=cpu,
-                gpu=place.gpu_names,
-                driver=place.driver,
+                gpu=", ".join(f"{gpu.name} ({gpu.architecture})" for gpu in placement.gpus),
+                driver=placement.gpus[0].driver if placement.gpus else "",
             )
-            return replace(done, result=result)
-        except Lacking as lack:
+            return replace(outcome, result=result)
+        except NoSuitableHost as lack:
             return JobOutcome(bare_result(job, Status.SKIPPED, str(lack)))
         except (HostLost, Preempted):
             raise
@@ -186,31 +170,22 @@ class Executor:
             reason = f"a fault in linkmatrix itself: {error!r}"
         return JobOutcome(bare_result(job, Status.ERROR, reason))
 
-    def work(self, job: Job, place: Placement, log: Log, path: Path, files: Path) -> JobContext:
-        return JobContext(
-            job=job,
-            place=place,
-            store=self.memo.store,
-            memo=self.memo,
-            stop=self.stop,
-            folder=self.plan.folder,
-            log=log,
-            log_path=path,
-            files_path=files,
-            image=self.image(job),
-            source=self.sources.of(job),
-            outputs=self._outputs(job),
-            cache=lambda name, empty: self.caches[job.name].folder(name, empty),
-            vary=self.vary,
-            turn=nullcontext,
-            known=self._known_failures[job.id],
-            base=self.bases.get(job.id),
-            seconds=self.durations.of(job),
-        )
+    def _dispatch(self, context: JobContext, trial: Trial) -> JobOutcome:
+        job = context.job
+        match job.spec:
+            case ImageSpec():
+                return run_image(context, job.spec, self.sources.locked)
+            case Build():
+                builder = Builder(context, job.spec, self.caches)
+                return builder.run(self.base_sources.get(job.id), self.durations.of(job))
+            case Check():
+                return run_check(context, job.spec)
+            case Test():
+                return run_test(context, job.spec, trial)
 
     def _outputs(self, job: Job) -> dict[str, Output]:
-        needs = closure(job.needs, lambda need: self.done[need].result.needs)
-        return {need: output for need in sorted(needs) if (output := self.done[need].output)}
+        needs = closure(job.needs, lambda need: self.outcomes[need].result.needs)
+        return {need: output for need in sorted(needs) if (output := self.outcomes[need].output)}
 
     @cached_property
     def _known_failures(self) -> dict[str, list[tuple[KnownFailure, ...]]]:
@@ -222,18 +197,20 @@ class Executor:
         return entries
 
 
-def file_name(job_id: str) -> str:
+def _judge(last: JobResult, trial: Trial, log_path: Path) -> JobResult:
+    """Weighs the earlier tries and the known failures, and ends the log with the verdict."""
+    result = settle(last, trial.tries)
+    if result.status in (Status.FAILED, Status.ERROR) and result.kind != "check":
+        result = replace(result, excerpt=result.excerpt or telling_lines(log_path))
+    if result.kind != "test":  # each try of a test was judged by its own part of the log
+        result = excuse(result, trial.known, log_path)
+    result = refuse_pass(result, trial.known)
+    if result.status != Status.PASSED:
+        with open_log(log_path) as log:
+            log.say(f"{result.status}: {result.reason}")
+    return result
+
+
+def _file_name(job_id: str) -> str:
     """Readable, short enough for any file system, and different for different ids."""
     return "-".join([*re.findall(r"[A-Za-z0-9_.]+", job_id[:120]), key_of(job_id)[:8]])
-
-
-def _dispatch(work: JobContext) -> JobOutcome:
-    match spec := work.job.spec:
-        case ImageSpec():
-            return run_image(work, spec)
-        case Build():
-            return run_build(work, spec)
-        case Check():
-            return run_check(work, spec)
-        case Test():
-            return run_test(work, spec)

@@ -55,12 +55,9 @@ def _is_promised(name: str, globs: Sequence[Glob]) -> bool:
     return False
 
 
-def head_start(
-    store: Store, work_tree: Path, head: Path, edited: list[tree.Entry]
-) -> IncrementalBase:
+def require_untouched(store: Store, work_tree: Path, edited: list[tree.Entry]) -> None:
     if touched := set(edited).difference(store.listing(work_tree)):
         raise BuildsClean(f"the build itself changes {min(touched).path}")
-    return IncrementalBase(work_tree, head, tuple(entry.path for entry in edited))
 
 
 def require_movable(work_tree: Path, old_folders: Sequence[Path]) -> None:

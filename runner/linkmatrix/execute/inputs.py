@@ -20,12 +20,14 @@ class Sources:
     """Each source is read once, before any job, so that an edit mid-run reaches no cell."""
 
     def __init__(
-        self, jobs: Sequence[Job], folder: Path, store: Store, terms: LockedInputs | None = None
+        self, jobs: Sequence[Job], folder: Path, store: Store, locked: LockedInputs | None = None
     ) -> None:
-        self.terms = terms
+        self.locked = locked
+        # By job, since the command line may give one job the very source that another locks.
+        self._pins = locked.pins if locked else {}
         self._taken: dict[tuple[Source, str | None], Snapshot | InfrastructureError] = {}
         for job in jobs:
-            source, pin = source_of(job), self._pin(job)
+            source, pin = source_of(job), self._pins.get(job.id)
             if source is None or (source, pin) in self._taken:
                 continue
             if job.kind == "image" and not (folder / str(source.dir) / "Dockerfile").is_file():
@@ -33,8 +35,8 @@ class Sources:
             try:
                 self._taken[source, pin] = snapshot(source, folder, store, pin)
             except InputError as error:
-                locked = f": cannot take the source as it is locked ({pin[:12]})" if pin else ""
-                raise InputError(f"{job.kind} {job.name}{locked}: {error}") from error
+                why = f": cannot take the source as it is locked ({pin[:12]})" if pin else ""
+                raise InputError(f"{job.kind} {job.name}{why}: {error}") from error
             except InfrastructureError as error:  # only the jobs that want it are lost
                 self._taken[source, pin] = error
         for job in jobs:
@@ -43,7 +45,7 @@ class Sources:
 
     def of(self, job: Job) -> Snapshot | None:
         source = source_of(job)
-        taken = self._taken[source, self._pin(job)] if source else None
+        taken = self._taken[source, self._pins.get(job.id)] if source else None
         if isinstance(taken, InfrastructureError):
             raise InfrastructureError(str(taken))
         return taken
@@ -62,10 +64,6 @@ class Sources:
                     "which is not taken into a source: put the file itself there"
                 )
 
-    def _pin(self, job: Job) -> str | None:
-        """By job, since the command line may give one job the very source that another locks."""
-        return self.terms.pins.get(job.id) if self.terms else None
-
 
 class Caches:
     """The store's lasting folders, or stand-ins in `scratch` that end with the run."""
@@ -75,11 +73,12 @@ class Caches:
         self._trusted, self._empty = trusted, empty
         self._lock = Lock()
 
-    def folder(self, name: str, empty: bool) -> Mount:
+    def mount(self, build: str, name: str, empty: bool) -> Mount:
         inside, empty = f"/cache/{name}", empty or self._empty
         if self._trusted and not empty:
             return Mount(self._store.area("caches", name), inside, "write", lasting=name)
-        stand_in = self._scratch / ("empty" if empty else "copied") / name
+        # Apart for each build, or an untrusted source could taint the output of a trusted one.
+        stand_in = self._scratch / build / ("empty" if empty else "copied") / name
         with self._lock:
             if not stand_in.exists():
                 stand_in.mkdir(parents=True)

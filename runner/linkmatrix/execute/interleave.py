@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from threading import Condition
 
 from linkmatrix.errors import InfrastructureError, Stopped
 from linkmatrix.execute.context import JobOutcome, gravest
-from linkmatrix.execute.executor import Executor, Seat
+from linkmatrix.execute.executor import Executor
 from linkmatrix.execute.jobs.repeats import combined
-from linkmatrix.hosts.hardware import Lacking
+from linkmatrix.hosts.pool import NoSuitableHost
 from linkmatrix.plan.model import Job, Plan
 from linkmatrix.results.model import JobResult, Status
 from linkmatrix.spec.model import Test
@@ -34,59 +34,60 @@ def paired_measurements(base: Plan, head: Plan) -> dict[str, tuple[Job, Job]]:
     }
 
 
-def measure_interleaved(sides: Sequence[Executor], pair: Sequence[Job]) -> JobResult:
+def measure(sides: Sequence[Executor], pair: Sequence[Job]) -> JobResult:
     """Performs both jobs, and gives the worse result."""
-    baton = _Baton()
+    turns = _Turns()
     with ExitStack() as held:
-        place = None
+        placement = None
         if not any(side.held_back(job) for side, job in zip(sides, pair, strict=True)):
-            with suppress(Lacking, InfrastructureError, Stopped):  # each side then says so itself
-                place = held.enter_context(sides[0].hosts.place(pair[0], sides[0].image(pair[0])))
+            # If it cannot be placed, each side says so itself.
+            with suppress(NoSuitableHost, InfrastructureError, Stopped):
+                image = sides[0].image(pair[0])
+                placement = held.enter_context(sides[0].hosts.place(pair[0], image))
 
-        def play(number: int) -> JobResult:
+        def perform(number: int) -> JobResult:
             try:
-                seat = Seat(place, partial(baton.turn, number)) if place else None
-                return sides[number].perform(pair[number], seat)
+                turn = partial(turns.take, number) if placement else nullcontext
+                return sides[number].perform(pair[number], placement, turn)
             finally:
-                baton.leave(number)
+                turns.leave(number)
 
         with ThreadPoolExecutor(2) as pool:
-            results = list(pool.map(play, (0, 1)))
-    return gravest(results)
+            return gravest(pool.map(perform, (0, 1)))
 
 
 def measure_again(sides: Sequence[Executor], pair: Sequence[Job], repeat: int) -> JobResult:
     """The new samples take the place of those that raised the suspicion. No failure is lost."""
-    earlier = [side.done[job.id].result for side, job in zip(sides, pair, strict=True)]
+    earlier = [side.outcomes[job.id].result for side, job in zip(sides, pair, strict=True)]
     again = [replace(job, spec=job.spec.model_copy(update={"repeat": repeat})) for job in pair]
-    measure_interleaved(sides, again)
+    measure(sides, again)
     for side, first in zip(sides, earlier, strict=True):
-        second = side.done[first.id].result
+        second = side.outcomes[first.id].result
         result = combined([first, second])
         if first.flaky and result.status == Status.PASSED:
             result = replace(result, flaky=True, reason=first.reason, excerpt=first.excerpt)
         result = replace(result, seconds=first.seconds + second.seconds)
         if not second.metrics:
             result = replace(result, metrics=first.metrics)
-        side.done[first.id] = JobOutcome(result)
-    return gravest(side.done[pair[0].id].result for side in sides)
+        side.outcomes[first.id] = JobOutcome(result)
+    return gravest(side.outcomes[pair[0].id].result for side in sides)
 
 
-class _Baton:
+class _Turns:
     def __init__(self) -> None:
         self._changed = Condition()
-        self._turns = 0
+        self._taken = 0
         self._left: set[int] = set()
 
     @contextmanager
-    def turn(self, side: int) -> Iterator[None]:
+    def take(self, side: int) -> Iterator[None]:
         with self._changed:
-            self._changed.wait_for(lambda: self._left or ORDER[self._turns % len(ORDER)] == side)
+            self._changed.wait_for(lambda: self._left or ORDER[self._taken % len(ORDER)] == side)
         try:
             yield
         finally:
             with self._changed:
-                self._turns += 1
+                self._taken += 1
                 self._changed.notify_all()
 
     def leave(self, side: int) -> None:

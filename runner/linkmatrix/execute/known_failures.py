@@ -34,18 +34,18 @@ def excuse(result: JobResult, by_cell: ByCell, log: Path, start: int = 0) -> Job
     matching = _matching_entries(result, entries, log, start)
     causes = []
     for cause in result.causes:
-        if all(any(entry in matching[cause] for entry in cell) for cell in by_cell):
-            cause = replace(cause, known=matching[cause][0].reason)
+        found = matching[cause]
+        if all(set(cell).intersection(found) for cell in by_cell):
+            cause = replace(cause, known=found[0].reason)
         causes.append(cause)
     new = [cause for cause in causes if cause.known is None]
     if causes and not new:
         reason = "; ".join(dict.fromkeys(cause.known for cause in causes if cause.known))
         return replace(result, status=Status.KNOWN, reason=reason, causes=tuple(causes))
-    if all(matching[cause] for cause in new):
-        why = "known_failures covers only some of the cells that share this job"
+    if uncovered := [cause for cause in new if not matching[cause]]:
+        why = f"no known failure covers {shorten(uncovered[0].message.splitlines()[0], 200)}"
     else:
-        uncovered = next(cause for cause in new if not matching[cause])
-        why = f"no known failure covers {shorten(uncovered.message.splitlines()[0], 200)}"
+        why = "known_failures covers only some of the cells that share this job"
     return replace(result, reason=f"{result.reason}; {why}", causes=tuple(causes))
 
 
@@ -74,8 +74,8 @@ def _matching_entries(
             continue
         if cause.kind == CauseKind.EXIT_STATUS and any(case.is_red for case in result.cases):
             matching[cause] = spent  # a suite with a failed case exits so
-            continue
-        matching[cause] = [entry for entry in unspent if _describes(entry, cause, log, start)]
+        else:
+            matching[cause] = [entry for entry in unspent if _describes(entry, cause, log, start)]
     return matching
 
 

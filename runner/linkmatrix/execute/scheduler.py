@@ -1,7 +1,4 @@
-"""Runs a graph of jobs in parallel, each once its needs have ended, the critical path first.
-
-How long the jobs of a matrix took when they last ran on this store.
-"""
+"""Runs a graph of jobs in parallel, each once its needs have ended, the critical path first."""
 
 import heapq
 import time
@@ -10,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from threading import Event, Thread, current_thread
+from typing import NamedTuple
 
 from linkmatrix.plan.model import Job, Plan, prerequisites
 from linkmatrix.plan.shards import USUAL_SECONDS
@@ -18,12 +16,16 @@ from linkmatrix.spec.model import Command, Test
 from linkmatrix.store.store import Store, key_of
 
 MOST_REMEMBERED = 50_000
+# After an interruption. Only a silent image build or download holds out for that long.
+WIND_DOWN_SECONDS = 8
 
 
 class Durations:
+    """How long the jobs of a matrix took when they last ran on this store."""
+
     def __init__(self, store: Store, plan: Plan) -> None:
         self._store, self._key = store, key_of(["durations", str(plan.file.resolve())])
-        self._past = self._recall()
+        self._past = self._load()
 
     def of(self, job: Job) -> float | None:
         """Or else its `cost`."""
@@ -31,23 +33,26 @@ class Durations:
 
     def learn(self, results: Iterable[JobResult]) -> None:
         """From whole runs of a job: one that failed or was incremental took a part of its time."""
-        new = {
-            job.id: job.build_seconds or job.seconds
-            for job in results
-            if job.status == Status.PASSED and not job.incremental
-            if job.build_seconds or not job.cached
-        }
+        new = {}
+        for job in results:
+            timed = job.build_seconds or not job.cached
+            if job.status == Status.PASSED and timed and not job.incremental:
+                new[job.id] = job.build_seconds or job.seconds
         if not new.items() <= self._past.items():
-            older = [pair for pair in self._recall().items() if pair[0] not in new]
+            older = [(job, seconds) for job, seconds in self._load().items() if job not in new]
             self._store.remember(self._key, dict([*older, *new.items()][-MOST_REMEMBERED:]))
 
-    def _recall(self) -> dict[str, float]:
+    def _load(self) -> dict[str, float]:
         record = self._store.recall(self._key) or {}
         return {job: seconds for job, seconds in record.items() if isinstance(seconds, float)}
 
 
-# After an interruption. Only a silent image build or download holds out for that long.
-WIND_DOWN_SECONDS = 8
+class _Rank(NamedTuple):
+    """The job with the lowest starts first."""
+
+    alone: bool  # measurements come last, so that no slot idles for one while there is other work
+    minus_critical_path: float
+    position: int  # in the plan
 
 
 def schedule(
@@ -55,71 +60,85 @@ def schedule(
     perform: Callable[[Job], None],
     slots: int,
     stop: Event,
-    seconds: Callable[[Job], float | None],
+    durations: Durations,
     *,
     one_machine: bool,
 ) -> None:
     """Returns when all have ended. On KeyboardInterrupt it stops those running, and raises it."""
-    place = {job.id: number for number, job in enumerate(jobs)}
-    waiting = {job.id: {need for need in prerequisites(job) if need in place} for job in jobs}
-    dependents: defaultdict[str, list[Job]] = defaultdict(list)
+    ids = {job.id for job in jobs}
+    waiting = {job.id: ids.intersection(prerequisites(job)) for job in jobs}
+    dependents: defaultdict[str, list[str]] = defaultdict(list)
     for job in jobs:
         for need in waiting[job.id]:
-            dependents[need].append(job)
+            dependents[need].append(job.id)
 
-    ahead: dict[str, float] = {}  # the longest chain of work that starts with each job
-    for job in reversed(jobs):
-        after = max((ahead[later.id] for later in dependents[job.id]), default=0)
-        ahead[job.id] = (seconds(job) or USUAL_SECONDS[job.kind]) + after
-
-    def rank(job: Job) -> tuple[bool, float, int]:
-        """Measurements come last, so that no slot idles for one while there is other work."""
+    ranks: dict[str, _Rank] = {}
+    for position, job in reversed(list(enumerate(jobs))):
+        seconds = durations.of(job) or USUAL_SECONDS[job.kind]
+        after = min((ranks[later].minus_critical_path for later in dependents[job.id]), default=0)
         alone = one_machine and isinstance(job.spec, Test) and bool(job.spec.metrics)
-        return alone, -ahead[job.id], place[job.id]
+        ranks[job.id] = _Rank(alone, after - seconds, position)
 
-    def work() -> None:
-        while job := started.get():
-            try:
-                perform(job)
-            except BaseException:
-                workers.remove(current_thread())
-                raise
-            finally:
-                ended.put(job.id)
-
-    ready = sorted(rank(job) for job in jobs if not waiting[job.id])
-    workers: list[Thread] = []  # each keeps its client of the engine from job to job
-    started: SimpleQueue[Job | None] = SimpleQueue()
-    ended: SimpleQueue[str] = SimpleQueue()
-    running = 0
+    ready = sorted(ranks[job.id] for job in jobs if not waiting[job.id])
+    workers = _Workers(perform)
     try:
-        while ready or running:
-            while ready and running < slots and not (ready[0][0] and running):
-                alone, _, number = heapq.heappop(ready)
-                if (running := running + 1) > len(workers):
-                    workers.append(worker := Thread(target=work, daemon=True))
-                    worker.start()
-                started.put(jobs[number])
-                if alone:
+        while ready or workers.busy:
+            while ready and workers.busy < slots and not (ready[0].alone and workers.busy):
+                first = heapq.heappop(ready)
+                workers.start(jobs[first.position])
+                if first.alone:
                     break
-            finished, running = _next(ended), running - 1
-            for job in dependents[finished]:
-                waiting[job.id].remove(finished)
-                if not waiting[job.id]:
-                    heapq.heappush(ready, rank(job))
+            ended = workers.wait_for_one()
+            for later in dependents[ended]:
+                waiting[later].remove(ended)
+                if not waiting[later]:
+                    heapq.heappush(ready, ranks[later])
     except KeyboardInterrupt:
         stop.set()
         raise
     finally:
-        for _ in list(workers):
-            started.put(None)
+        workers.wind_down()
+
+
+class _Workers:
+    """Threads are reused, since each keeps its client of the engine from job to job."""
+
+    def __init__(self, perform: Callable[[Job], None]) -> None:
+        self.busy = 0
+        self._perform = perform
+        self._threads: list[Thread] = []
+        self._started: SimpleQueue[Job | None] = SimpleQueue()
+        self._ended: SimpleQueue[str] = SimpleQueue()
+
+    def start(self, job: Job) -> None:
+        self.busy += 1
+        if self.busy > len(self._threads):
+            thread = Thread(target=self._serve, daemon=True)
+            self._threads.append(thread)
+            thread.start()
+        self._started.put(job)
+
+    def wait_for_one(self) -> str:
+        """Wakes often: a signal that lands on a job's thread is handled only when this one runs."""
+        while True:
+            with suppress(Empty):
+                job_id = self._ended.get(timeout=0.1)
+                self.busy -= 1
+                return job_id
+
+    def wind_down(self) -> None:
+        for _ in list(self._threads):
+            self._started.put(None)
         deadline = time.monotonic() + WIND_DOWN_SECONDS
-        for worker in filter(Thread.is_alive, list(workers)):
-            worker.join(max(deadline - time.monotonic(), 0))
+        for thread in filter(Thread.is_alive, list(self._threads)):
+            thread.join(max(deadline - time.monotonic(), 0))
 
-
-def _next(ended: SimpleQueue[str]) -> str:
-    """Wakes often: a signal that lands on a job's thread is handled only when this one runs."""
-    while True:
-        with suppress(Empty):
-            return ended.get(timeout=0.1)
+    def _serve(self) -> None:
+        while job := self._started.get():
+            try:
+                self._perform(job)
+            except BaseException:
+                self._threads.remove(current_thread())
+                raise
+            finally:
+                self._ended.put(job.id)

@@ -20,6 +20,10 @@ from linkmatrix.spec.model import Command, Test
 from linkmatrix.store.store import Store
 
 
+class NoSuitableHost(Exception):
+    """Every host lacks something that a job requires."""
+
+
 @dataclass
 class Host:
     name: str
@@ -47,19 +51,12 @@ class Placement:
     gpus: tuple[Gpu, ...] = ()
     devices: tuple[str, ...] = ()
 
-    @property
-    def gpu_names(self) -> str:
-        return ", ".join(f"{gpu.name} ({gpu.architecture})" for gpu in self.gpus)
-
-    @property
-    def driver(self) -> str:
-        return self.gpus[0].driver if self.gpus else ""
-
 
 class HostPool:
     def __init__(self, entries: Mapping[str, HostEntry], store: Store, stop: Event) -> None:
-        self._store, self._stop, self._lock = store, stop, Lock()
+        self._store, self.stop, self._lock = store, stop, Lock()
         self.faults: dict[str, None] = {}  # of hardware that is there and does not work
+        self.several = len(entries) > 1
         self.all = []
         for name, entry in entries.items():
             engine = make_engine(entry, store)
@@ -85,12 +82,11 @@ class HostPool:
                 except InfrastructureError as error:
                     host.lose(error)
                 else:
-                    lone = slots if len(self.all) == 1 else None
+                    lone = None if self.several else slots
                     host.slots = host.entry.slots or lone or host.engine.cores()
             if not self.alive:
-                raise InfrastructureError(
-                    "; ".join(self.losses) if self.all[1:] else self.all[0].lost
-                )
+                reason = "; ".join(self.losses) if self.several else self.all[0].lost
+                raise InfrastructureError(reason)
             cpus = {str(host.engine.identity()["cpu"]) for host in self.alive}
             if len(cpus) > 1:
                 raise InputError(
@@ -101,40 +97,40 @@ class HostPool:
 
     @contextmanager
     def place(self, job: Job, image: Image | None) -> Iterator[Placement]:
-        """Waits for a slot, and for GPUs, on a host that suits. Raises `Lacking` if none does."""
+        """Waits for a slot, and for GPUs, on a host that suits. Raises `NoSuitableHost`."""
         offers = self._offers(job, image)
         while True:
             if any(host.lost for host, _ in offers):
                 offers = self._offers(job, image)
             for host, offer in sorted(offers, key=lambda pair: pair[0].busy / pair[0].slots):
                 with ExitStack() as held:
-                    if place := self._take(host, offer, _gpu_count(job), held):
+                    if placement := self._take(host, offer, _gpu_count(job), held):
                         try:
-                            yield place
+                            yield placement
                         except HostLost as error:
                             host.lose(error)
                             raise
                         return
-            if self._stop.wait(0.05):
+            if self.stop.wait(0.05):
                 raise Stopped
 
     def _offers(self, job: Job, image: Image | None) -> list[tuple[Host, Offer]]:
         """A job is skipped only if every host is known to lack what it requires."""
-        offers, lacks, faults = [], {}, []
+        offers, lacks, faults = [], [], []
         for host in self._candidates(job):
             try:
                 if _has_ranks(job) and not host.engine.allocates:
-                    raise Lacking("has nodes or ranks, and this host has no Slurm")
+                    raise Lacking("has nodes or ranks", "has no Slurm")
                 offer = host.hardware.offer(job.requires, _gpu_count(job), image)
             except Lacking as lack:
-                lacks[host.name] = str(lack)
+                lacks.append(lack.worded(f"host {host.name}") if self.several else str(lack))
                 continue
             except HostLost as error:
                 host.lose(error)
             except Preempted:
                 raise
             except InfrastructureError as error:
-                faults.append(f"host {host.name}: {error}" if self.all[1:] else str(error))
+                faults.append(f"host {host.name}: {error}" if self.several else str(error))
                 self.faults[faults[-1]] = None
                 continue
             if host.lost:
@@ -145,10 +141,7 @@ class HostPool:
             return offers
         if faults:
             raise InfrastructureError(f"no host can run it: {'; '.join(faults)}")
-        if len(self.all) == 1:
-            raise Lacking(*lacks.values())
-        said = [lack.replace("this host", f"host {name}") for name, lack in lacks.items()]
-        raise Lacking("; ".join(said))
+        raise NoSuitableHost("; ".join(lacks))
 
     def _candidates(self, job: Job) -> Sequence[Host]:
         """Builds stay on one kind of engine, since the kind is part of their keys."""
@@ -180,7 +173,8 @@ def _connect(host: Host) -> Future[ExitStack]:
 
     def connect() -> None:
         try:
-            (stack := ExitStack()).enter_context(host.engine.connect())
+            stack = ExitStack()
+            stack.enter_context(host.engine.connect())
         except Exception as error:
             connection.set_exception(error)
         else:

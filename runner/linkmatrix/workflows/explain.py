@@ -1,20 +1,21 @@
 """Says of each job whether the store answers for it, and if not, which input changed."""
 
 import io
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from linkmatrix.engines.host.inputs import changed_files
 from linkmatrix.engines.log import Log
 from linkmatrix.errors import InfrastructureError
+from linkmatrix.execute import cache
+from linkmatrix.execute.cache import Inputs
 from linkmatrix.execute.context import JobContext, JobOutcome
 from linkmatrix.execute.executor import Executor
-from linkmatrix.execute.jobs import build, check
-from linkmatrix.execute.jobs.image import provide, recipe_of
-from linkmatrix.hosts.hardware import Lacking
+from linkmatrix.execute.jobs import build, check, image
+from linkmatrix.hosts.pool import NoSuitableHost
 from linkmatrix.images.model import ImageFailed
+from linkmatrix.lock.verify import LockedInputs
 from linkmatrix.plan.model import Job, prerequisites
 from linkmatrix.results.model import Status
 from linkmatrix.spec.model import Build, Check, ImageSpec
@@ -29,6 +30,7 @@ NAMES = {
     "engine": "the engine's",
     "code": "linkmatrix itself",
     "image": "the image",
+    "settings": "the setting",
 }
 
 
@@ -38,81 +40,81 @@ class Explanation:
     why: str
 
 
-def explain(jobs: Executor) -> dict[str, Explanation]:
+def explain(executor: Executor) -> dict[str, Explanation]:
     """Builds nothing, and makes no image."""
-    return {job.id: _explain(jobs, job) for job in jobs.plan.jobs}
+    return {job.id: _explain(executor, job) for job in executor.plan.jobs}
 
 
-def _explain(jobs: Executor, job: Job) -> Explanation:
+def _explain(executor: Executor, job: Job) -> Explanation:
     if job.kind == "test":
         return Explanation(False, "tests always run")
-    if first := [need for need in prerequisites(job) if need not in jobs.done]:
+    if first := [need for need in prerequisites(job) if need not in executor.outcomes]:
         return Explanation(False, f"waits for {', '.join(first)}, which will run first")
     try:
-        with jobs.hosts.place(job, jobs.image(job)) as place:
-            found = _look_up(jobs.work(job, place, Log(io.BytesIO()), Path(), Path()))
-    except (Lacking, InfrastructureError, ImageFailed) as error:
+        with executor.hosts.place(job, executor.image(job)) as placement:
+            context = executor.context(job, placement, Log(io.BytesIO()), Path())
+            found = _look_up(context, executor.sources.locked)
+    except (NoSuitableHost, InfrastructureError, ImageFailed) as error:
         return Explanation(False, str(error))
     if isinstance(found, str):
         return Explanation(False, found)
-    jobs.done[job.id] = found
+    executor.outcomes[job.id] = found
     return Explanation(True, "")
 
 
-def _look_up(work: JobContext) -> JobOutcome | str:
+def _look_up(context: JobContext, locked: LockedInputs | None) -> JobOutcome | str:
     """What the job left, or why it must run."""
-    spec, passed = work.job.spec, work.result(Status.PASSED)
+    spec, passed = context.job.spec, context.result(Status.PASSED)
     if isinstance(spec, ImageSpec):
-        if work.memo.refresh:
+        if context.options.refresh:
             return "refresh is on"
-        recipe = replace(recipe_of(work, spec), make=False)
-        image = provide(work, recipe, refresh=False, keep=False)
-        return JobOutcome(passed, image=image)
+        found_image = image.provide(context, spec, locked, refresh=False, make=False)
+        return JobOutcome(passed, image=found_image)
     if isinstance(spec, Build):
-        inputs = build.inputs_of(work, spec)
-        if found := build.find(work, spec, key_of(inputs)):
+        inputs = cache.build_inputs(context, spec)
+        if found := build.find(context, spec, key_of(inputs)):
             return JobOutcome(passed, output=found[0])
-        return _why_not(work, inputs, "its output is gone from the store, or damaged")
+        return _why_not(context, inputs, "its output is gone from the store, or damaged")
     assert isinstance(spec, Check)
     if spec.pytest:
         return "checks with a pytest file always run"
-    inputs = check.inputs_of(work, spec)
-    if check.find(work, key_of(inputs)):
+    inputs = cache.check_inputs(context, spec)
+    if check.find(context, key_of(inputs)):
         return JobOutcome(passed)
-    return _why_not(work, inputs, "a library of this host changed")
+    return _why_not(context, inputs, "a library of this host changed")
 
 
-def _why_not(work: JobContext, inputs: dict[str, Any], if_recorded: str) -> str:
-    if work.store.recall(key := key_of(inputs)):
-        if work.memo.no_cache:
+def _why_not(context: JobContext, inputs: Inputs, if_recorded: str) -> str:
+    key = key_of(inputs)
+    if context.store.recall(key):
+        if context.options.no_cache:
             return "no_cache is on"
-        return "refresh is on, and it uses the network" if _refreshed(work) else if_recorded
-    last = work.store.recall(work.last_inputs_key)
+        spec = context.job.spec
+        if context.options.refresh and isinstance(spec, Build) and spec.network:
+            return "refresh is on, and it uses the network"
+        return if_recorded
+    last = context.store.recall(cache.last_inputs_key(context))
     if last is None:
         return "it has never run on this store"
     if key_of(last) == key:
         return "it did not pass last time"
-    return "; ".join(_changes(last, inputs, work))
+    return "; ".join(_changes(last, inputs, context))
 
 
-def _refreshed(work: JobContext) -> bool:
-    return work.memo.refresh and isinstance(work.job.spec, Build) and work.job.spec.network
-
-
-def _changes(old: Mapping[str, Any], new: Mapping[str, Any], work: JobContext) -> Iterator[str]:
+def _changes(old: Inputs, new: Inputs, context: JobContext) -> Iterator[str]:
     for name in _differing(old, new):
         before, now = old.get(name), new.get(name)
         if name == "source":
-            yield f"the source changed{_changed_files(before, now, work.store)}"
+            yield f"the source changed{_changed_files(before, now, context.store)}"
         elif name == "host files":
-            yield from _changed_host_files(old, new, work)
+            yield from _changed_host_files(old, new, context)
         elif isinstance(before, dict) and isinstance(now, dict):
             yield f"{NAMES.get(name, name)} {', '.join(_differing(before, now))} changed"
         else:
             yield f"{NAMES.get(name, name)} changed"
 
 
-def _differing(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+def _differing(old: Inputs, new: Inputs) -> list[str]:
     return [name for name in {**old, **new} if key_of(old.get(name)) != key_of(new.get(name))]
 
 
@@ -124,32 +126,30 @@ def _changed_files(before: str | None, now: str | None, store: Store) -> str:
     return _some(paths)
 
 
-def _changed_host_files(
-    old: Mapping[str, Any], new: Mapping[str, Any], work: JobContext
-) -> Iterator[str]:
+def _changed_host_files(old: Inputs, new: Inputs, context: JobContext) -> Iterator[str]:
     before, now = old.get("host files", {}), new.get("host files", {})
     if _differing(old, new) != ["host files"]:
         # Another script or source names other files, which need not have changed themselves.
-        before = {place: stamp for place, stamp in before.items() if place in now}
-        now = {place: now[place] for place in before}
+        before = {path: stamp for path, stamp in before.items() if path in now}
+        now = {path: now[path] for path in before}
     elif not before:
         yield "its record does not say which files of this host it depends on"
         return
     if paths := changed_files(before, now):
-        yield "files of this host changed" + _some([_shown(path, work) for path in paths])
+        yield "files of this host changed" + _some([_shown(path, context) for path in paths])
 
 
 def _some(paths: list[str]) -> str:
     if not paths:
         return ""
-    more = f" and {len(paths) - 5} more" if paths[5:] else ""
+    more = f" and {len(paths) - 5} more" if len(paths) > 5 else ""
     return f" ({', '.join(paths[:5])}{more})"
 
 
-def _shown(path: str, work: JobContext) -> str:
+def _shown(path: str, context: JobContext) -> str:
     """With the name of a variable in place of its value, which is never printed."""
-    assert isinstance(work.job.spec, Build)
-    for name, value in work.job.spec.env.items():
+    assert isinstance(context.job.spec, Build)
+    for name, value in context.job.spec.env.items():
         if path == value:
             return f"{Path(path).name} in ${name}"
         if value.startswith("/") and Path(path).is_relative_to(value):

@@ -1,7 +1,4 @@
-"""`linkmatrix lock`: enters the chosen cells' images and sources, and keeps the other entries.
-
-Makes the images of a plan, and nothing else of it.
-"""
+"""`linkmatrix lock`: makes and enters the chosen cells' images and sources, and keeps the rest."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -10,7 +7,6 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from linkmatrix.errors import InfrastructureError
-from linkmatrix.images import model as engines
 from linkmatrix.images.model import Image
 from linkmatrix.images.packages import UNREAD, package_drift, packages_of
 from linkmatrix.lock import file
@@ -28,6 +24,8 @@ from linkmatrix.store.store import Store
 from linkmatrix.store.tree import file_digest
 from linkmatrix.workflows.run import Runner
 
+CARRY_IT = "other machines need it from `linkmatrix images save`"
+
 
 @dataclass(frozen=True)
 class Made:
@@ -38,17 +36,17 @@ class Made:
 
 def make_images(runner: Runner, plan: Plan) -> list[Made]:
     """None under the host engine. The plan's profile has chosen the cells, and has no other say."""
-    record = runner.record(replace(narrow(plan, kinds=["image"]), profile=Profile()))
-    if not record.plan.jobs:
+    state = runner.new_state(replace(narrow(plan, kinds=["image"]), profile=Profile()))
+    if not state.plan.jobs:
         return []
-    with runner.prepared(record) as (jobs,):
-        runner.perform(jobs, record.plan.jobs)
-        engines = {host.name: host.engine for host in jobs.hosts.all}
+    with runner.prepared(state) as (executor,):
+        runner.perform(executor)
+        engines = {host.name: host.engine for host in executor.hosts.all}
         made = []
-        for job in record.plan.jobs:
-            result, image = record.done[job.id].result, record.done[job.id].image
+        for job in state.plan.jobs:
+            result, image = state.outcomes[job.id].result, state.outcomes[job.id].image
             if result.status != Status.PASSED or not image or not result.host:
-                log = f"\nIts log is {record.folder() / result.log}" if result.log else ""
+                log = f"\nIts log is {state.folder() / result.log}" if result.log else ""
                 raise InfrastructureError(f"{job.id}: {result.reason}{log}")
             made.append(Made(job, cpu_of(engines[result.host]), image))
     return made
@@ -69,8 +67,6 @@ def update(runner: Runner, plan: Plan) -> Updated:
     declared = fetched_sources(whole)
     old = read_lock(path) if path.exists() else Lock()
 
-    renamed = {file.former_name(source): name for source, name in declared.items()}
-    old = Lock(images=old.images, sources={renamed.get(n, n): p for n, p in old.sources.items()})
     pins = {name: pin for name, pin in old.sources.items() if name in declared.values()}
     chosen = {name: source for source, name in fetched_sources(plan).items()}
     pins |= {name: _pin(source, plan.folder, runner.store) for name, source in chosen.items()}
@@ -115,13 +111,13 @@ def _entry(made: Made, old: LockedImage | None, store: Store) -> LockedImage:
     image, declared = made.image, made.job.spec
     assert isinstance(declared, ImageSpec)
     # An image that came from a file has forgotten its registry's digest.
-    served = {each.content: each.registry_digest for each in _pulled("", old).values()}
+    earlier = _pulled("", old) if old else {}
+    served = {each.content: each.registry_digest for each in earlier.values()}
 
-    def locked(found: engines.Image) -> LockedRef:
+    def locked(found: Image) -> LockedRef:
         content = f"sha256:{found.digest}"
-        return LockedRef(
-            content=content, registry_digest=found.registry_digest or served.get(content)
-        )
+        registry_digest = found.registry_digest or served.get(content)
+        return LockedRef(content=content, registry_digest=registry_digest)
 
     own = locked(image)
     # One that is made here holds the site's mirror, so its bytes differ between sites.
@@ -137,22 +133,22 @@ def _entry(made: Made, old: LockedImage | None, store: Store) -> LockedImage:
     )
 
 
-def _pulled(name: str, entry: LockedImage | None) -> Mapping[str, LockedImage | LockedRef]:
-    return {**entry.references, **({name: entry} if entry.content else {})} if entry else {}
+def _pulled(name: str, entry: LockedImage) -> Mapping[str, LockedImage | LockedRef]:
+    return {**entry.references, name: entry} if entry.content else entry.references
 
 
 def _followers(
     made: list[Made], whole: Plan, old: Lock, images: Mapping[str, Mapping[str, LockedImage]]
 ) -> set[str]:
     """Locked images of other cells whose base has changed. Their entries could no longer be met."""
-    done, followers = {each.job.id for each in made}, set()
+    entered, followers = {each.job.id for each in made}, set()
     for cpu in {each.cpu for each in made}:
         before, moved = old.images.get(cpu, {}), set()
         for job in (job for job in whole.jobs if job.kind == "image"):
             name = file.image_name(job.id)
             if job.image in moved or before.get(name) != images[cpu].get(name):
                 moved.add(job.id)
-                if job.id not in done and name in images[cpu]:
+                if job.id not in entered and name in images[cpu]:
                     followers.add(job.id)
     return followers
 
@@ -178,6 +174,6 @@ def _warnings(made: list[Made], lock: Lock) -> Iterator[str]:
         for group in entry.packages:
             if group.startswith(UNREAD) and not entry.content:
                 yield f"image {name}: its {group.split()[1]} packages are not locked"
-        origins = _pulled(name, entry)
-        for ref in (ref for ref, origin in origins.items() if not origin.registry_digest):
-            yield f"{ref} is from no registry: other machines need it from `linkmatrix images save`"
+        for ref, origin in _pulled(name, entry).items():
+            if not origin.registry_digest:
+                yield f"{ref} is from no registry: {CARRY_IT}"

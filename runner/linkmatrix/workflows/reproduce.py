@@ -1,7 +1,4 @@
-"""Builds a plan twice, and compares the outputs of each build.
-
-Why two builds of one file differ. The cause is a guess from the bytes.
-"""
+"""Builds a plan twice, compares the outputs, and guesses from the bytes why files differ."""
 
 import mmap
 import re
@@ -9,7 +6,6 @@ import tarfile
 import time
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -24,6 +20,13 @@ from linkmatrix.results.status import run_status
 from linkmatrix.store import tree
 from linkmatrix.workflows.run import Runner
 
+# Zip files count time in steps of two seconds.
+CLOCK_STEP_SECONDS = 2
+DIFFERS = Cause(
+    CauseKind.NOT_REPRODUCIBLE,
+    "",
+    "its output differs from the first build's; `linkmatrix reproduce` names the files",
+)
 MOST_READ = 256 << 20
 TEXT = re.compile(rb"[\x20-\x7e]{4,}")
 # Looked for, in this order, in the text that only one of the two files has.
@@ -39,6 +42,7 @@ SIGNS = (
     (rb"(?:^|[ =\"])/[\w.-]+/[\w.-]", "a path; use a fixed one, or -ffile-prefix-map"),
 )
 
+Outcomes = Mapping[str, JobOutcome]  # by job id
 Member = tuple[str, object]  # a name, and its time
 
 
@@ -46,6 +50,75 @@ Member = tuple[str, object]  # a name, and its time
 class Difference:
     file: str
     cause: str
+
+
+@dataclass(frozen=True)
+class Rebuilt:
+    id: str
+    name: str
+    values: Mapping[str, str]
+    reproducible: bool
+    status: Status  # `passed` if it was built both times
+    reason: str = ""
+    differences: tuple[Difference, ...] = ()
+
+
+def reproduce(runner: Runner, plan: Plan, say: Callable[[str], None]) -> list[Rebuilt]:
+    if runner.options.require:
+        raise InputError("--require asks for a test to run, and `reproduce` only builds")
+    plan = _with_profile(narrow(plan, kinds=["build"]), require=())
+    say("first build, from the store where it is there")
+    first = runner.run_for_outputs(plan)
+    with runner.store.scratch() as scratch:
+        originals = {}
+        for number, outcome in enumerate(first.values()):
+            if outcome.output:  # a copy, since the host engine builds in the same place again
+                originals[outcome.result.id] = scratch / str(number)
+                tree.copy(outcome.output.folder, scratch / str(number))
+        time.sleep(CLOCK_STEP_SECONDS)
+        say("second build: later, with another host name and job count, and empty caches")
+        perturbed = runner.with_options(no_cache=True, refresh=False, perturb=True)
+        perturbed = replace(perturbed, fresh_keys=set())
+        post = partial(_failing_what_differs, first)
+        second = perturbed.run_for_outputs(_with_profile(plan, refresh=False), post)
+        builds = [job for job in plan.jobs if job.kind == "build"]
+        return [_compare(job, first, second, originals.get(job.id)) for job in builds]
+
+
+def _with_profile(plan: Plan, **keys: object) -> Plan:
+    return replace(plan, profile=plan.profile.model_copy(update=keys))
+
+
+def _failing_what_differs(first: Outcomes, run: Run) -> Run:
+    """The second build's report is the latest one, and must not say that all is well."""
+    differing = {
+        job.id: replace(job, status=Status.FAILED, reason=DIFFERS.message, causes=(DIFFERS,))
+        for job in run.jobs
+        if job.kind == "build" and job.status == first[job.id].result.status == Status.PASSED
+        if job.output != first[job.id].result.output
+    }
+    cells = (
+        replace(cell, status=Status.FAILED) if differing.keys() & cell.jobs else cell
+        for cell in run.cells
+    )
+    jobs = (differing.get(job.id, job) for job in run.jobs)
+    run = replace(run, cells=tuple(cells), jobs=tuple(jobs))
+    return replace(run, status=run_status(run))
+
+
+def _compare(job: Job, first: Outcomes, second: Outcomes, original: Path | None) -> Rebuilt:
+    for which, outcome in (("first", first[job.id]), ("second", second[job.id])):
+        if outcome.result.status != Status.PASSED:
+            reason = f"the {which} build: {outcome.result.reason}"
+            return Rebuilt(job.id, job.name, job.values, False, outcome.result.status, reason)
+    again = second[job.id].output
+    assert original and again
+    found = tuple(differences(original, again.folder))
+    unsteady = [
+        need for need in job.needs if first[need].result.output != second[need].result.output
+    ]
+    reason = f"its need {unsteady[0]} differs too" if found and unsteady else ""
+    return Rebuilt(job.id, job.name, job.values, not found, Status.PASSED, reason, found)
 
 
 def differences(first: Path, second: Path) -> Iterator[Difference]:
@@ -59,22 +132,20 @@ def differences(first: Path, second: Path) -> Iterator[Difference]:
         elif a.content != b.content and a.kind == "link":
             yield Difference(path, f"a path: the link led to {a.content}, then to {b.content}")
         elif a.content != b.content:
-            yield Difference(
-                path,
-                _archive_cause(first / path, second / path) or _cause(first / path, second / path),
-            )
+            files = first / path, second / path
+            yield Difference(path, _archive_cause(*files) or _cause(*files))
 
 
 def _archive_cause(first: Path, second: Path) -> str | None:
     old, new = _members(first), _members(second)
-    names = [[name for name, _ in members] for members in (old, new)]
-    if names[0] != names[1] and sorted(names[0]) == sorted(names[1]):
+    old_names, new_names = [name for name, _ in old], [name for name, _ in new]
+    if old_names != new_names and sorted(old_names) == sorted(new_names):
         return "archive order; sort the members"
-    if names[0] == names[1] and old != new:
+    if old_names == new_names and old != new:
         return "a timestamp on the archive's members; use `ar D`, `tar --mtime` or `jar --date`"
     with first.open("rb") as a, second.open("rb") as b:
-        heads = a.read(8), b.read(8)
-    if heads[0].startswith(b"\x1f\x8b") and heads[0][4:] != heads[1][4:]:
+        old_head, new_head = a.read(8), b.read(8)
+    if old_head.startswith(b"\x1f\x8b") and old_head[4:] != new_head[4:]:
         return "a timestamp in the gzip header; use `gzip -n`"
     return None
 
@@ -126,92 +197,5 @@ def _stands_in_both(
 def _texts(path: Path) -> set[bytes]:
     if not path.stat().st_size:
         return set()
-    with ExitStack() as stack:
-        file = stack.enter_context(path.open("rb"))
-        data = stack.enter_context(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         return set(TEXT.findall(data, 0, MOST_READ))
-
-
-# Zip files count time in steps of two seconds.
-CLOCK_STEP_SECONDS = 2
-DIFFERS = Cause(
-    CauseKind.NOT_REPRODUCIBLE,
-    "",
-    "its output differs from the first build's; `linkmatrix reproduce` names the files",
-)
-
-
-@dataclass(frozen=True)
-class Rebuilt:
-    id: str
-    name: str
-    values: Mapping[str, str]
-    reproducible: bool
-    status: Status  # `passed` if it was built both times
-    reason: str = ""
-    differences: tuple[Difference, ...] = ()
-
-
-def reproduce(runner: Runner, plan: Plan, say: Callable[[str], None]) -> list[Rebuilt]:
-    if runner.require:
-        raise InputError("--require asks for a test to run, and `reproduce` only builds")
-    plan = _with_profile(narrow(plan, kinds=["build"]), require=())
-    say("first build, from the store where it is there")
-    first = runner.run_for_outputs(plan)
-    with runner.store.scratch() as scratch:
-        originals = {}
-        for number, done in enumerate(first.values()):
-            if done.output:  # a copy, since the host engine builds in the same place again
-                originals[done.result.id] = scratch / str(number)
-                tree.copy(done.output.folder, scratch / str(number))
-        time.sleep(CLOCK_STEP_SECONDS)
-        say("second build: later, with another host name and job count, and empty caches")
-        varied = replace(runner, no_cache=True, refresh=False, vary=True, made=set())
-        varied = replace(varied, amend=partial(_failing_what_differs, first))
-        second = varied.run_for_outputs(_with_profile(plan, refresh=False))
-        return [
-            _compare(job, first, second, originals.get(job.id))
-            for job in plan.jobs
-            if job.kind == "build"
-        ]
-
-
-def _with_profile(plan: Plan, **keys: object) -> Plan:
-    return replace(plan, profile=plan.profile.model_copy(update=keys))
-
-
-def _failing_what_differs(first: Mapping[str, JobOutcome], run: Run) -> Run:
-    """The second build's report is the latest one, and must not say that all is well."""
-    differing = {
-        job.id: replace(job, status=Status.FAILED, reason=DIFFERS.message, causes=(DIFFERS,))
-        for job in run.jobs
-        if job.kind == "build" and job.status == first[job.id].result.status == Status.PASSED
-        if job.output != first[job.id].result.output
-    }
-    cells = (
-        replace(cell, status=Status.FAILED) if differing.keys() & cell.jobs else cell
-        for cell in run.cells
-    )
-    jobs = (differing.get(job.id, job) for job in run.jobs)
-    run = replace(run, cells=tuple(cells), jobs=tuple(jobs))
-    return replace(run, status=run_status(run))
-
-
-def _compare(
-    job: Job,
-    first: Mapping[str, JobOutcome],
-    second: Mapping[str, JobOutcome],
-    original: Path | None,
-) -> Rebuilt:
-    for which, done in (("first", first[job.id]), ("second", second[job.id])):
-        if done.result.status != Status.PASSED:
-            reason = f"the {which} build: {done.result.reason}"
-            return Rebuilt(job.id, job.name, job.values, False, done.result.status, reason)
-    again = second[job.id].output
-    assert original and again
-    found = tuple(differences(original, again.folder))
-    unsteady = [
-        need for need in job.needs if first[need].result.output != second[need].result.output
-    ]
-    reason = f"its need {unsteady[0]} differs too" if found and unsteady else ""
-    return Rebuilt(job.id, job.name, job.values, not found, Status.PASSED, reason, found)

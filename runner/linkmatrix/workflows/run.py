@@ -3,21 +3,18 @@
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from threading import Event
+from typing import Any
 
 from linkmatrix.errors import InfrastructureError, InputError
-from linkmatrix.execute.cache import JobCache
+from linkmatrix.execute import interleave
 from linkmatrix.execute.context import JobOutcome
 from linkmatrix.execute.executor import Executor
 from linkmatrix.execute.inputs import Caches, Sources
-from linkmatrix.execute.interleave import (
-    MORE_REPEATS,
-    measure_again,
-    measure_interleaved,
-    paired_measurements,
-)
 from linkmatrix.execute.masking import credentials_of
+from linkmatrix.execute.options import RunOptions
 from linkmatrix.execute.scheduler import Durations, schedule
 from linkmatrix.hosts.pool import HostPool
 from linkmatrix.lock.verify import locked_inputs
@@ -27,7 +24,7 @@ from linkmatrix.sources.snapshot import Snapshot
 from linkmatrix.spec.hosts import HostEntry
 from linkmatrix.spec.model import Build, Test
 from linkmatrix.store.store import Store
-from linkmatrix.workflows.run_state import RunState
+from linkmatrix.workflows.run_state import PostProcess, RunState
 from linkmatrix.workflows.signals import Interruption
 
 NO_CONTAINER = (
@@ -36,6 +33,7 @@ NO_CONTAINER = (
 
 # Given some jobs, gives what to call when one starts and when one ends.
 Listeners = tuple[Callable[[Job], None], Callable[[JobResult], None]]
+Say = Callable[[str], None]
 Progress = Callable[[Sequence[Job]], AbstractContextManager[Listeners]]
 Reported = tuple[Run, Path]
 # Given each job's result on base and on head, gives the ids of the tests that need more samples.
@@ -48,186 +46,177 @@ class Runner:
     store: Store
     reports: Path
     progress: Progress
-    command: tuple[str, ...]  # the words that would run this again, but for the choice of cells
-    slots: int | None = None
-    require: tuple[str, ...] = ()
-    no_cache: bool = False
-    refresh: bool = False
-    keep_images: bool = False
-    locked: bool = False
-    untrusted: bool = False
-    incremental: bool = True
-    list_packages: bool = False  # of each image, for a new lock
-    vary: bool = False  # change what must not matter to a build: the host's name, and $JOBS
-    amend: Callable[[Run], Run] = lambda run: run  # sees a run before its reports are written
-    made: set[str] = field(default_factory=set)
+    options: RunOptions = field(default_factory=RunOptions)
+    fresh_keys: set[str] = field(default_factory=set)  # of what all its runs have made
 
-    def run(self, plan: Plan, *, trusted: bool = True, base: Plan | None = None) -> Reported:
-        record = self.record(plan, trusted=trusted, base=base)
-        return self._report([record], self._perform_all)[0]
+    def with_options(self, **changes: Any) -> "Runner":
+        return replace(self, options=replace(self.options, **changes))
 
-    def run_for_outputs(self, plan: Plan) -> Mapping[str, JobOutcome]:
+    def run(
+        self,
+        plan: Plan,
+        *,
+        trusted: bool = True,
+        base: Plan | None = None,
+        post: PostProcess = None,
+    ) -> Reported:
+        state = self.new_state(plan, trusted=trusted, base=base)
+        return self._reported([state], self.perform, post)[0]
+
+    def run_for_outputs(self, plan: Plan, post: PostProcess = None) -> Mapping[str, JobOutcome]:
         """As `run`, but gives what each job left. An interruption or a dead engine is raised."""
-        record = self.record(plan)
-        run, _ = self._report([record], self._perform_all)[0]
+        state = self.new_state(plan)
+        run, _ = self._reported([state], self.perform, post)[0]
         if run.interrupted:
             raise KeyboardInterrupt
-        if record.errors:
-            raise InfrastructureError(record.errors[0])
-        return record.done
+        if state.errors:
+            raise InfrastructureError(state.errors[0])
+        return state.outcomes
 
-    def run_pair(
-        self, base: Plan, head: Plan, undecided: Undecided, say: Callable[[str], None]
-    ) -> list[Reported]:
+    def run_pair(self, base: Plan, head: Plan, undecided: Undecided, say: Say) -> list[Reported]:
         """Runs both, head untrusted, and their measurements in turns on the same hardware."""
 
         def perform(*sides: Executor) -> None:
-            later = paired_measurements(sides[0].plan, sides[1].plan)
+            pairs = interleave.paired_measurements(sides[0].plan, sides[1].plan)
             for name, side in zip(("base", "head"), sides, strict=True):
                 say(name)
-                self.perform(side, [job for job in side.plan.jobs if job.id not in later])
-            if later:
+                self.perform(side, [job for job in side.plan.jobs if job.id not in pairs])
+            if pairs:
                 say("measurements of base and head, in turns")
-                firsts = [pair[0] for pair in later.values()]
-                self.perform(
-                    sides[0], firsts, lambda job: measure_interleaved(sides, later[job.id])
-                )
-            for repeat in MORE_REPEATS:
+                tests = [on_base for on_base, _ in pairs.values()]
+                self.perform(sides[0], tests, lambda job: interleave.measure(sides, pairs[job.id]))
+            for repeat in interleave.MORE_REPEATS:
                 self._measure_again(sides, undecided, repeat, say)
 
-        records = [self.record(base), self.record(head, trusted=False, base=base)]
-        return self._report(records, perform)
+        states = [self.new_state(base), self.new_state(head, trusted=False, base=base)]
+        return self._reported(states, perform)
 
-    def record(self, plan: Plan, *, trusted: bool = True, base: Plan | None = None) -> RunState:
-        """An empty record of the plan, as this runner's engines would run it."""
-        required = (*plan.profile.require, *self.require)
+    def _reported(
+        self, states: Sequence[RunState], perform: Callable[..., None], post: PostProcess = None
+    ) -> list[Reported]:
+        """Every run: prepare, perform, publish. Only bad input ends it with no reports."""
+        interruption = Interruption()
+        with interruption.noted():
+            try:
+                with interruption.raised(), self.prepared(*states) as executors:
+                    perform(*executors)
+            except (InfrastructureError, OSError) as error:
+                for state in states:
+                    state.errors.append(str(error))
+            return [state.publish(interruption.happened, post) for state in states]
+
+    def new_state(self, plan: Plan, *, trusted: bool = True, base: Plan | None = None) -> RunState:
+        """With the plan as this runner's engines would run it."""
+        required = (*plan.profile.require, *self.options.require)
         bare = any(host.engine == "host" for host in self.hosts.values())
         plan = _without_images(plan) if bare else _with_images(plan)
-        notes = [*plan.warnings, *([NO_CONTAINER] if bare else [])]
-        trusted = trusted and not self.untrusted
-        return RunState(plan, self.reports, self.command, required, trusted, notes, base)
+        notes = [*plan.warnings, NO_CONTAINER] if bare else list(plan.warnings)
+        trusted = trusted and not self.options.untrusted
+        return RunState(plan, self.reports, self.options.command, required, trusted, notes, base)
 
     @contextmanager
-    def prepared(self, *records: RunState) -> Iterator[list[Executor]]:
-        """Reads the sources and reaches the hosts, so that the jobs of each record can be run."""
-        stop = Event()
-        sources = [self._sources(record) for record in records]
-        hosts = HostPool(self.hosts, self.store, stop)
-        credentials = credentials_of(job for record in records for job in record.plan.jobs)
-        with hosts.connected(self.slots), self.store.scratch() as scratch:
+    def prepared(self, *states: RunState) -> Iterator[list[Executor]]:
+        """Reads the sources and reaches the hosts, so that the jobs of each run can start."""
+        sources = [self._sources(state) for state in states]
+        hosts = HostPool(self.hosts, self.store, Event())
+        credentials = credentials_of(job for state in states for job in state.plan.jobs)
+        with hosts.connected(self.options.slots), self.store.scratch() as scratch:
             try:
                 yield [
-                    self._jobs(record, taken, hosts, stop, scratch / str(number), credentials)
-                    for number, (record, taken) in enumerate(zip(records, sources, strict=True))
+                    self._executor(state, sources[side], hosts, scratch / str(side), credentials)
+                    for side, state in enumerate(states)
                 ]
             finally:
-                for record in records:
-                    record.notes += hosts.losses
+                for state in states:
+                    state.notes += hosts.losses
 
     def perform(
-        self, jobs: Executor, which: Sequence[Job], each: Callable[[Job], JobResult] | None = None
+        self,
+        executor: Executor,
+        jobs: Sequence[Job] | None = None,
+        each: Callable[[Job], JobResult] | None = None,
     ) -> None:
-        hosts, several = jobs.hosts.alive, len(self.hosts) > 1
-        slots = max(sum(host.slots for host in hosts), 1)
+        """Schedules those jobs, or all of the plan. `each` stands in for `executor.perform`."""
+        jobs = executor.plan.jobs if jobs is None else jobs
+        hosts, durations = executor.hosts, executor.durations
+        slots = max(sum(host.slots for host in hosts.alive), 1)
         # Jobs that wait for one busy host must not keep the other hosts idle.
-        at_once = self.slots or (slots * 4 if several else slots)
-        one_machine = not several and not jobs.hosts.all[0].engine.allocates
-        with self.progress(which) as (on_start, on_end):
+        at_once = self.options.slots or (slots * 4 if hosts.several else slots)
+        one_machine = not hosts.several and not hosts.all[0].engine.allocates
+        with self.progress(jobs) as (on_start, on_end):
 
             def perform(job: Job) -> None:
                 on_start(job)
-                on_end((each or jobs.perform)(job))
+                on_end(each(job) if each else executor.perform(job))
 
-            schedule(which, perform, at_once, jobs.stop, jobs.durations.of, one_machine=one_machine)
+            schedule(jobs, perform, at_once, hosts.stop, durations, one_machine=one_machine)
         with suppress(OSError):  # they only hasten a later run
-            jobs.durations.learn(done.result for done in jobs.done.values())
+            durations.learn(outcome.result for outcome in executor.outcomes.values())
 
     def _measure_again(
         self,
         sides: Sequence[Executor],
         undecided: Undecided,
         repeat: int,
-        say: Callable[[str], None],
+        say: Say,
     ) -> None:
         base, head = sides
         twins = {job.id: job for job in head.plan.jobs}
         shared = [job for job in base.plan.jobs if job.id in twins]
-        wanted = undecided([(base.done[job.id].result, head.done[job.id].result) for job in shared])
-        tests = [
-            job
-            for job in shared
-            if job.id in wanted and isinstance(job.spec, Test) and job.spec.repeat < repeat
-        ]
+        results = [(base.outcomes[job.id].result, head.outcomes[job.id].result) for job in shared]
+        wanted = undecided(results)
+        tests = [job for job in shared if isinstance(job.spec, Test) and job.spec.repeat < repeat]
+        tests = [job for job in tests if job.id in wanted]
         if tests:
             say(f"what seems worse on head is measured again, {repeat} times a side")
-            self.perform(
-                base, tests, lambda job: measure_again(sides, (job, twins[job.id]), repeat)
-            )
+            again = partial(interleave.measure_again, sides, repeat=repeat)
+            self.perform(base, tests, lambda job: again((job, twins[job.id])))
 
-    def _sources(self, record: RunState) -> Sources:
-        plan, terms = record.plan, None
-        if self.locked or plan.profile.locked:
-            terms = locked_inputs(plan)
-            record.context["lock"] = str(terms.path)
-            record.notes += terms.notes
-        return Sources(plan.jobs, plan.folder, self.store, terms)
+    def _sources(self, state: RunState) -> Sources:
+        plan, locked = state.plan, None
+        if self.options.locked or plan.profile.locked:
+            locked = locked_inputs(plan)
+            state.context["lock"] = str(locked.path)
+            state.notes += locked.notes
+        return Sources(plan.jobs, plan.folder, self.store, locked)
 
-    def _bases(self, base: Plan | None) -> dict[str, Snapshot | None]:
-        if base is None or not self.incremental:
+    def _base_sources(self, base: Plan | None) -> dict[str, Snapshot | None]:
+        if base is None or not self.options.incremental:
             return {}
         builds = [job for job in base.jobs if isinstance(job.spec, Build) and job.spec.incremental]
         sources = Sources(builds, base.folder, self.store)
         return {job.id: sources.of(job) for job in builds}
 
-    def _perform_all(self, jobs: Executor) -> None:
-        self.perform(jobs, jobs.plan.jobs)
-
-    def _report(self, records: Sequence[RunState], perform: Callable[..., None]) -> list[Reported]:
-        """Whatever ends the work, but for bad input, its reports are written."""
-        interruption = Interruption()
-        with interruption.noted():
-            try:
-                with interruption.raised(), self.prepared(*records) as sides:
-                    perform(*sides)
-            except (InfrastructureError, OSError) as error:
-                for record in records:
-                    record.errors.append(str(error))
-            return [record.publish(interruption.happened, self.amend) for record in records]
-
-    def _jobs(
+    def _executor(
         self,
-        record: RunState,
+        state: RunState,
         sources: Sources,
         hosts: HostPool,
-        stop: Event,
         scratch: Path,
         credentials: frozenset[bytes],
     ) -> Executor:
-        profile, several = record.plan.profile, len(self.hosts) > 1
-        no_cache, refresh = self.no_cache or profile.no_cache, self.refresh or profile.refresh
+        options = replace(
+            self.options,
+            no_cache=self.options.no_cache or state.plan.profile.no_cache,
+            refresh=self.options.refresh or state.plan.profile.refresh,
+            keep_images=self.options.keep_images or hosts.several,
+        )
         for host in hosts.alive:
-            record.context[f"host {host.name}" if several else "engine"] = host.engine.describe()
-        # Apart for each build, or an untrusted source could taint the output of a trusted one.
-        caches = {}
-        for name in {job.name for job in record.plan.jobs if job.kind == "build"}:
-            (own := scratch / name).mkdir(parents=True)
-            caches[name] = Caches(self.store, own, trusted=record.trusted, empty=no_cache)
-        keep = self.keep_images or several
+            label = f"host {host.name}" if hosts.several else "engine"
+            state.context[label] = host.engine.describe()
+        clean = options.no_cache or sources.locked  # what is released is built clean
         return Executor(
-            plan=record.plan,
+            plan=state.plan,
+            options=options,
             hosts=hosts,
-            memo=JobCache(
-                self.store, no_cache, refresh, keep, self.made, sources.terms, self.list_packages
-            ),
+            store=self.store,
+            fresh_keys=self.fresh_keys,
             sources=sources,
-            # What is released is built clean.
-            bases={} if no_cache or sources.terms else self._bases(record.base),
-            durations=Durations(self.store, record.plan),
-            caches=caches,
-            stop=stop,
-            folder=record.folder,
-            vary=self.vary,
-            done=record.done,
+            base_sources={} if clean else self._base_sources(state.base),
+            durations=Durations(self.store, state.plan),
+            caches=Caches(self.store, scratch, trusted=state.trusted, empty=options.no_cache),
+            folder=state.folder,
+            outcomes=state.outcomes,
             credentials=credentials,
         )
 
@@ -244,5 +233,5 @@ def _with_images(plan: Plan) -> Plan:
 
 def _without_images(plan: Plan) -> Plan:
     jobs = {job.id: replace(job, image=None) for job in plan.jobs if job.kind != "image"}
-    cells = (replace(c, jobs=tuple(j for j in c.jobs if j in jobs)) for c in plan.cells)
+    cells = (replace(cell, jobs=tuple(filter(jobs.get, cell.jobs))) for cell in plan.cells)
     return replace(plan, jobs=tuple(jobs.values()), cells=tuple(cells))

@@ -22,6 +22,8 @@ from linkmatrix.spec.model import Source
 from linkmatrix.store.layout import mark_as_output
 from linkmatrix.store.store import key_of
 
+PostProcess = Callable[[Run], Run] | None  # sees a run before its reports are written
+
 
 @dataclass
 class RunState:
@@ -34,7 +36,7 @@ class RunState:
     base: Plan | None = None  # whose work trees its incremental builds may start from
     errors: list[str] = field(default_factory=list)
     context: dict[str, str] = field(default_factory=dict)
-    done: dict[str, JobOutcome] = field(default_factory=dict)
+    outcomes: dict[str, JobOutcome] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._started, self._clock = datetime.now(UTC), time.monotonic()
@@ -59,7 +61,7 @@ class RunState:
                 _keep_out_of_sources(self.reports)
             return self._folder
 
-    def publish(self, interrupted: bool, amend: Callable[[Run], Run]) -> tuple[Run, Path]:
+    def publish(self, interrupted: bool, post: PostProcess) -> tuple[Run, Path]:
         plan, folder, results = self.plan, self.folder(), self._results()
         # One shard cannot tell: the merge of all of them does.
         unmet = [] if plan.shard else unmet_requirements(self.required, results.values())
@@ -85,7 +87,9 @@ class RunState:
                 if (source := source_of(job)) and (digest := results[job.id].source)
             },
         )
-        run = amend(replace(run, status=run_status(run)))
+        run = replace(run, status=run_status(run))
+        if post:
+            run = post(run)
         write_reports(run, folder)
         if self._claim is None:
             point_latest(folder)
@@ -100,7 +104,7 @@ class RunState:
         results = {
             job.id: bare_result(job, Status.ERROR, reason, started=False) for job in self.plan.jobs
         }
-        return results | {name: done.result for name, done in list(self.done.items())}
+        return results | {name: outcome.result for name, outcome in list(self.outcomes.items())}
 
     def _cell(self, cell: Cell, jobs: Sequence[JobResult]) -> CellResult:
         sources = self.plan.source_options(cell.jobs)

@@ -9,9 +9,9 @@ from linkmatrix.engines.base import Mount
 from linkmatrix.engines.log import Log
 from linkmatrix.errors import InfrastructureError, InputError
 from linkmatrix.execute.context import JobContext
-from linkmatrix.execute.jobs import build, script
-from linkmatrix.execute.jobs.script import make_task
-from linkmatrix.hosts.hardware import Lacking
+from linkmatrix.execute.inputs import Caches
+from linkmatrix.execute.jobs import build, failed_trees, script
+from linkmatrix.hosts.pool import NoSuitableHost
 from linkmatrix.plan.model import Job, Plan
 from linkmatrix.plan.select import subset
 from linkmatrix.spec.model import Build, Command
@@ -27,7 +27,7 @@ def choose(plan: Plan, words: str) -> Job:
     if not found:
         names = [name for job in jobs for name in (job.name, job.id)]
         raise InputError(f"no selected job is {words!r}; {suggestion(words, names)}")
-    if found[1:]:
+    if len(found) > 1:
         ids = "".join(f"\n  {job.id}" for job in found[:20])
         raise InputError(f"{len(found)} jobs are named {words}; give an id, or --where:{ids}")
     return found[0]
@@ -35,42 +35,36 @@ def choose(plan: Plan, words: str) -> Job:
 
 def open_shell(runner: Runner, plan: Plan, job_id: str, say: Callable[[str], None]) -> int:
     """Runs what the job needs first. Gives the shell's exit status."""
-    record = runner.record(subset(plan, [job_id]), trusted=False)
-    *needs, job = record.plan.jobs
-    with runner.prepared(record) as (jobs,), runner.store.scratch() as scratch:
-        jobs = replace(jobs, folder=lambda: scratch)
+    state = runner.new_state(subset(plan, [job_id]), trusted=False)
+    *needs, job = state.plan.jobs
+    with runner.prepared(state) as (executor,), runner.store.scratch() as scratch:
+        executor = replace(executor, folder=lambda: scratch)
         (scratch / "logs").mkdir()
-        runner.perform(jobs, needs)
-        if held := jobs.held_back(job):
+        runner.perform(executor, needs)
+        if held := executor.held_back(job):
             raise InfrastructureError(f"cannot open {job.id}: {held.result.reason}")
         try:
-            with jobs.hosts.place(job, jobs.image(job)) as place:
-                return _attend(jobs.work(job, place, Log(io.BytesIO()), Path(), Path()), say)
-        except Lacking as lack:
+            with executor.hosts.place(job, executor.image(job)) as placement:
+                context = executor.context(job, placement, Log(io.BytesIO()), Path())
+                return _attend(context, executor.caches, say)
+        except NoSuitableHost as lack:
             raise InfrastructureError(f"cannot open {job.id}: it {lack}") from lack
 
 
-def _attend(work: JobContext, say: Callable[[str], None]) -> int:
-    spec = work.job.spec if isinstance(work.job.spec, Command) else Command(run="true")
-    with work.store.scratch() as scratch:
+def _attend(context: JobContext, caches: Caches, say: Callable[[str], None]) -> int:
+    spec = context.job.spec if isinstance(context.job.spec, Command) else Command(run="true")
+    with context.store.scratch() as scratch:
         for name in ("out", "results"):
             (scratch / name).mkdir()
         own = {"RESULTS": Mount(scratch / "results", "/results", "write")}
         if isinstance(spec, Build):
-            own = build.own_folders(work, spec, scratch / "out")
-        task = make_task(work, spec, scratch, own)
-        if script.restore(work, spec, scratch):
+            own = build.Builder(context, spec, caches).own_mounts(scratch / "out")
+        task = script.make_task(context, spec, scratch, own)
+        if failed_trees.restore(context, spec, scratch):
             say("This is a copy of the work tree in which it failed.")
             task = replace(task, workdir=replace(task.workdir, digest=None))
-        say(f'{work.job.id}: `eval "$RUN"` runs its script. Nothing done here is kept.')
+        say(f'{context.job.id}: `eval "$RUN"` runs its script. Nothing done here is kept.')
         env = {**task.env, "RUN": f"(set -euo pipefail\n{spec.run}\n)"}
-        task = replace(
-            task,
-            script="exec bash",
-            env=env,
-            timeout=None,
-            nodes=None,
-            ranks=None,
-            interactive=True,
-        )
-        return work.engine.run(task, work.log, work.stop).status
+        task = replace(task, script="exec bash", env=env, interactive=True)
+        task = replace(task, timeout=None, nodes=None, ranks=None)
+        return context.engine.run(task, context.log, context.stop).status

@@ -4,9 +4,8 @@ import os
 from dataclasses import astuple, replace
 from itertools import starmap
 from pathlib import Path
-from typing import Any
 
-from linkmatrix.execute.cache import code_digest
+from linkmatrix.execute import cache
 from linkmatrix.execute.context import JobContext, JobOutcome
 from linkmatrix.execute.jobs.script import turn_on_host
 from linkmatrix.images.model import FileReader
@@ -20,86 +19,78 @@ from linkmatrix.store import disk_space, tree
 CheckResult = tuple[tuple[Finding, ...], tuple[Case, ...]]
 
 
-def run_check(work: JobContext, spec: Check) -> JobOutcome:
-    key = work.key(inputs_of(work, spec))
-    if not (known := find(work, key)):
-        with work.store.lock(key, stop=work.stop):
-            if not (known := find(work, key)):  # another run may have made it meanwhile
-                return _run(work, spec, key)
-    return JobOutcome(replace(_judge(work, known), cached=True))
+def run_check(context: JobContext, spec: Check) -> JobOutcome:
+    key = cache.job_key(context, cache.check_inputs(context, spec))
+    found = find(context, key)
+    if not found:
+        with context.store.lock(key, stop=context.stop):
+            found = find(context, key)  # another run may have made it meanwhile
+            if not found:
+                return _run(context, spec, key)
+    return JobOutcome(replace(_judge(context, found), cached=True))
 
 
-def _run(work: JobContext, spec: Check, key: str) -> JobOutcome:
+def _run(context: JobContext, spec: Check, key: str) -> JobOutcome:
     host_files: dict[str, str | None] = {}
-    with turn_on_host(work), work.engine.files(work.image) as reader:
+    with turn_on_host(context), context.engine.files(context.image) as reader:
 
         def entry(path: str) -> Path | None:
             # No image digest stands for the host's own files, so each one that counted is noted.
-            if not work.engine.has_images:
+            if not context.engine.has_images:
                 host_files[path] = _stamp(path)
             return reader(path)
 
-        verdict = _check(work, spec, entry)
-    result = _judge(work, verdict)
+        checked = _check(context, spec, entry)
+    result = _judge(context, checked)
     # A user's pytest file may read anything, so like a test it always runs again.
     if result.status == Status.PASSED and not spec.pytest:
-        findings, cases = ([astuple(each) for each in part] for part in verdict)
-        work.memo.remember(key, {"findings": findings, "cases": cases, "host files": host_files})
+        findings, cases = ([astuple(each) for each in part] for part in checked)
+        cache.put(context, key, {"findings": findings, "cases": cases, "host files": host_files})
     return JobOutcome(result)
 
 
-def inputs_of(work: JobContext, spec: Check) -> dict[str, Any]:
-    return {**work.inputs, "policy": spec.model_dump(mode="json"), "code": code_digest()}
+def find(context: JobContext, key: str) -> CheckResult | None:
+    record = cache.get(context, key)
+    if not record or any(_stamp(path) != stamp for path, stamp in record["host files"].items()):
+        return None
+    stored = starmap(Finding, record["findings"])
+    findings = tuple(replace(finding, symbols=tuple(finding.symbols)) for finding in stored)
+    return findings, tuple(starmap(Case, record["cases"]))
 
 
-def find(work: JobContext, key: str) -> CheckResult | None:
-    record = work.memo.recall(key)
-    if record and all(_stamp(path) == stamp for path, stamp in record["host files"].items()):
-        findings = (
-            replace(f, symbols=tuple(f.symbols)) for f in starmap(Finding, record["findings"])
-        )
-        return tuple(findings), tuple(starmap(Case, record["cases"]))
-    return None
-
-
-def _check(work: JobContext, spec: Check, entry: FileReader) -> CheckResult:
-    builds = {output.name: work.engine.path(output.mount) for output in work.outputs.values()}
-    mounts = {builds[output.name]: output.folder for output in work.outputs.values()}
-    with work.store.scratch() as scratch, disk_space.watched(work.store.root):
+def _check(context: JobContext, spec: Check, entry: FileReader) -> CheckResult:
+    builds = {output.name: context.engine.path(output.mount) for output in context.outputs.values()}
+    mounts = {builds[output.name]: output.folder for output in context.outputs.values()}
+    with context.store.scratch() as scratch, disk_space.watched(context.store.root):
         checked = check(
             [builds[spec.build]],
             spec,
             Sysroot(entry, mounts),
             scratch=scratch,
             builds=builds,
-            build_folders=["/src" if work.engine.has_images else str(scratch.parent)],
-            values=work.job.variables,
-            policy_folder=work.folder,
+            build_folders=["/src" if context.engine.has_images else str(scratch.parent)],
+            values=context.job.variables,
+            policy_folder=context.matrix_folder,
         )
     return checked.findings, checked.cases
 
 
-def _judge(work: JobContext, verdict: CheckResult) -> JobResult:
-    findings, cases = verdict
+def _judge(context: JobContext, checked: CheckResult) -> JobResult:
+    findings, cases = checked
     for case in cases:
-        work.log.write(f"{case.outcome}: {case.name}\n".encode(errors="backslashreplace"))
+        context.log.write(f"{case.outcome}: {case.name}\n".encode(errors="backslashreplace"))
     for finding in findings:
         severity = "ignored" if finding.ignored else finding.severity
         line = f"{severity}: {finding.rule}: {finding.message}\n"
-        work.log.write(line.encode(errors="backslashreplace"))
+        context.log.write(line.encode(errors="backslashreplace"))
     errors = [f"{f.rule}: {f.message}" for f in findings if f.fails]
     failed = [f"{c.name}: {c.message}" for c in cases if c.is_red]
-    if faults := errors or failed:
-        more = f" (and {len(faults) - 1} more)" if faults[1:] else ""
-        return work.result(
-            Status.FAILED,
-            faults[0] + more,
-            excerpt=tuple(faults[1:10]),
-            findings=findings,
-            cases=cases,
-            causes=tuple(of_check(findings, cases)),
-        )
-    return work.result(Status.PASSED, findings=findings, cases=cases)
+    faults = errors or failed
+    if not faults:
+        return context.result(Status.PASSED, findings=findings, cases=cases)
+    more = f" (and {len(faults) - 1} more)" if len(faults) > 1 else ""
+    result = context.result(Status.FAILED, faults[0] + more, findings=findings, cases=cases)
+    return replace(result, excerpt=tuple(faults[1:10]), causes=tuple(of_check(findings, cases)))
 
 
 def _stamp(path: str) -> str | None:

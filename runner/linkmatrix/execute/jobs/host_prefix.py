@@ -15,31 +15,31 @@ AREA = "outputs"
 CLAIM = ".used-by."  # and the name of the command
 
 
-def in_place(work: JobContext, name: str) -> Path | None:
+def in_place(context: JobContext, name: str) -> Path | None:
     """The prefix of that name, which no other run will empty while this one lasts."""
-    if work.engine.has_images:
+    if context.engine.has_images:
         return None
-    folder = work.store.area(AREA, name)
-    _forget_ended_claims(folder, work.store)
-    (folder / f"{CLAIM}{work.store.user}").touch()
-    return folder / work.job.name
+    folder = context.store.area(AREA, name)
+    _forget_ended_claims(folder, context.store)
+    (folder / f"{CLAIM}{context.store.user}").touch()
+    return folder / context.job.name
 
 
-def free_name(work: JobContext, key: str) -> str:
+def free_name(context: JobContext, key: str) -> str:
     """The key's own, unless another run is using the output that an earlier build left there."""
-    if work.engine.has_images:
+    if context.engine.has_images:
         return key
-    first = work.store.public_name(key)  # logs and outputs show it
+    first = context.store.public_name(key)  # logs and outputs show it
     names = (f"{first}-{number}" if number else first for number in count())
-    return next(name for name in names if not _is_taken(work, name))
+    return next(name for name in names if not _is_taken(context, name))
 
 
-def _is_taken(work: JobContext, name: str) -> bool:
-    folder = work.store.root / "areas" / AREA / name
-    if not (folder / work.job.name).exists():
+def _is_taken(context: JobContext, name: str) -> bool:
+    folder = context.store.root / "areas" / AREA / name
+    if not (folder / context.job.name).exists():
         return False
-    _forget_ended_claims(folder, work.store)
-    return any(user != work.store.user for user in _claimants(folder))
+    _forget_ended_claims(folder, context.store)
+    return any(user != context.store.user for user in _claimants(folder))
 
 
 def _forget_ended_claims(folder: Path, store: Store) -> None:

@@ -5,53 +5,55 @@ from dataclasses import replace
 from linkmatrix.execute.context import JobContext, JobOutcome
 from linkmatrix.execute.jobs.script import turn_on_host
 from linkmatrix.images import dockerfile
-from linkmatrix.images import model as engines
-from linkmatrix.images.model import ImageFailed, Recipe
-from linkmatrix.lock.verify import LockedImages
+from linkmatrix.images.model import Image, ImageFailed, Recipe
+from linkmatrix.lock.verify import LockedImages, LockedInputs
 from linkmatrix.results.model import Status
 from linkmatrix.spec.model import ImageSpec
-from linkmatrix.store.store import key_of
 
 
-def recipe_of(work: JobContext, spec: ImageSpec) -> Recipe:
-    return Recipe(
-        name=work.job.name,
-        debian=spec.debian,
-        ref=spec.ref,
-        context=work.source.path if work.source else None,
-        context_digest=work.source.digest if work.source else None,
-        base=work.image,
-        args=spec.args,
-        list_packages=work.memo.list_packages,
-    )
-
-
-def run_image(work: JobContext, spec: ImageSpec) -> JobOutcome:
-    memo, key = work.memo, key_of(["image", work.job.id])
-    refresh = memo.refresh and key not in memo.made
+def run_image(context: JobContext, spec: ImageSpec, locked: LockedInputs | None) -> JobOutcome:
+    # The engine caches images, so the job's id stands in for a key.
+    refresh = context.options.refresh and context.job.id not in context.fresh_keys
     try:
-        with turn_on_host(work):
-            image = provide(work, recipe_of(work, spec), refresh=refresh, keep=memo.keep_images)
+        with turn_on_host(context):
+            image = provide(context, spec, locked, refresh=refresh)
     except ImageFailed as failure:
         # An image is infrastructure: its fault says nothing of the software under test.
-        return JobOutcome(work.result(Status.ERROR, f"the image did not build: {failure}"))
-    memo.made.add(key)
-    return JobOutcome(
-        work.result(Status.PASSED, cached=image.cached, output=image.digest), image=image
+        return JobOutcome(context.result(Status.ERROR, f"the image did not build: {failure}"))
+    context.fresh_keys.add(context.job.id)
+    result = context.result(Status.PASSED, cached=image.cached, output=image.digest)
+    return JobOutcome(result, image=image)
+
+
+def provide(
+    context: JobContext,
+    spec: ImageSpec,
+    locked: LockedInputs | None,
+    *,
+    refresh: bool,
+    make: bool = True,
+) -> Image:
+    """Without `make`, it only looks the image up."""
+    engine, log, stop = context.engine, context.log, context.stop
+    keep = make and context.options.keep_images
+    recipe = Recipe(
+        name=context.job.name,
+        debian=spec.debian,
+        ref=spec.ref,
+        context=context.source.path if context.source else None,
+        context_digest=context.source.digest if context.source else None,
+        base=context.image,
+        args=spec.args,
+        list_packages=context.options.list_packages,
+        make=make,
     )
-
-
-def provide(work: JobContext, recipe: Recipe, *, refresh: bool, keep: bool) -> engines.Image:
-    engine, log, stop = work.engine, work.log, work.stop
-    if terms := work.memo.terms:
-        images = LockedImages(terms, engine, work.store, log, stop, keep)
-        return images.provide(work.job, recipe, refresh=refresh)
-    references = {
-        ref: engine.image(
-            Recipe(f"FROM {ref}", ref=ref, make=recipe.make), log, stop, refresh=refresh, keep=keep
-        )
-        for ref in dockerfile.refs(recipe)
-    }
+    if locked:
+        images = LockedImages(locked, engine, context.store, log, stop, keep)
+        return images.provide(context.job, recipe, refresh=refresh)
+    references = {}
+    for ref in dockerfile.refs(recipe):
+        pulled = Recipe(f"FROM {ref}", ref=ref, make=make)
+        references[ref] = engine.image(pulled, log, stop, refresh=refresh, keep=keep)
     recipe = replace(recipe, references=references)
     image = engine.image(recipe, log, stop, refresh=refresh, keep=keep)
     return replace(image, references=references)

@@ -1,34 +1,47 @@
 """A test job: its warm-up, its repetitions, and its retries."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from statistics import median
 
 from linkmatrix.execute.context import JobContext, JobOutcome, gravest
 from linkmatrix.execute.jobs.test import run_once
-from linkmatrix.execute.known_failures import excuse
+from linkmatrix.execute.known_failures import ByCell, excuse
 from linkmatrix.results.causes import ABNORMAL_ENDINGS, as_reason, cases_by_name, cut_short
 from linkmatrix.results.metrics import PointKey, by_place
 from linkmatrix.results.model import Cause, CauseKind, JobResult, Metric, Point, Status
 from linkmatrix.spec.model import Test
 from linkmatrix.store import tree
 
+Turn = Callable[[], AbstractContextManager[None]]
 _RED = (Status.FAILED, Status.KNOWN)
 
 
-def run_test(work: JobContext, spec: Test) -> JobOutcome:
-    """Gives the last try, and leaves those before it in `work.tries`."""
+@dataclass
+class Trial:
+    """What a job is judged with. It outlasts an attempt that its host cut short."""
+
+    files: Path  # where a test's $RESULTS are kept
+    known: ByCell
+    turn: Turn = nullcontext  # held for each repetition
+    tries: list[JobResult] = field(default_factory=list)  # those that did not pass
+
+
+def run_test(context: JobContext, spec: Test, trial: Trial) -> JobOutcome:
+    """Gives the last try, and leaves those before it in `trial.tries`."""
     while True:
-        result = _series(work, spec)
-        if result.status not in _RED or len(work.tries) >= spec.retries:
+        result = _series(context, spec, trial)
+        if result.status not in _RED or len(trial.tries) >= spec.retries:
             return JobOutcome(result)
-        work.tries.append(result)
-        work.log.say(f"try {len(work.tries)} failed: {result.reason}")
-        if work.files_path.exists():
-            kept = work.files_path.with_name(f"{work.files_path.name}.try-{len(work.tries)}")
+        trial.tries.append(result)
+        context.log.say(f"try {len(trial.tries)} failed: {result.reason}")
+        if trial.files.exists():
+            kept = trial.files.with_name(f"{trial.files.name}.try-{len(trial.tries)}")
             tree.remove(kept)
-            work.files_path.rename(kept)
+            trial.files.rename(kept)
 
 
 def settle(last: JobResult, earlier: Sequence[JobResult]) -> JobResult:
@@ -62,28 +75,28 @@ def combined(runs: Sequence[JobResult]) -> JobResult:
     )
 
 
-def _series(work: JobContext, spec: Test) -> JobResult:
+def _series(context: JobContext, spec: Test, trial: Trial) -> JobResult:
     warmup = int(spec.repeat > 1) if spec.warmup is None else spec.warmup
     result: JobResult | None = None
-    measured: list[Metric] = []
+    measured: defaultdict[str, list[Metric]] = defaultdict(list)
     for number in range(1 - warmup, spec.repeat + 1):
         if warmup or spec.repeat > 1:
-            work.log.say(f"repetition {number} of {spec.repeat}" if number > 0 else "warm-up")
-        tree.remove(work.files_path)
-        start = work.log_path.stat().st_size
-        with work.turn():
-            run = run_once(work, spec)
-        run = excuse(run, work.known, work.log_path, start)
+            context.log.say(f"repetition {number} of {spec.repeat}" if number > 0 else "warm-up")
+        tree.remove(trial.files)
+        start = context.log_path.stat().st_size
+        with trial.turn():
+            run = run_once(context, spec, trial.files)
+        run = excuse(run, trial.known, context.log_path, start)
         result = combined([result, run]) if result else run
         goes_on = _goes_on(run)
         if number > 0 or not goes_on:
-            measured += run.metrics
+            for metric in run.metrics:
+                measured[metric.name].append(metric)
         if not goes_on:
             break
     assert result
-    names = dict.fromkeys(metric.name for metric in measured)
-    metrics = tuple(_pooled([m for m in measured if m.name == name]) for name in names)
-    return _held_to_bounds(replace(result, metrics=metrics), work, spec)
+    metrics = tuple(map(_pooled, measured.values()))
+    return _held_to_bounds(replace(result, metrics=metrics), spec, trial.known, context.log_path)
 
 
 def _goes_on(run: JobResult) -> bool:
@@ -100,21 +113,19 @@ def _goes_on(run: JobResult) -> bool:
 def _pooled(repetitions: Sequence[Metric]) -> Metric:
     samples: defaultdict[PointKey, list[float]] = defaultdict(list)
     for metric in repetitions:
-        for place, point in by_place(metric).items():
-            samples[place].append(point.value)
+        for key, point in by_place(metric).items():
+            samples[key].append(point.value)
     points = (Point(x, median(values), tuple(values)) for (x, _), values in samples.items())
     return replace(repetitions[0], points=tuple(points))
 
 
-def _held_to_bounds(result: JobResult, work: JobContext, spec: Test) -> JobResult:
+def _held_to_bounds(result: JobResult, spec: Test, known: ByCell, log: Path) -> JobResult:
     causes = tuple(_out_of_bounds(result.metrics, spec))
     if not causes:
         return result
     excerpt = tuple(cause.message for cause in causes[:10])
-    bounds = replace(
-        result, status=Status.FAILED, reason=as_reason(causes), excerpt=excerpt, causes=causes
-    )
-    bounds = excuse(bounds, work.known, work.log_path)
+    bounds = replace(result, status=Status.FAILED, reason=as_reason(causes), causes=causes)
+    bounds = excuse(replace(bounds, excerpt=excerpt), known, log)
     both = combined([result, bounds])
     if result.status == bounds.status:
         return replace(both, reason=f"{result.reason}; {bounds.reason}")

@@ -9,8 +9,7 @@ from linkmatrix.engines.base import Mount
 from linkmatrix.engines.log import is_abridged
 from linkmatrix.errors import InputError
 from linkmatrix.execute.context import JobContext
-from linkmatrix.execute.jobs import script
-from linkmatrix.execute.jobs.script import run_command
+from linkmatrix.execute.jobs import failed_trees, script
 from linkmatrix.results.causes import (
     ABNORMAL_ENDINGS,
     ENDINGS,
@@ -27,32 +26,33 @@ from linkmatrix.spec.model import Test
 from linkmatrix.store import tree
 
 
-def run_once(work: JobContext, spec: Test) -> JobResult:
-    begins_at = work.log_path.stat().st_size
-    with work.store.scratch() as scratch:
+def run_once(context: JobContext, spec: Test, files: Path) -> JobResult:
+    """What it leaves in $RESULTS is kept in `files`."""
+    begins_at = context.log_path.stat().st_size
+    with context.store.scratch() as scratch:
         results = Mount(scratch / "results", "/results", "write")
         results.local.mkdir()
-        ending = run_command(work, spec, scratch, {"RESULTS": results})
-        with work.log_path.open("rb") as log, (scratch / "output").open("wb") as output:
+        ending = script.run_script(context, spec, scratch, {"RESULTS": results})
+        with context.log_path.open("rb") as log, (scratch / "output").open("wb") as output:
             log.seek(begins_at)
             shutil.copyfileobj(log, output)
-        result = _judge(work, spec, ending, results.local, scratch / "output")
+        result = _judge(context, spec, ending, results.local, files, scratch / "output")
         if result.status != Status.FAILED:
-            script.forget(work, spec)
+            failed_trees.forget(context, spec)
             return result
-        script.keep(work, spec, scratch)
+        failed_trees.keep(context, spec, scratch)
         return replace(result, excerpt=result.excerpt or telling_lines(scratch / "output"))
 
 
 def _judge(
-    work: JobContext, spec: Test, ending: list[Cause], results: Path, output: Path
+    context: JobContext, spec: Test, ending: list[Cause], results: Path, files: Path, output: Path
 ) -> JobResult:
-    links = _keep_files(results, work.files_path)
-    cases, junit_causes = _read_junit(spec, work.files_path, links)
+    links = _keep_files(results, files)
+    cases, junit_causes = _read_junit(spec, files, links)
     metrics, metric_causes = _read_metrics(spec, output)
     red = [case for case in cases if case.is_red]
     for case in red:
-        work.log.say(f"{case.outcome}: {case.name}: {case.message}\n{case.detail}".strip())
+        context.log.say(f"{case.outcome}: {case.name}: {case.message}\n{case.detail}".strip())
     all_skipped = bool(cases) and all(case.outcome == "skipped" for case in cases)
     causes = [*of_cases(cases), *_counting_cases(ending, len(red))]
     if red and ending and not cut_short(causes):
@@ -63,11 +63,11 @@ def _judge(
     causes += [cause for cause in (*junit_causes, *metric_causes) if cause.kind not in consequences]
     if causes:
         excerpt = tuple(f"{case.name}: {case.message}" for case in red[:10] if case.message)
-        return work.failure(causes, cases=cases, metrics=metrics, excerpt=excerpt)
+        return context.failure(causes, cases=cases, metrics=metrics, excerpt=excerpt)
     if all_skipped:
         reason = f"all its cases were skipped: {cases[0].message}".rstrip(": ")
-        return work.result(Status.SKIPPED, reason, cases=cases, metrics=metrics)
-    return work.result(Status.PASSED, cases=cases, metrics=metrics)
+        return context.result(Status.SKIPPED, reason, cases=cases, metrics=metrics)
+    return context.result(Status.PASSED, cases=cases, metrics=metrics)
 
 
 def _counting_cases(ending: list[Cause], red: int) -> list[Cause]:

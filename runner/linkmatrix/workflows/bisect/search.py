@@ -1,9 +1,4 @@
-"""Finds the commit that brought one failure, by running as little as shows it.
-
-What one step of a bisection says of the failure that is looked for.
-
-The least work that can show a failure.
-"""
+"""Finds the commit that brought one failure, by running as little as shows it."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -20,61 +15,6 @@ from linkmatrix.results.model import CellResult, JobResult, Run, Status
 from linkmatrix.workflows.bisect.git import Judgement, first_bad_candidates
 from linkmatrix.workflows.project import Project, plan_at
 from linkmatrix.workflows.run import Runner
-
-
-def is_failure(job: JobResult) -> bool:
-    """Whether the job failed itself: one that never started was held back by another."""
-    return job.status in (Status.FAILED, Status.KNOWN) and job.started
-
-
-def cells_by_cost(run: Run) -> list[CellResult]:
-    """The failing cells, cheapest first; then those whose libraries may have lost an export."""
-    jobs = {job.id: job for job in run.jobs}
-    ranked = []
-    for cell in run.cells:
-        failures = [each for each in cell.jobs if is_failure(jobs[each])]
-        if suspects := failures or [each for each in cell.jobs if jobs[each].libraries]:
-            ranked.append(((not failures, cost(suspects, jobs)), cell))
-    return [cell for _, cell in sorted(ranked, key=lambda pair: pair[0])]
-
-
-def cost(ids: Iterable[str], jobs: Mapping[str, JobResult]) -> float:
-    """The seconds that the cheapest of the jobs takes with all that it needs, none being cached."""
-    needs = {each: job.needs for each, job in jobs.items()}
-    seconds = {each: max(job.seconds, job.build_seconds) for each, job in jobs.items()}
-    return min(sum(seconds[need] for need in closure([each], needs.__getitem__)) for each in ids)
-
-
-def only_for(plan: Plan, cell_id: str, name: str) -> Plan:
-    """One job of one cell, with all that it needs."""
-    plan = narrow(plan, cell_ids=[cell_id])
-    target = next(job for job in plan.jobs if job.name == name and job.kind != "image")
-    return subset(plan, [target.id])
-
-
-def judgement(failure: Change, good: Run, run: Run) -> tuple[Judgement, str]:
-    found = compare(good, run)
-    if any(_same_failure(failure, each) for each in found.regressions):
-        return "bad", "it fails as the bad commit does"
-    job = next(job for job in run.jobs if job.name == failure.job and job.kind != "image")
-    if job.status not in RAN or not job.started:
-        return "skip", f"{job.name} did not run: {job.reason}"
-    if failure.case is not None:
-        # A case that the bad commit has and this one lacks has yet to be written.
-        shown = job.status == Status.PASSED or bool(job.cases)
-        shown = shown and not any(each.name == failure.name for each in found.missing)
-    else:
-        others = [each for each in found.regressions if each.job == job.name and each.kind != "abi"]
-        shown = job.status == Status.PASSED or not (others or fails_as_a_whole(job))
-    if shown:
-        return "good", f"{failure.name} does not fail so"
-    return "skip", f"{job.name} fails in another way: {job.reason or 'the case did not run'}"
-
-
-def _same_failure(one: Change, other: Change) -> bool:
-    alike = (one.name, one.kind) == (other.name, other.kind)
-    return alike and not set(one.symptoms).isdisjoint(other.symptoms)
-
 
 # How often the tests on which the answer rests are run again, since a flaky one points anywhere.
 CONFIRMATIONS = 3
@@ -117,7 +57,7 @@ def bisect(
         if not search.incremental:
             raise
     say("incremental builds may have misled the search; it starts again with clean ones")
-    found = _Search(project, good, replace(runner, incremental=False), say).find(bad)
+    found = _Search(project, good, runner.with_options(incremental=False), say).find(bad)
     assert found
     return found
 
@@ -153,8 +93,8 @@ class _Search:
         candidates = tuple(git.commit(repository, sha) for sha in found)
         judged: dict[str, Judgement] = {self.good: "good", bad: "bad"}
         judged |= {step.sha: step.result for step in steps}
-        self.runner = replace(self.runner, incremental=False)
-        decisive = dict.fromkeys([*found, *self._witnesses(candidates, judged)])
+        self.runner = self.runner.with_options(incremental=False)
+        decisive = dict.fromkeys([*found, *self._good_neighbours(candidates, judged)])
         for commit in decisive:
             if commit in self.incremental:
                 self.say(f"confirming {commit[:12]} with a clean build")
@@ -178,14 +118,15 @@ class _Search:
                     "fails every time, or `retries`"
                 )
 
-    def _witnesses(
+    def _good_neighbours(
         self, candidates: tuple[git.Commit, ...], judged: Mapping[str, Judgement]
     ) -> Iterator[str]:
         """The candidates' parents. For one that never ran, git took a good descendant's word."""
         good = [sha for sha, result in judged.items() if result == "good"]
-        for parent in (parent for commit in candidates for parent in commit.parents):
-            later = (s for s in good if git.is_ancestor(self.project.repository, parent, s))
-            yield parent if parent in judged else next(later, parent)
+        for commit in candidates:
+            for parent in commit.parents:
+                later = (s for s in good if git.is_ancestor(self.project.repository, parent, s))
+                yield parent if parent in judged else next(later, parent)
 
     def _cheapest_failure(self, bad: Run) -> tuple[CellResult, Change, Run]:
         jobs, good = {job.id: job for job in bad.jobs}, self.good[:12]
@@ -201,11 +142,12 @@ class _Search:
 
     def _run(self, commit: str, cell: CellResult | None = None) -> tuple[Run, Path]:
         plan = plan_at(self.project, commit)
-        plan = narrow(plan, cell_ids=[cell.id]) if cell else plan
+        if cell:
+            plan = narrow(plan, cell_ids=[cell.id])
         # A part of a plan need not meet what is required of the whole.
         plan = replace(plan, profile=plan.profile.model_copy(update={"require": ()}))
         base = plan_at(self.project, self.good)
-        run, folder = replace(self.runner, require=()).run(plan, trusted=False, base=base)
+        run, folder = self.runner.with_options(require=()).run(plan, trusted=False, base=base)
         if run.interrupted:
             raise KeyboardInterrupt
         lost = (f"{job.id}: {job.reason}" for job in run.jobs if job.status == Status.ERROR)
@@ -218,3 +160,58 @@ class _Search:
 
 def _is_incremental(run: Run) -> bool:
     return any(job.incremental for job in run.jobs)
+
+
+def is_failure(job: JobResult) -> bool:
+    """Whether the job failed itself: one that never started was held back by another."""
+    return job.status in (Status.FAILED, Status.KNOWN) and job.started
+
+
+def cells_by_cost(run: Run) -> list[CellResult]:
+    """The failing cells, cheapest first; then those whose libraries may have lost an export."""
+    jobs = {job.id: job for job in run.jobs}
+    ranks = {}
+    for cell in run.cells:
+        failures = [each for each in cell.jobs if is_failure(jobs[each])]
+        suspects = failures or [each for each in cell.jobs if jobs[each].libraries]
+        if suspects:
+            ranks[cell.id] = (not failures, cost(suspects, jobs))
+    return sorted((cell for cell in run.cells if cell.id in ranks), key=lambda cell: ranks[cell.id])
+
+
+def cost(ids: Iterable[str], jobs: Mapping[str, JobResult]) -> float:
+    """The seconds that the cheapest of the jobs takes with all that it needs, none being cached."""
+    needs = {each: job.needs for each, job in jobs.items()}
+    seconds = {each: max(job.seconds, job.build_seconds) for each, job in jobs.items()}
+    return min(sum(seconds[need] for need in closure([each], needs.__getitem__)) for each in ids)
+
+
+def only_for(plan: Plan, cell_id: str, name: str) -> Plan:
+    """One job of one cell, with all that it needs."""
+    plan = narrow(plan, cell_ids=[cell_id])
+    target = next(job for job in plan.jobs if job.name == name and job.kind != "image")
+    return subset(plan, [target.id])
+
+
+def judgement(failure: Change, good: Run, run: Run) -> tuple[Judgement, str]:
+    found = compare(good, run)
+    if any(_same_failure(failure, each) for each in found.regressions):
+        return "bad", "it fails as the bad commit does"
+    job = next(job for job in run.jobs if job.name == failure.job and job.kind != "image")
+    if job.status not in RAN or not job.started:
+        return "skip", f"{job.name} did not run: {job.reason}"
+    if failure.case is not None:
+        # A case that the bad commit has and this one lacks has yet to be written.
+        shown = job.status == Status.PASSED or bool(job.cases)
+        shown = shown and not any(each.name == failure.name for each in found.missing)
+    else:
+        others = [each for each in found.regressions if each.job == job.name and each.kind != "abi"]
+        shown = job.status == Status.PASSED or not (others or fails_as_a_whole(job))
+    if shown:
+        return "good", f"{failure.name} does not fail so"
+    return "skip", f"{job.name} fails in another way: {job.reason or 'the case did not run'}"
+
+
+def _same_failure(one: Change, other: Change) -> bool:
+    alike = (one.name, one.kind) == (other.name, other.kind)
+    return alike and not set(one.symptoms).isdisjoint(other.symptoms)

@@ -1,0 +1,18 @@
+"""What the user chose for a run."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    command: tuple[str, ...] = ()  # the words that run this again, but for the choice of cells
+    slots: int | None = None
+    require: tuple[str, ...] = ()
+    no_cache: bool = False
+    refresh: bool = False
+    keep_images: bool = False
+    locked: bool = False
+    untrusted: bool = False
+    incremental: bool = True
+    list_packages: bool = False  # of each image, for a new lock
+    perturb: bool = False  # change what must not matter to a build: the host's name, and $JOBS
