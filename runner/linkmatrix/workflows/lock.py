@@ -11,17 +11,14 @@ from linkmatrix.images.model import Image
 from linkmatrix.images.packages import UNREAD, package_drift, packages_of
 from linkmatrix.lock import file
 from linkmatrix.lock.file import Lock, LockedImage, LockedRef, lock_path, read_lock, write_lock
-from linkmatrix.lock.verify import cpu_of, fetched_sources
+from linkmatrix.lock.verify import cpu_of, fetched_sources, source_entry
 from linkmatrix.plan.model import Job, Plan
 from linkmatrix.plan.planner import make_plan
 from linkmatrix.plan.select import narrow, subset
 from linkmatrix.results.model import Status
-from linkmatrix.sources import archive
-from linkmatrix.sources.snapshot import snapshot
 from linkmatrix.spec.matrix import load
-from linkmatrix.spec.model import ImageSpec, Profile, Source
+from linkmatrix.spec.model import ImageSpec, Profile
 from linkmatrix.store.store import Store
-from linkmatrix.store.tree import file_digest
 from linkmatrix.workflows.run import Runner
 
 CARRY_IT = "other machines need it from `linkmatrix images save`"
@@ -69,7 +66,8 @@ def update(runner: Runner, plan: Plan) -> Updated:
 
     pins = {name: pin for name, pin in old.sources.items() if name in declared.values()}
     chosen = {name: source for source, name in fetched_sources(plan).items()}
-    pins |= {name: _pin(source, plan.folder, runner.store) for name, source in chosen.items()}
+    for name, source in chosen.items():
+        pins[name] = source_entry(source, plan.folder, runner.store)
 
     current = {file.image_name(job.id) for job in whole.jobs if job.kind == "image"}
     images = {
@@ -85,13 +83,6 @@ def update(runner: Runner, plan: Plan) -> Updated:
     write_lock(new, path)
     count = sum(map(len, images.values()))
     return Updated(path, count, len(pins), tuple(_changes(old, new)), tuple(_warnings(made, new)))
-
-
-def _pin(source: Source, folder: Path, store: Store) -> str:
-    commit = snapshot(source, folder, store).commit  # it also proves that the source can be had
-    if source.debian:
-        return f"sha256:{file_digest(archive.debian_archive(source.debian, store))}"
-    return f"sha256:{source.sha256.lower()}" if source.sha256 else f"commit:{commit}"
 
 
 def _enter(made: list[Made], images: dict[str, dict[str, LockedImage]], store: Store) -> None:

@@ -84,7 +84,7 @@ def _consequences(causes: list[Cause]) -> set[CauseKind]:
     follow = set()
     if not kinds.isdisjoint(ENDINGS):
         follow.add(CauseKind.METRIC_MISSING)
-    if cut_short(causes):
+    if cut_short(causes) or CauseKind.FOLDER_REPLACED in kinds:
         follow.add(CauseKind.JUNIT_MISSING)
     if not kinds.isdisjoint(ABNORMAL_ENDINGS):
         follow.update((CauseKind.JUNIT_UNREADABLE, CauseKind.METRIC_UNREADABLE))
