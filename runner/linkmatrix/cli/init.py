@@ -20,7 +20,14 @@ NOXFILE = 'from linkmatrix.sessions import register\n\nregister("matrix.yaml")\n
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("folder", metavar="DIR", nargs="?", type=Path, default=Path(), help="default: this one")
+    add(
+        "folder",
+        metavar="DIR",
+        nargs="?",
+        type=Path,
+        default=Path(),
+        help="where to write it (default: here)",
+    )
     add("--template", choices=TEMPLATES, default="c", help="the kind of project (default: c)")
 
 

@@ -35,23 +35,36 @@ def add_matrix_options(parser: argparse.ArgumentParser) -> None:
     add("-f", "--file", type=Path, default=DEFAULT_FILE, help="the matrix (default: matrix.yaml)")
     add("--profile", metavar="NAME", help="a profile of the matrix (default: `default`)")
     add("--where", metavar="EXPR", action="append", help="only the cells for which this holds")
-    add("--cover", metavar="N", type=_positive, help="few cells, with every N-way combination")
+    add(
+        "--cover", metavar="N", type=_positive, help="a few cells that cover all N-way combinations"
+    )
 
 
 def add_run_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("running").add_argument
     add_engine_option(parser)
     add_store_option(parser)
-    add("--reports", metavar="DIR", type=Path, default=Path("reports"), help="default: reports")
+    add(
+        "--reports",
+        metavar="DIR",
+        type=Path,
+        default=Path("reports"),
+        help="where they go (default: reports)",
+    )
     add("-j", "--jobs", metavar="N", type=_positive, help="jobs at once (default: the cores)")
-    meaning = "an error unless tested"
+    meaning = "end with an error unless a test that requires this capability ran"
     add("--require", metavar="CAP", type=_capabilities, action="extend", default=[], help=meaning)
     add("--no-cache", action="store_true", help="build and check again, with empty caches")
-    add("--refresh", action="store_true", help="rebuild images, and jobs that use the network")
+    add("--refresh", action="store_true", help="rebuild images, and builds that use the network")
     add("--locked", action="store_true", help="build from exactly what matrix.lock says, or fail")
-    add("--untrusted", action="store_true", help="give builds copies of their caches")
+    add("--untrusted", action="store_true", help="keep builds from changing their caches")
     add("--keep-images", action="store_true", help="keep a copy of each image in the store")
-    add("--only", metavar="KIND,...", type=_kinds, help="only these kinds, and what they need")
+    add(
+        "--only",
+        metavar="KIND,...",
+        type=_kinds,
+        help="only image, build, check or test jobs, and their needs",
+    )
     for flag, what, meaning in (
         ("--source", "BUILD=PATH", "build from this folder, tarball or git checkout"),
         ("--source-ref", "BUILD=REF", "build this git ref"),
@@ -61,7 +74,9 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
 
 def add_engine_option(parser: argparse.ArgumentParser) -> None:
     either = parser.add_mutually_exclusive_group()
-    either.add_argument("--engine", choices=registry.NAMES, help="default: docker")
+    either.add_argument(
+        "--engine", choices=registry.NAMES, help="what runs the jobs (default: docker)"
+    )
     either.add_argument("--hosts", metavar="FILE", type=Path, help="the machines to run on")
 
 
@@ -72,7 +87,7 @@ def hosts_from(args: argparse.Namespace) -> dict[str, HostEntry]:
 
 
 def add_store_option(parser: argparse.ArgumentParser) -> None:
-    meaning = "default: $LINKMATRIX_STORE, or linkmatrix in the user's cache folder"
+    meaning = "the cache (default: $LINKMATRIX_STORE, or linkmatrix in the user's cache folder)"
     parser.add_argument("--store", metavar="DIR", type=Path, help=meaning)
 
 

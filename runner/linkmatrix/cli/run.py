@@ -15,7 +15,9 @@ from linkmatrix.results.status import exit_status
 def configure(parser: argparse.ArgumentParser) -> None:
     add_matrix_options(parser)
     add_run_options(parser)
-    parser.add_argument("--shard", metavar="I/N", help="only part I, from 1, of N parts")
+    parser.add_argument(
+        "--shard", metavar="I/N", help="split the cells in N, and run part I (from 1)"
+    )
     meaning = f"where runs accumulate (default: {FILE_NAME} in the reports' folder)"
     parser.add_argument("--history", metavar="FILE", type=Path, help=meaning)
 

@@ -7,7 +7,13 @@ from linkmatrix.spec.json_schema import FILES, schema_of
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("kind", nargs="?", choices=FILES, default="matrix", help="default: matrix")
+    parser.add_argument(
+        "kind",
+        nargs="?",
+        choices=FILES,
+        default="matrix",
+        help="the kind of file (default: matrix)",
+    )
 
 
 def execute(args: argparse.Namespace) -> int:

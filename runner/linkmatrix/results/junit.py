@@ -61,13 +61,19 @@ _CTEST_FAILURES = (
 )
 
 
+class UnreadableJunit(InputError):
+    def __init__(self, path: Path, fault: str) -> None:
+        super().__init__(f"{path}: {fault}")
+        self.fault = fault
+
+
 def read_cases(path: Path) -> list[Case]:
     """The cases in the file's order, counted from the cases: headers are often wrong."""
     root = _parse(path)
     if root.tag not in _SUITES:
-        raise InputError(
-            f"{path}: is not JUnit: its root is <{shorten(root.tag, 60)}>, "
-            "not <testsuites> or <testsuite>"
+        raise UnreadableJunit(
+            path,
+            f"is not JUnit: its root is <{shorten(root.tag, 60)}>, not <testsuites> or <testsuite>",
         )
     return _cases_under(root, "")
 
@@ -181,9 +187,9 @@ def _parse(path: Path) -> Element:
         depth += 1
         elements += 1
         if depth > MAX_DEPTH:
-            raise InputError(f"{path}: is nested deeper than the limit of {MAX_DEPTH} levels")
+            raise UnreadableJunit(path, f"is nested deeper than the limit of {MAX_DEPTH} levels")
         if elements > MAX_ELEMENTS:
-            raise InputError(f"{path}: holds more than the limit of {MAX_ELEMENTS:,} elements")
+            raise UnreadableJunit(path, f"holds more than the limit of {MAX_ELEMENTS:,} elements")
         if not "".join(attributes).islower():
             attributes = {key.lower(): value for key, value in attributes.items()}
         builder.start(_name(tag), attributes)
@@ -194,7 +200,7 @@ def _parse(path: Path) -> Element:
         builder.end(_name(tag))
 
     def refuse_entity(*_: object) -> NoReturn:
-        raise InputError(f"{path}: its DOCTYPE declares entities, which are not accepted")
+        raise UnreadableJunit(path, "its DOCTYPE declares entities, which are not accepted")
 
     parser = expat.ParserCreate()
     parser.buffer_text = True
@@ -205,12 +211,13 @@ def _parse(path: Path) -> Element:
     try:
         parser.Parse(_read(path), True)
     except expat.ExpatError as error:
-        raise InputError(
-            f"{path}: is not valid XML: {error}; "
-            "it may be cut short, or not in its declared encoding (UTF-8 by default)"
+        raise UnreadableJunit(
+            path,
+            f"is not valid XML: {error}; "
+            "it may be cut short, or not in its declared encoding (UTF-8 by default)",
         ) from error
     except (LookupError, ValueError) as error:
-        raise InputError(f"{path}: its encoding cannot be read ({error}); use UTF-8") from error
+        raise UnreadableJunit(path, f"its encoding cannot be read ({error}); use UTF-8") from error
     return builder.close()
 
 
@@ -222,15 +229,15 @@ def _name(tag: str) -> str:
 def _read(path: Path) -> bytes:
     try:
         if not path.is_file():  # opening a pipe would wait for ever
-            raise InputError(f"{path}: {'is not a file' if path.exists() else 'no such file'}")
+            raise UnreadableJunit(path, "is not a file" if path.exists() else "no such file")
         if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path}: is larger than the limit of {MAX_BYTES >> 20} MiB")
+            raise UnreadableJunit(path, f"is larger than the limit of {MAX_BYTES >> 20} MiB")
         data = path.read_bytes()
     except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
+        raise UnreadableJunit(path, f"cannot be read: {error.strerror}") from error
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return data  # here the bytes of control characters are parts of letters
     data = _REFERENCES.sub(b"", _COLOURS.sub(b"", data)).translate(None, _CONTROLS).lstrip()
     if not data:
-        raise InputError(f"{path}: is empty")
+        raise UnreadableJunit(path, "is empty")
     return data

@@ -18,7 +18,7 @@ from linkmatrix.results.causes import (
     of_crashes,
     of_exit_status,
 )
-from linkmatrix.results.junit import read_cases
+from linkmatrix.results.junit import UnreadableJunit, read_cases
 from linkmatrix.results.log import telling_lines
 from linkmatrix.results.metrics import read_metric
 from linkmatrix.results.model import Case, Cause, CauseKind, JobResult, Metric, Status
@@ -124,8 +124,8 @@ def _read_junit(spec: Test, folder: Path, links: list[str]) -> tuple[tuple[Case,
         name = file.relative_to(folder).as_posix()
         try:
             own = read_cases(file)
-        except InputError as error:
-            message = str(error).replace(str(folder), "$RESULTS")
+        except UnreadableJunit as error:
+            message = f"$RESULTS/{name}: {error.fault}"
             causes.append(Cause(CauseKind.JUNIT_UNREADABLE, name, message))
             continue
         if not own:
