@@ -218,5 +218,6 @@ def test_only_missing_test_packages_are_asked_for(tmp_path):
 
 
 def test_the_scripts_pass_shellcheck():
-    scripts = ["bootstrap", ".ci/run", ".ci/install-test-packages", *ROOT.glob("scripts/*")]
+    helpers = [path for path in ROOT.glob("scripts/*") if path.is_file() and path.suffix != ".py"]
+    scripts = ["bootstrap", ".ci/run", ".ci/install-test-packages", *helpers]
     subprocess.run(["shellcheck", "--external-sources", *scripts], cwd=ROOT, check=True)

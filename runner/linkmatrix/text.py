@@ -1,4 +1,4 @@
-""""""
+"""Wording that messages and reports share: counts, lists, cuts and suggestions."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -42,6 +42,18 @@ def counted(number: int, noun: str) -> str:
 def listed(words: Sequence[str]) -> str:
     """Such as `a, b and c`."""
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def first_few(words: Sequence[str], most: int) -> str:
+    """Such as `a, b and 3 more`."""
+    more = f" and {len(words) - most:,} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + more
+
+
+def first_of(messages: Sequence[str]) -> str:
+    """Such as `it broke (and 3 more)`."""
+    more = f" (and {len(messages) - 1} more)" if len(messages) > 1 else ""
+    return messages[0] + more
 
 
 _MOST_LISTED = 24

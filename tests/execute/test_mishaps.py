@@ -25,7 +25,7 @@ def mishap(monkeypatch):
         real, runs = HostEngine.run, count(1)
 
         def run(self, task, log, stop):
-            if task.name.startswith("test:it") and next(runs) == at:
+            if not task.is_probe and task.name.startswith("test:it") and next(runs) == at:
                 raise error("the node went away")
             return real(self, task, log, stop)
 

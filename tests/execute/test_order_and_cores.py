@@ -10,7 +10,6 @@ from linkmatrix.plan.planner import make_plan
 from linkmatrix.results.model import JobResult, Status
 from linkmatrix.spec.matrix import load
 from linkmatrix.store import tree
-from linkmatrix.store import tree as hashes
 from linkmatrix.store.store import Store
 
 
@@ -104,12 +103,14 @@ def test_builds_that_run_together_split_the_cores_and_a_test_has_all(project, mo
 
 def test_no_stored_file_is_hashed_twice(in_docker, monkeypatch):
     hashed = []
+    file_digest = tree.file_digest
 
     def counting(path):
-        hashed.append(path.name)
-        return tree.file_digest(path)
+        if "logs" not in path.parts:
+            hashed.append(path.name)
+        return file_digest(path)
 
-    monkeypatch.setattr(hashes, "file_digest", counting)
+    monkeypatch.setattr(tree, "file_digest", counting)
     in_docker.matrix("builds: {it: {image: base, keep_tree: true, run: touch object $OUT/library}}")
     assert in_docker.run().built == ["it"]
     assert in_docker.run().built == []

@@ -4,8 +4,8 @@ import shlex
 import pytest
 from docs_examples import DOCS, blocks
 
-from linkmatrix.linkcheck.policy import Policy, rule_ids
-from linkmatrix.linkcheck.rules import device, gpu_targets
+from linkmatrix.linkcheck.policy import Policy, rule_ids, rule_keys
+from linkmatrix.linkcheck.rules import RULES, device, gpu_targets
 from linkmatrix.linkcheck.rules.base import rules_in
 
 DEVICE_RULES = rules_in(device, gpu_targets)
@@ -33,6 +33,11 @@ def test_each_rules_example_trips_that_rule_alone(shop, rule, example):
     status, output = follow(shop, example)
     assert status == 1
     assert set(re.findall(r": (?:error|warning): (\S+)", output)) == {rule}
+
+
+def test_every_key_of_a_policy_has_a_rule_that_runs():
+    running = {rule.id.replace("-", "_") for rule in RULES}
+    assert [key for key in rule_keys() if key not in running] == []
 
 
 def test_every_rule_and_key_is_in_the_manual():

@@ -78,7 +78,7 @@ def test_a_tree_stored_under_the_former_meaning_does_not_answer(take, tmp_path, 
     project = Project(tmp_path / "repo", {"a.c": "one"})
     items = [["100644", project.git("rev-parse", "main:a.c"), "a.c"]]
     write(tmp_path / "other", {"a.c": "other"})
-    store.remember(
+    store.put_record(
         key_of(["source", 1, ["git", items], [], []]), {"digest": take(dir="other").digest}
     )
     assert contents(take(git="repo", ref="main").path) == {"a.c": "one"}

@@ -59,7 +59,7 @@ def test_a_users_folder_is_never_taken_for_a_store(tmp_path):
 
 def test_a_damaged_record_is_a_miss(tmp_path):
     store = Store(tmp_path)
-    store.remember("key", {"a": 1})
-    assert store.recall("key") == {"a": 1}
+    store.put_record("key", {"a": 1})
+    assert store.get_record("key") == {"a": 1}
     (tmp_path / "records/key.json").write_text('{"a"')
-    assert store.recall("key") is None
+    assert store.get_record("key") is None

@@ -32,7 +32,7 @@ def execute(args: argparse.Namespace) -> int:
         for use in sources_used(project):
             if use.replaced:
                 say(f"the repository replaces the source of {use.job}, {use.source}")
-        if any(host.engine == "host" for host in runner.hosts.values()):
+        if any(host.has_no_container for host in runner.hosts.values()):
             say(NO_CONTAINER)
         found = bisect(project, good, bad, runner.with_options(incremental=args.incremental), say)
     if args.json:

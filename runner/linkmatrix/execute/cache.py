@@ -31,19 +31,19 @@ def get(context: JobContext, key: str, *, network: bool = False) -> dict[str, An
     stale = context.options.no_cache or (context.options.refresh and network)
     if stale and key not in context.fresh_keys:
         return None
-    return context.store.recall(key)
+    return context.store.get_record(key)
 
 
 def put(context: JobContext, key: str, record: dict[str, Any]) -> None:
-    context.store.remember(key, record)
+    context.store.put_record(key, record)
     context.fresh_keys.add(key)
 
 
 def job_key(context: JobContext, inputs: Inputs) -> str:
     """Also stores the inputs, so that the job's next miss can be explained."""
     key = key_of(inputs)
-    if key_of(context.store.recall(last_inputs_key(context))) != key:
-        context.store.remember(last_inputs_key(context), inputs)
+    if key_of(context.store.get_record(last_inputs_key(context))) != key:
+        context.store.put_record(last_inputs_key(context), inputs)
     return key
 
 

@@ -40,10 +40,10 @@ class Durations:
                 new[job.id] = job.build_seconds or job.seconds
         if not new.items() <= self._past.items():
             older = [(job, seconds) for job, seconds in self._load().items() if job not in new]
-            self._store.remember(self._key, dict([*older, *new.items()][-MOST_REMEMBERED:]))
+            self._store.put_record(self._key, dict([*older, *new.items()][-MOST_REMEMBERED:]))
 
     def _load(self) -> dict[str, float]:
-        record = self._store.recall(self._key) or {}
+        record = self._store.get_record(self._key) or {}
         return {job: seconds for job, seconds in record.items() if isinstance(seconds, float)}
 
 

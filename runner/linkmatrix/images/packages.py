@@ -51,7 +51,7 @@ def packages_of(
 ) -> Packages:
     """`content` gives the archive of an image that has none in the store."""
     key = key_of(["packages", 1, image.digest])
-    if (known := store.recall(key)) is not None:
+    if (known := store.get_record(key)) is not None:
         return known
     with store.scratch() as scratch:
         archive = image.archive or scratch / "image.tar"
@@ -63,7 +63,7 @@ def packages_of(
             listed = list_packages(archive)
         except (tarfile.TarError, LookupError, ValueError, TypeError, csv.Error) as error:
             raise InfrastructureError(f"cannot list the image's packages: {error!r}") from error
-    store.remember(key, dict(listed))
+    store.put_record(key, dict(listed))
     return listed
 
 

@@ -39,7 +39,7 @@ class KeptImages:
         return self._tag(recipe.name, [recipe.context_digest, args, bases, *locked])
 
     def find(self, tag: str) -> Image | None:
-        record = self._store.recall(self._key(tag))
+        record = self._store.get_record(self._key(tag))
         if not record:
             return None
         archive = self._archive(record["id"])
@@ -67,11 +67,11 @@ class KeptImages:
     def remember(self, tag: str, image: Image) -> None:
         pulled = bool(image.registry_digest) or self.was_pulled(tag, image.id)
         record = {"id": image.id, "digest": image.digest, "pulled": pulled}
-        self._store.remember(self._key(tag), record)
+        self._store.put_record(self._key(tag), record)
 
     def was_pulled(self, tag: str, image_id: str) -> bool:
         """An engine that takes an image from its archive cannot tell that a registry served it."""
-        record = self._store.recall(self._key(tag)) or {}
+        record = self._store.get_record(self._key(tag)) or {}
         return record.get("id") == image_id and bool(record.get("pulled"))
 
     def _tag(self, name: str, inputs: object) -> str:

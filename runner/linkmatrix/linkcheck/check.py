@@ -14,6 +14,7 @@ from linkmatrix.linkcheck.scope import Scope, Survey
 from linkmatrix.linkcheck.unmatched import refuse_ambiguous_entries, unused_entries, unused_key
 from linkmatrix.linkcheck.user_checks import run_user_tests
 from linkmatrix.results.model import RULE_CLASSNAME, Case, Finding
+from linkmatrix.text import first_of
 
 
 @dataclass(frozen=True)
@@ -116,5 +117,4 @@ def _case(rule: str, findings: Sequence[Finding]) -> Case:
     )
     if not errors:
         return Case(RULE_CLASSNAME, rule, "passed", detail=detail)
-    more = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
-    return Case(RULE_CLASSNAME, rule, "failed", errors[0].message + more, detail)
+    return Case(RULE_CLASSNAME, rule, "failed", first_of([it.message for it in errors]), detail)

@@ -9,7 +9,7 @@ from linkmatrix.report.markdown import short_code, short_text
 from linkmatrix.report.suspects import shared_messages, suspect_sentences
 from linkmatrix.results.model import JobResult, Run, Status
 from linkmatrix.results.status import INCREMENTAL, by_place, by_reason, skipped_cases, tally
-from linkmatrix.text import counted, shorten
+from linkmatrix.text import counted, first_few, shorten
 
 _ROW_LENGTH = 500
 
@@ -169,8 +169,7 @@ def _markdown_names(names: Sequence[str]) -> str:
 
 
 def _html_ids(ids: Sequence[str]) -> str:
-    more = f" and {len(ids) - 3:,} more" if len(ids) > 3 else ""
-    return ", ".join(ids[:3]) + more
+    return first_few(ids, 3)
 
 
 def _first(names: Sequence[str], most: int) -> str:

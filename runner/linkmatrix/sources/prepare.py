@@ -57,7 +57,7 @@ class SourceRequest:
         store, source_filter = self.store, self.source_filter
         key = source_filter.key(identity)
         with store.lock(key):
-            record = store.recall(key)
+            record = store.get_record(key)
             if record and store.verified_tree(record["digest"]):
                 return store.tree(record["digest"])
             with store.scratch() as scratch, disk_space.watched(store.root):
@@ -68,7 +68,7 @@ class SourceRequest:
                     _apply(patch, root)
                 _drop_ignored(source_filter.ignore, root)
                 digest = store.put_tree(root)
-            store.remember(source_filter.key(written), {"digest": digest})
+            store.put_record(source_filter.key(written), {"digest": digest})
             return store.tree(digest)
 
 

@@ -63,7 +63,7 @@ def fetch(url: str, ref: str, store: Store, *, allow_local: bool = True) -> tupl
 def _sound(copy: Path, store: Store) -> Iterator[None]:
     """A copy that is not as the last fetch left it is checked, and emptied if it is damaged."""
     key = key_of(["git copy", copy.name])
-    record = store.recall(key)
+    record = store.get_record(key)
     if not (record and store.holds(copy, record["digest"])):
         for left in list(copy.rglob("*.lock")):  # by a git that was killed
             tree.remove(left)
@@ -74,4 +74,4 @@ def _sound(copy: Path, store: Store) -> Iterator[None]:
             copy.mkdir()
         git.init_bare(copy)
     yield
-    store.remember(key, {"digest": store.digest(copy)})
+    store.put_record(key, {"digest": store.digest(copy)})

@@ -83,6 +83,10 @@ class HostEntry(Spec):
     lost_after: Seconds = 60  # of silence
     slurm: Slurm | None = None
 
+    @property
+    def has_no_container(self) -> bool:
+        return self.engine == "host"
+
     @model_validator(mode="before")
     @classmethod
     def _is_no_bare_address(cls, entry: object) -> object:
@@ -110,7 +114,7 @@ class HostsFile(Spec):
 
 def load_hosts(path: Path) -> dict[str, HostEntry]:
     hosts = load_model(path, HostsFile).hosts
-    if len(hosts) > 1 and any(host.engine == "host" for host in hosts.values()):
+    if len(hosts) > 1 and any(host.has_no_container for host in hosts.values()):
         raise InputError(
             f"{path}: the host engine builds for this machine's own paths, "
             "so it cannot share a file with other hosts"

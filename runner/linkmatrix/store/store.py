@@ -101,7 +101,7 @@ class Store:
         digest = tree.entries_digest(tree.entries(folder, hashes.of))
         with self.lock(digest):
             if self._intact_tree(digest) is None:
-                self.remember(_hashes_key(self.tree(digest)), hashes.seen)
+                self.put_record(_hashes_key(self.tree(digest)), hashes.seen)
                 with usage.touching(self.root):
                     os.utime(folder.rename(self.tree(digest)))
         return digest
@@ -110,11 +110,11 @@ class Store:
     def hashes(self, folder: Path, view: object = None) -> Iterator[tree.Hasher]:
         """Hashes only the files of the folder that changed since it was last seen in this view."""
         key = _hashes_key(folder, view)
-        hashes = tree.Hashes(self.recall(key) or {})
+        hashes = tree.Hashes(self.get_record(key) or {})
         yield hashes.of
         if hashes.seen != hashes.known:
             with suppress(OSError):  # they only save time
-                self.remember(key, hashes.seen)
+                self.put_record(key, hashes.seen)
 
     def listing(self, folder: Path) -> list[tree.Entry]:
         with self.hashes(folder) as hashed:
@@ -172,16 +172,16 @@ class Store:
         finally:
             draft.unlink(missing_ok=True)
 
-    def remember(self, key: str, record: dict[str, Any]) -> None:
+    def put_record(self, key: str, record: dict[str, Any]) -> None:
         self.write(self._record(key), _with_checksum(key, json.dumps(record).encode()))
 
-    def forget(self, key: str) -> None:
+    def remove_record(self, key: str) -> None:
         tree.remove(self._record(key))
 
     def _record(self, key: str) -> Path:
         return self.root / f"records/{key}.json"
 
-    def recall(self, key: str) -> dict[str, Any] | None:
+    def get_record(self, key: str) -> dict[str, Any] | None:
         path = self._record(key)
         try:
             with usage.touching(self.root):

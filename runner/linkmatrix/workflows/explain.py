@@ -20,6 +20,7 @@ from linkmatrix.plan.model import Job, prerequisites
 from linkmatrix.results.model import Status
 from linkmatrix.spec.model import Build, Check, ImageSpec
 from linkmatrix.store.store import Store, key_of
+from linkmatrix.text import first_few
 
 NAMES = {
     "run": "the script",
@@ -86,14 +87,14 @@ def _look_up(context: JobContext, locked: LockedInputs | None) -> JobOutcome | s
 
 def _why_not(context: JobContext, inputs: Inputs, if_recorded: str) -> str:
     key = key_of(inputs)
-    if context.store.recall(key):
+    if context.store.get_record(key):
         if context.options.no_cache:
             return "no_cache is on"
         spec = context.job.spec
         if context.options.refresh and isinstance(spec, Build) and spec.network:
             return "refresh is on, and it uses the network"
         return if_recorded
-    last = context.store.recall(cache.last_inputs_key(context))
+    last = context.store.get_record(cache.last_inputs_key(context))
     if last is None:
         return "it has never run on this store"
     if key_of(last) == key:
@@ -140,10 +141,7 @@ def _changed_host_files(old: Inputs, new: Inputs, context: JobContext) -> Iterat
 
 
 def _some(paths: list[str]) -> str:
-    if not paths:
-        return ""
-    more = f" and {len(paths) - 5} more" if len(paths) > 5 else ""
-    return f" ({', '.join(paths[:5])}{more})"
+    return f" ({first_few(paths, 5)})" if paths else ""
 
 
 def _shown(path: str, context: JobContext) -> str:

@@ -108,7 +108,7 @@ class Runner:
     def new_state(self, plan: Plan, *, trusted: bool = True, base: Plan | None = None) -> RunState:
         """With the plan as this runner's engines would run it."""
         required = (*plan.profile.require, *self.options.require)
-        bare = any(host.engine == "host" for host in self.hosts.values())
+        bare = any(host.has_no_container for host in self.hosts.values())
         plan = _without_images(plan) if bare else _with_images(plan)
         notes = [*plan.warnings, NO_CONTAINER] if bare else list(plan.warnings)
         trusted = trusted and not self.options.untrusted

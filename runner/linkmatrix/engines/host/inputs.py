@@ -90,9 +90,9 @@ class HostInputs:
         if source is None:
             return frozenset()
         key = key_of(["paths in a source's text files", source.name])
-        if (record := self._store.recall(key)) is None:
+        if (record := self._store.get_record(key)) is None:
             record = {"paths": sorted(mentions.in_source(source))}
-            self._store.remember(key, record)
+            self._store.put_record(key, record)
         return frozenset(record["paths"])
 
 

@@ -15,6 +15,7 @@ from linkmatrix.results.causes import of_check
 from linkmatrix.results.model import Case, Finding, JobResult, Status
 from linkmatrix.spec.model import Check
 from linkmatrix.store import disk_space, tree
+from linkmatrix.text import first_of
 
 CheckResult = tuple[tuple[Finding, ...], tuple[Case, ...]]
 
@@ -88,8 +89,7 @@ def _judge(context: JobContext, checked: CheckResult) -> JobResult:
     faults = errors or failed
     if not faults:
         return context.result(Status.PASSED, findings=findings, cases=cases)
-    more = f" (and {len(faults) - 1} more)" if len(faults) > 1 else ""
-    result = context.result(Status.FAILED, faults[0] + more, findings=findings, cases=cases)
+    result = context.result(Status.FAILED, first_of(faults), findings=findings, cases=cases)
     return replace(result, excerpt=tuple(faults[1:10]), causes=tuple(of_check(findings, cases)))
 
 

@@ -14,10 +14,10 @@ from linkmatrix.store.store import Store
 
 def libraries_in(folder: Path, digest: str, store: Store) -> tuple[Library, ...]:
     key = libraries_key(digest)
-    if known := store.recall(key):
+    if known := store.get_record(key):
         return tuple(map(_from_record, known["libraries"]))
     libraries = tuple(_read(folder))
-    store.remember(key, {"libraries": list(map(asdict, libraries))})
+    store.put_record(key, {"libraries": list(map(asdict, libraries))})
     return libraries
 
 

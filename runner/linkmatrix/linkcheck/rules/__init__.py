@@ -1,6 +1,6 @@
 """The rules, in the order of their findings.
 
-A new rule is a function under `@rule`, and a line in policy.py: its key, or its id in `ALWAYS_ON`.
+A new rule is a function under `@rule()`, with its key in `Policy` or its id in `ALWAYS_ON`.
 """
 
 from linkmatrix.linkcheck.rules import (

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from linkmatrix.linkcheck.loader.process import Process
 from linkmatrix.linkcheck.policy import Policy
 from linkmatrix.results.model import Severity
+from linkmatrix.text import first_few
 
 LINKED = "program or shared library"
 SHOWN = 8
@@ -54,6 +55,4 @@ def in_order(names: Iterable[object]) -> tuple[str, ...]:
 
 
 def listing(names: Iterable[object]) -> str:
-    every = in_order(names)
-    more = f" and {len(every) - SHOWN} more" if len(every) > SHOWN else ""
-    return ", ".join(every[:SHOWN]) + more
+    return first_few(in_order(names), SHOWN)

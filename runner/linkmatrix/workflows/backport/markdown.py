@@ -9,7 +9,7 @@ from linkmatrix.compare.jobs import Change
 from linkmatrix.compare.metrics import GRAVEST_FIRST
 from linkmatrix.compare.runs import Comparison
 from linkmatrix.report import markdown
-from linkmatrix.text import counted, shorten
+from linkmatrix.text import counted, first_few, shorten
 from linkmatrix.workflows.backport.commit_rules import AuditedCommit
 from linkmatrix.workflows.backport.verdict import Evidence, judge
 from linkmatrix.workflows.project import SourceUse
@@ -88,8 +88,7 @@ def _code(words: str) -> str:
 
 
 def _codes(words: Sequence[str]) -> str:
-    more = f" and {len(words) - _FEW:,} more" if len(words) > _FEW else ""
-    return ", ".join(map(_code, words[:_FEW])) + more
+    return first_few([_code(word) for word in words], _FEW)
 
 
 def _nested(head: str, lines: Sequence[str], blocks: Iterable[str] = ()) -> str:
