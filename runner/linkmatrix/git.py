@@ -239,6 +239,14 @@ def changes_between(repository: Path, *ends: str) -> dict[str, FileChange]:
     return found
 
 
+def renames(repository: Path, old: str, new: str) -> dict[str, str]:
+    """The new path of each file that git takes to have moved between two commits."""
+    options = ("-r", "-z", "--find-renames", "-l0", "--diff-filter=R", "--name-status")
+    listing = output(repository, "diff-tree", *options, old, new)
+    words = listing.decode(errors="surrogateescape").split("\0")
+    return dict(zip(words[1::3], words[2::3], strict=True))
+
+
 def version(repository: Path, sha: str, path: str) -> Version:
     items = _parse_tree(output(repository, "--literal-pathspecs", "ls-tree", "-z", sha, "--", path))
     return Version(items[0].mode, items[0].object) if items else Version("000000", "")

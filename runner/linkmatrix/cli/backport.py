@@ -6,9 +6,12 @@ from pathlib import Path
 from linkmatrix.cli.compare import add_verdict_options, show
 from linkmatrix.cli.options import add_matrix_options, add_run_options, plan_from, runner_from
 from linkmatrix.cli.output import say
+from linkmatrix.errors import InputError
 from linkmatrix.workflows.backport.commit_rules import RULES
 from linkmatrix.workflows.backport.validate import audit_branch, find_branch, validate
 from linkmatrix.workflows.project import open_project
+
+LONGEST_DESCRIPTION = 1_000_000  # characters
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,6 +20,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--base", metavar="REF", required=True, help="the branch to merge into")
     add("--head", metavar="REF", required=True, help="the branch to merge")
     add("--upstream", metavar="REF", help="the branch that the commits were picked from")
+    text = "the pull request's text, which may say bot:notacherrypick"
+    add("--description", metavar="FILE", type=Path, help=text)
     add("--commits-only", action="store_true", help="audit the commits, and build nothing")
     rules = f"switch off a commit rule: {', '.join(RULES)}"
     add("--skip-rule", metavar="RULE", choices=RULES, action="append", default=[], help=rules)
@@ -40,7 +45,8 @@ def add_project_options(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     branch = find_branch(args.repo, args.base, args.head, args.upstream)
-    evidence = audit_branch(branch, args.skip_rule)
+    description = _read_description(args.description) if args.description else ""
+    evidence = audit_branch(branch, args.skip_rule, description)
     if not args.commits_only:
         plan, ends = plan_from(args), (branch.start, branch.head)
         with runner_from(args) as runner:
@@ -48,3 +54,16 @@ def execute(args: argparse.Namespace) -> int:
             runner = runner.with_options(incremental=args.incremental)
             evidence = validate(branch, evidence, project, runner, say)
     return show(evidence, args)
+
+
+def _read_description(path: Path) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(LONGEST_DESCRIPTION + 1)
+    except OSError as error:
+        raise InputError(f"--description: cannot read {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"--description: {path} is not UTF-8; save it as that") from error
+    if len(text) > LONGEST_DESCRIPTION:
+        raise InputError(f"--description: {path} has over {LONGEST_DESCRIPTION:,} characters")
+    return text

@@ -183,3 +183,97 @@ def test_a_shallow_clone_is_refused_with_the_remedy(repo, audit, tmp_path):
     answer = audit("--repo", tmp_path / "shallow")
     assert answer.status == 2
     assert "git fetch --unshallow" in answer.err
+
+
+@pytest.mark.parametrize("remark", [",\nwith conflicts resolved", " on main", "; adapted"])
+def test_a_cherry_pick_line_may_hold_a_remark(repo, audit, remark):
+    repo.commit(text(at_20="fixed\n"), "Fix", *picked(repo.fix + remark))
+    answer = audit()
+    assert (rules(answer), answer["commits"][0]["upstream"]) == ([[]], [repo.fix])
+
+
+@pytest.mark.parametrize(("line", "found"), [("mended\n", []), ("broken\n", ["patch-differs"])])
+def test_a_pick_is_compared_across_a_rename(repo, audit, line, found):
+    repo.git("switch", "main")
+    repo.git("mv", "a.c", "a.c.in")
+    repo.commit({}, "Rename")
+    fix = repo.commit({"a.c.in": text(at_20="fixed\n", at_5="mended\n")["a.c"]})
+    repo.git("switch", "pr")
+    repo.commit(text(at_5=line), "Fix", *picked(fix))
+    assert rules(audit()) == [found]
+
+
+def test_a_pick_into_a_file_that_only_resembles_the_renamed_one_differs(repo, audit):
+    move_base(repo, {"b.c": text(at_30="other\n", at_31="other\n")["a.c"]})
+    repo.git("switch", "main")
+    repo.git("mv", "a.c", "a.c.in")
+    repo.commit({}, "Rename")
+    fix = repo.commit({"a.c.in": text(at_20="fixed\n", at_5="mended\n")["a.c"]})
+    repo.git("switch", "pr")
+    wrong = text(at_5="mended\n", at_30="other\n", at_31="other\n")["a.c"]
+    repo.commit({"b.c": wrong}, "Fix", *picked(fix))
+    assert rules(audit()) == [["patch-differs"]]
+
+
+@pytest.mark.parametrize(("line", "found"), [("fixed\n", []), ("broken\n", ["patch-differs"])])
+def test_a_pick_of_a_pick_is_compared_with_the_commit_on_upstream(repo, audit, line, found):
+    repo.git("switch", "-c", "staging")
+    staged = repo.commit(text(at_20=line), "Staged", *picked(repo.fix))
+    repo.git("switch", "pr")
+    repo.pick(staged)
+    assert rules(audit()) == [found]
+
+
+def test_upstreams_own_commit_may_be_a_pick_from_elsewhere(repo, audit):
+    repo.git("switch", "main")
+    fix = repo.commit({"b.c": "new\n"}, "Add", *picked("1" * 40))
+    repo.git("switch", "pr")
+    repo.pick(fix)
+    assert rules(audit()) == [[]]
+
+
+def test_a_pick_of_a_pick_that_never_reached_upstream_is_missing(repo, audit):
+    repo.git("switch", "-c", "unmerged")
+    unmerged = repo.commit({"b.c": "new\n"})
+    repo.git("switch", "-c", "staging", "base")
+    staged = repo.pick(unmerged)
+    repo.git("switch", "pr")
+    repo.pick(staged)
+    assert rules(audit()) == [["upstream-missing"]]
+
+
+@pytest.mark.parametrize(
+    ("notice", "found"),
+    [
+        (" * Copyright (c) 2024-2026 A Lab.  All rights reserved.\n", []),
+        ("# Copyright (c) 2026 A Lab. All rights\r\n#                    reserved.\r\n", []),
+        ("dnl Copyright © 2026 A Lab\n", []),
+        (" * Copyright (c) 2026 A Lab */ abort(); /*\n", ["patch-differs"]),
+        ("// Copyright 2026 A Lab\n            abort()\n", ["patch-differs"]),
+        ("// Copyright 2026 A Lab \\\n", ["patch-differs"]),
+        ("Copyright = 2026\n", ["patch-differs"]),
+    ],
+)
+def test_a_copyright_notice_may_differ_and_code_beside_it_may_not(repo, audit, notice, found):
+    repo.commit(text(at_0=notice + LINES[0], at_20="fixed\n"), "Fix", *picked(repo.fix))
+    assert rules(audit()) == [found]
+
+
+@pytest.mark.parametrize(
+    ("description", "found"),
+    [("\ufeffWhy.\r\n\r\nBot:NotACherryPick\r\n", []), ("Why.", ["no-cherry-pick-line"])],
+)
+def test_the_pull_requests_text_can_exempt_its_commits(repo, audit, tmp_path, description, found):
+    (tmp_path / "text").write_text(description, encoding="utf-8")
+    repo.commit({"b.c": "new\n"})
+    assert rules(audit("--description", tmp_path / "text")) == [found]
+
+
+@pytest.mark.parametrize(
+    "content", [None, "text".encode("utf-16"), b"x" * 1_000_001], ids=["absent", "utf-16", "long"]
+)
+def test_a_description_that_cannot_be_read_is_refused(repo, audit, tmp_path, content):
+    if content:
+        (tmp_path / "text").write_bytes(content)
+    repo.pick(repo.fix)
+    assert audit("--description", tmp_path / "text").status == 2

@@ -1,7 +1,7 @@
 """The rules that each commit of a backport must keep."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from linkmatrix.workflows.backport import patch_diff
 RULES = ("no-signoff", "bad-email", "no-cherry-pick-line", "upstream-missing", "patch-differs")
 
 _SIGN_OFF = re.compile(r"^[ \t]*Signed-off-by:[ \t]*\S.*<[^<>\s]+@[^<>\s]+>", re.I | re.M)
-_PICKED = re.compile(r"\(cherry picked from commit\s+([0-9a-f]{7,64})\)", re.I)
+_PICKED = re.compile(r"\(cherry picked from commit\s+([0-9a-f]{7,64})\b", re.I)
 _MACHINE_ADDRESS = re.compile(r"^root@|[@.](localhost|localdomain|\(none\))(\.|$)|^[^@]*$", re.I)
 _NOT_A_PICK = "bot:notacherrypick"
 
@@ -36,13 +36,18 @@ class AuditedCommit:
 
 
 def audit(
-    repository: Path, base: str, head: str, upstream: str | None, skipped: Collection[str] = ()
+    repository: Path,
+    base: str,
+    head: str,
+    upstream: str | None,
+    skipped: Collection[str] = (),
+    description: str = "",
 ) -> tuple[AuditedCommit, ...]:
     """Each commit that head has and base lacks, oldest first. The three are full hashes."""
     audited = []
     for commit in git.commits(repository, f"{base}..{head}"):
-        named = tuple(dict.fromkeys(name.lower() for name in _PICKED.findall(commit.message)))
-        exemption = None if named else _exemption(repository, commit)
+        named = _picked_from(commit)
+        exemption = None if named else _exemption(repository, commit, description)
         findings = [*_authorship(commit), *_provenance(repository, commit, named, upstream)]
         if not named and not exemption:
             message = "it has no '(cherry picked from commit …)' line: use `git cherry-pick -x`"
@@ -50,6 +55,10 @@ def audit(
         kept = tuple(finding for finding in findings if finding.rule not in skipped)
         audited.append(AuditedCommit(commit.sha, commit.subject, named, exemption, kept))
     return tuple(audited)
+
+
+def _picked_from(commit: Commit) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name.lower() for name in _PICKED.findall(commit.message)))
 
 
 def _authorship(commit: Commit) -> Iterator[CommitFinding]:
@@ -64,9 +73,11 @@ def _authorship(commit: Commit) -> Iterator[CommitFinding]:
         yield CommitFinding("bad-email", "error", message)
 
 
-def _exemption(repository: Path, commit: Commit) -> str | None:
+def _exemption(repository: Path, commit: Commit, description: str) -> str | None:
     if _NOT_A_PICK in commit.message.lower():
         return f"it says {_NOT_A_PICK}"
+    if _NOT_A_PICK in description.lower():
+        return f"the pull request says {_NOT_A_PICK}"
     if git.is_merge_that_adds_nothing(repository, commit):
         dropped = patch_diff.drops_a_change(repository, commit)
         return None if dropped else "it is a merge with no change of its own"
@@ -77,17 +88,37 @@ def _exemption(repository: Path, commit: Commit) -> str | None:
 def _provenance(
     repository: Path, commit: Commit, named: tuple[str, ...], upstream: str | None
 ) -> Iterator[CommitFinding]:
-    found = {name: git.find_commit(repository, name) for name in named}
-    for name, sha in found.items():
-        if sha is None:
+    shas = {name: git.find_commit(repository, name) for name in named}
+    found = {name: git.commit(repository, sha) for name, sha in shas.items() if sha}
+    merged = {
+        name
+        for name, each in found.items()
+        if upstream is None or git.is_ancestor(repository, each.sha, upstream)
+    }
+    sources = _sources(named, found, merged)
+    for name in sources:
+        if name not in found:
             message = f"{name} is not in the repository: fetch upstream, or correct the line"
             yield CommitFinding("upstream-missing", "error", message)
-        elif upstream and not git.is_ancestor(repository, sha, upstream):
+        elif name not in merged:
             message = f"{name} is not on the upstream branch: merge it there first"
             yield CommitFinding("upstream-missing", "error", message)
-    shas = dict.fromkeys(sha for sha in found.values() if sha)
-    if named and all(found.values()):
-        originals = [git.commit(repository, sha) for sha in shas]
+    if sources and all(name in found for name in sources):
+        originals = list(dict.fromkeys(found[name] for name in sources))
         if difference := patch_diff.difference(repository, commit, originals):
-            message = f"its patch is not that of {', '.join(sha[:12] for sha in shas)}"
+            message = f"its patch is not that of {', '.join(each.sha[:12] for each in originals)}"
             yield CommitFinding("patch-differs", "warning", message, difference)
+
+
+def _sources(
+    named: tuple[str, ...], found: Mapping[str, Commit], merged: Collection[str]
+) -> list[str]:
+    """A pick of a pick names several copies of one change. The copy on upstream stands for all."""
+    copies: set[str] = set()
+    for name, commit in found.items():
+        earlier = _picked_from(commit)
+        if name in merged:
+            copies.update(earlier)
+        elif earlier and set(earlier) <= set(named):
+            copies.add(name)
+    return [name for name in named if name not in copies]

@@ -3,9 +3,11 @@
 Their changes are merged, file by file, into the commit's parent, as a cherry-pick would merge
 them. So line numbers and neighbouring lines may differ, and a line in the wrong place may not.
 Where that merge has a conflict, the added and removed lines themselves are compared.
+Renamed files are followed, and copyright notices may differ.
 """
 
 import difflib
+import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -17,6 +19,16 @@ from linkmatrix.git import SUBMODULE, Commit, FileChange, Version
 
 _Edit = tuple[bytes, bytes]  # a file's text before and after
 
+# A notice that holds no code: alone on its line, or in a comment, where it may go on indented.
+_COPYRIGHT = re.compile(
+    rb"""
+    ^[ \t]*+ (?P<comment> \* | \# | // | ! | dnl | \.\. )? [ \t]*
+    Copyright [ ]+ (?: \([cC]\) | \xc2\xa9 | \d{4} ) [^\n*\\]* \n
+    (?: [ \t]*+ (?P=comment) [ \t]{8,}+ [-\w ,.()&']* \r?\n )*
+    """,
+    re.MULTILINE | re.VERBOSE,
+)
+
 
 def difference(repository: Path, commit: Commit, upstream: Sequence[Commit]) -> str:
     """A diff from what upstream does to what the commit does; empty where they agree."""
@@ -24,15 +36,20 @@ def difference(repository: Path, commit: Commit, upstream: Sequence[Commit]) -> 
     oldest_first = sorted(upstream, key=lambda each: git.count(repository, each.sha))
     theirs: dict[str, list[FileChange]] = {}
     for each in oldest_first:
-        for path, change in git.changes(repository, each).items():
-            theirs.setdefault(path, []).append(change)
+        changes = git.changes(repository, each)
+        moved = changes.keys() - ours.keys() and ours.keys() - changes.keys()
+        renamed = _renames(repository, each, commit) if moved else {}
+        for path, change in changes.items():
+            theirs.setdefault(path if path in ours else renamed.get(path, path), []).append(change)
     lines: list[str] = []
     for path in sorted({*ours, *theirs}):
         if path in ours and theirs.get(path) == [ours[path]]:
             continue
         change = ours.get(path) or FileChange(*[git.version(repository, commit.sha, path)] * 2)
-        edits = [_edit(repository, each) for each in theirs.get(path, [])]
-        lines += _file_difference(path, _edit(repository, change), edits)
+        edits = [_edit(repository, each) for each in (change, *theirs.get(path, []))]
+        bare = [(_COPYRIGHT.sub(b"", old), _COPYRIGHT.sub(b"", new)) for old, new in edits]
+        if any(_file_difference(path, bare[0], bare[1:])):
+            lines += _file_difference(path, edits[0], edits[1:])
     return "\n".join(lines).encode(errors="replace").decode()
 
 
@@ -49,6 +66,13 @@ def drops_a_change(repository: Path, merge: Commit) -> bool:
             if not moved_away and _replay(ours, [edit]) != ours:
                 return True
     return False
+
+
+def _renames(repository: Path, original: Commit, pick: Commit) -> dict[str, str]:
+    """The name on the branch of each file that has another name upstream."""
+    if not original.parents or not pick.parents:
+        return {}
+    return git.renames(repository, original.parents[0], pick.parents[0])
 
 
 def _file_difference(path: str, ours: _Edit, theirs: Sequence[_Edit]) -> Iterable[str]:

@@ -47,8 +47,9 @@ def find_branch(path: Path, base: str, head: str, upstream: str | None) -> Branc
     return Branch(repository, base_commit, head_commit, upstream_commit, start)
 
 
-def audit_branch(branch: Branch, skipped: Collection[str]) -> Evidence:
-    commits = audit(branch.repository, branch.base, branch.head, branch.upstream, skipped)
+def audit_branch(branch: Branch, skipped: Collection[str], description: str = "") -> Evidence:
+    ends = (branch.base, branch.head, branch.upstream)
+    commits = audit(branch.repository, *ends, skipped, description)
     notes = []
     if skipped:
         notes.append(f"Rules switched off: {', '.join(sorted(set(skipped)))}.")
