@@ -203,6 +203,18 @@ def test_a_pick_is_compared_across_a_rename(repo, audit, line, found):
     assert rules(audit()) == [found]
 
 
+@pytest.mark.parametrize(("moves", "found"), [(True, []), (False, ["patch-differs"])])
+def test_a_pick_may_move_a_file_that_differs_between_the_branches(repo, audit, moves, found):
+    repo.git("switch", "main")
+    repo.git("mv", "a.c", "b.c")
+    move = repo.commit({}, "Move")
+    repo.git("switch", "pr")
+    if moves:
+        repo.git("mv", "a.c", "b.c")
+    repo.commit({}, "Move", *picked(move))
+    assert rules(audit()) == [found]
+
+
 def test_a_pick_into_a_file_that_only_resembles_the_renamed_one_differs(repo, audit):
     move_base(repo, {"b.c": text(at_30="other\n", at_31="other\n")["a.c"]})
     repo.git("switch", "main")

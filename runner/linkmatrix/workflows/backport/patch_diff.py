@@ -10,7 +10,7 @@ import difflib
 import re
 import tempfile
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import permutations
 from pathlib import Path
 
@@ -32,13 +32,15 @@ _COPYRIGHT = re.compile(
 
 def difference(repository: Path, commit: Commit, upstream: Sequence[Commit]) -> str:
     """A diff from what upstream does to what the commit does; empty where they agree."""
-    ours = git.changes(repository, commit)
+    their_moves = {move for each in upstream for move in _moves(repository, each)}
+    shared_moves = _moves(repository, commit) & their_moves
+    ours = _as_edits(git.changes(repository, commit), shared_moves)
     oldest_first = sorted(upstream, key=lambda each: git.count(repository, each.sha))
     theirs: dict[str, list[FileChange]] = {}
     for each in oldest_first:
-        changes = git.changes(repository, each)
-        moved = changes.keys() - ours.keys() and ours.keys() - changes.keys()
-        renamed = _renames(repository, each, commit) if moved else {}
+        changes = _as_edits(git.changes(repository, each), shared_moves)
+        unmatched = changes.keys() - ours.keys() and ours.keys() - changes.keys()
+        renamed = _renames(repository, each, commit) if unmatched else {}
         for path, change in changes.items():
             theirs.setdefault(path if path in ours else renamed.get(path, path), []).append(change)
     lines: list[str] = []
@@ -66,6 +68,24 @@ def drops_a_change(repository: Path, merge: Commit) -> bool:
             if not moved_away and _replay(ours, [edit]) != ours:
                 return True
     return False
+
+
+def _moves(repository: Path, commit: Commit) -> set[tuple[str, str]]:
+    """The old and new path of each file that the commit itself renames."""
+    if not commit.parents:
+        return set()
+    return set(git.renames(repository, commit.parents[0], commit.sha).items())
+
+
+def _as_edits(
+    changes: Mapping[str, FileChange], moves: Iterable[tuple[str, str]]
+) -> dict[str, FileChange]:
+    """With one edit for each move, in place of a whole file removed and a whole file added."""
+    edits = dict(changes)
+    for old, new in moves:
+        if old in edits and new in edits:
+            edits[new] = FileChange(edits.pop(old).before, edits[new].after)
+    return edits
 
 
 def _renames(repository: Path, original: Commit, pick: Commit) -> dict[str, str]:
