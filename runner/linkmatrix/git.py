@@ -33,6 +33,8 @@ NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 # The modes that git records for the items of a tree.
 SUBMODULE, LINK, EXECUTABLE, FOLDER = "160000", "120000", "100755", "040000"
 
+_PICKED = re.compile(r"\(cherry picked from commit\s+([0-9a-f]{7,64})\b", re.I)
+
 
 @dataclass(frozen=True, slots=True)
 class Commit:
@@ -45,6 +47,11 @@ class Commit:
     @property
     def subject(self) -> str:
         return self.message.strip().partition("\n")[0].strip()
+
+    @property
+    def picked_from(self) -> tuple[str, ...]:
+        """The hashes in its cherry-pick lines, which may be abbreviated."""
+        return tuple(dict.fromkeys(name.lower() for name in _PICKED.findall(self.message)))
 
 
 class Version(NamedTuple):

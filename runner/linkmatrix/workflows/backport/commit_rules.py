@@ -9,11 +9,18 @@ from linkmatrix import git
 from linkmatrix.git import SUBMODULE, Commit
 from linkmatrix.results.model import Severity
 from linkmatrix.workflows.backport import patch_diff
+from linkmatrix.workflows.backport.follow_ups import FollowUps
 
-RULES = ("no-signoff", "bad-email", "no-cherry-pick-line", "upstream-missing", "patch-differs")
+RULES = (
+    "no-signoff",
+    "bad-email",
+    "no-cherry-pick-line",
+    "upstream-missing",
+    "patch-differs",
+    "follow-up-missing",
+)
 
 _SIGN_OFF = re.compile(r"^[ \t]*Signed-off-by:[ \t]*\S.*<[^<>\s]+@[^<>\s]+>", re.I | re.M)
-_PICKED = re.compile(r"\(cherry picked from commit\s+([0-9a-f]{7,64})\b", re.I)
 _MACHINE_ADDRESS = re.compile(r"^root@|[@.](localhost|localdomain|\(none\))(\.|$)|^[^@]*$", re.I)
 _NOT_A_PICK = "bot:notacherrypick"
 
@@ -45,20 +52,19 @@ def audit(
 ) -> tuple[AuditedCommit, ...]:
     """Each commit that head has and base lacks, oldest first. The three are full hashes."""
     audited = []
+    follow_ups = FollowUps(repository, base, head, upstream) if upstream else None
     for commit in git.commits(repository, f"{base}..{head}"):
-        named = _picked_from(commit)
+        named = commit.picked_from
         exemption = None if named else _exemption(repository, commit, description)
         findings = [*_authorship(commit), *_provenance(repository, commit, named, upstream)]
         if not named and not exemption:
             message = "it has no '(cherry picked from commit …)' line: use `git cherry-pick -x`"
             findings.append(CommitFinding("no-cherry-pick-line", "error", message))
+        if follow_ups and "follow-up-missing" not in skipped:
+            findings += _missing_follow_ups(repository, named, follow_ups)
         kept = tuple(finding for finding in findings if finding.rule not in skipped)
         audited.append(AuditedCommit(commit.sha, commit.subject, named, exemption, kept))
     return tuple(audited)
-
-
-def _picked_from(commit: Commit) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(name.lower() for name in _PICKED.findall(commit.message)))
 
 
 def _authorship(commit: Commit) -> Iterator[CommitFinding]:
@@ -110,13 +116,25 @@ def _provenance(
             yield CommitFinding("patch-differs", "warning", message, difference)
 
 
+def _missing_follow_ups(
+    repository: Path, named: tuple[str, ...], follow_ups: FollowUps
+) -> Iterator[CommitFinding]:
+    for sha in filter(None, (git.find_commit(repository, name) for name in named)):
+        for later, relation in follow_ups.missing(git.commit(repository, sha)):
+            message = (
+                f"upstream's {later.sha[:12]} {relation} {sha[:12]}, "
+                f"and was not picked: {later.subject}"
+            )
+            yield CommitFinding("follow-up-missing", "warning", message)
+
+
 def _sources(
     named: tuple[str, ...], found: Mapping[str, Commit], merged: Collection[str]
 ) -> list[str]:
     """A pick of a pick names several copies of one change. The copy on upstream stands for all."""
     copies: set[str] = set()
     for name, commit in found.items():
-        earlier = _picked_from(commit)
+        earlier = commit.picked_from
         if name in merged:
             copies.update(earlier)
         elif earlier and set(earlier) <= set(named):

@@ -49,10 +49,14 @@ def difference(repository: Path, commit: Commit, upstream: Sequence[Commit]) -> 
             continue
         change = ours.get(path) or FileChange(*[git.version(repository, commit.sha, path)] * 2)
         edits = [_edit(repository, each) for each in (change, *theirs.get(path, []))]
-        bare = [(_COPYRIGHT.sub(b"", old), _COPYRIGHT.sub(b"", new)) for old, new in edits]
+        bare = [(without_copyright(old), without_copyright(new)) for old, new in edits]
         if any(_file_difference(path, bare[0], bare[1:])):
             lines += _file_difference(path, edits[0], edits[1:])
     return "\n".join(lines).encode(errors="replace").decode()
+
+
+def without_copyright(text: bytes) -> bytes:
+    return _COPYRIGHT.sub(b"", text)
 
 
 def drops_a_change(repository: Path, merge: Commit) -> bool:

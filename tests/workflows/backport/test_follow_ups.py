@@ -1,0 +1,87 @@
+import pytest
+from git_projects import SIGNED, Project
+
+
+def text(**changes):
+    return {"a.c": "".join(changes.get(f"at_{n}", f"line {n}\n") for n in range(40))}
+
+
+FEATURE = {"at_20": "feature\n", "at_1": " * Copyright (c) 2026 A Lab\n"}
+
+
+@pytest.fixture
+def repo(tmp_path):
+    project = Project(tmp_path / "repo", text())
+    project.git("branch", "base")
+    project.feature = project.commit(text(**FEATURE), "Feature", "Fixes #12, at frame #1", SIGNED)
+    project.git("switch", "-c", "pr", "base")
+    project.pick(project.feature)
+    project.git("switch", "main")
+    return project
+
+
+@pytest.fixture
+def audit(repo, cli):
+    def findings(*more):
+        sides = ("--base=base", "--head=pr", "--upstream=main")
+        answer = cli("backport", "--repo", repo.path, *sides, "--commits-only", "--json", *more)
+        found = [each for commit in answer["commits"] for each in commit["findings"]]
+        assert answer.status == (4 if found else 0)
+        return [(each["rule"], each["message"]) for each in found]
+
+    return findings
+
+
+def edit(**changes):
+    return text(**FEATURE | changes)
+
+
+@pytest.mark.parametrize(
+    ("files", "line", "relation"),
+    [
+        (edit(at_20="mended\n"), "", "changes code at or beside"),
+        (edit(at_23="mended\n"), "", "changes code at or beside"),
+        (edit(at_20="feature\ncheck\n"), "", "changes code at or beside"),
+        (text(), "This reverts commit {feature}.", "reverts"),
+        ({"b.c": "new\n"}, "It broke in {feature:.9}.", "names"),
+        ({"b.c": "new\n"}, "Refs: #12", "names the same issue as"),
+    ],
+)
+def test_a_follow_up_is_named_until_it_is_picked(repo, audit, files, line, relation):
+    later = repo.commit(files, "Mend", line.format(feature=repo.feature), SIGNED)
+    message = f"upstream's {later[:12]} {relation} {repo.feature[:12]}, and was not picked: Mend"
+    assert audit() == [("follow-up-missing", message)]
+    assert audit("--skip-rule=follow-up-missing") == []
+    repo.git("switch", "pr")
+    repo.pick(later)
+    assert audit() == []
+
+
+@pytest.mark.parametrize(
+    ("files", "line", "environment"),
+    [
+        (edit(at_24="other\n"), "", {}),
+        (edit(at_1=" * Copyright (c) 2026-2027 A Lab\n"), "", {}),
+        (edit(at_20="rewritten\n" * 60), "", {}),
+        (edit(at_20="mended\n"), "", {"GIT_COMMITTER_DATE": "2090-01-01T00:00:00"}),
+        ({"b.c": "new\n"}, "Fixes #123, at frame #1", {}),
+    ],
+    ids=["far", "copyright", "large", "late", "another issue"],
+)
+def test_other_work_is_no_follow_up(repo, audit, files, line, environment):
+    repo.commit(files, "Other", line, SIGNED, **environment)
+    assert audit() == []
+
+
+def test_lines_are_followed_when_they_shift(repo, audit):
+    shift = {"at_10": "more\n" * 15}
+    repo.commit(edit(**shift), "Shift")
+    later = repo.commit(edit(**shift, at_20="mended\n"), "Mend")
+    assert [later[:12] in message for _, message in audit()] == [True]
+
+
+def test_a_follow_up_that_base_has_with_no_cherry_pick_line_is_not_missing(repo, audit):
+    later = repo.commit({"b.c": "new\n"}, "Mend", "Fixes #12", SIGNED)
+    repo.git("switch", "base")
+    repo.git("cherry-pick", later)
+    assert audit() == []
