@@ -249,8 +249,9 @@ def changes_between(repository: Path, *ends: str) -> dict[str, FileChange]:
 def renames(repository: Path, old: str, new: str) -> dict[str, str]:
     """The new path of each file that git takes to have moved between two commits."""
     options = ("-r", "-z", "--find-renames", "-l0", "--diff-filter=R", "--name-status")
-    listing = output(repository, "diff-tree", *options, old, new)
-    words = listing.decode(errors="surrogateescape").split("\0")
+    done = attempt(repository, "diff-tree", *options, old, new)
+    # A partial clone may lack a file that git wants to compare. No rename is known then.
+    words = [] if done.returncode else done.stdout.decode(errors="surrogateescape").split("\0")
     return dict(zip(words[1::3], words[2::3], strict=True))
 
 

@@ -263,6 +263,9 @@ def test_a_pick_of_a_pick_that_never_reached_upstream_is_missing(repo, audit):
         (" * Copyright (c) 2026 A Lab */ abort(); /*\n", ["patch-differs"]),
         ("// Copyright 2026 A Lab\n            abort()\n", ["patch-differs"]),
         ("// Copyright 2026 A Lab \\\n", ["patch-differs"]),
+        ("/* Copyright (c) 2026 A Lab */\n", []),
+        ("/* Copyright (c) 2026 A Lab */ abort(); /* */\n", ["patch-differs"]),
+        ("# Copyright 2026 A Lab\n#          define DEBUG 1\n", ["patch-differs"]),
         ("Copyright = 2026\n", ["patch-differs"]),
     ],
 )

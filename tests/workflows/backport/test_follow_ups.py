@@ -13,7 +13,9 @@ FEATURE = {"at_20": "feature\n", "at_1": " * Copyright (c) 2026 A Lab\n"}
 def repo(tmp_path):
     project = Project(tmp_path / "repo", text())
     project.git("branch", "base")
-    project.feature = project.commit(text(**FEATURE), "Feature", "Fixes #12, at frame #1", SIGNED)
+    project.feature = project.commit(
+        text(**FEATURE), "Feature", "Fixes #11, #12, at frame #1", SIGNED
+    )
     project.git("switch", "-c", "pr", "base")
     project.pick(project.feature)
     project.git("switch", "main")
@@ -62,11 +64,12 @@ def test_a_follow_up_is_named_until_it_is_picked(repo, audit, files, line, relat
     [
         (edit(at_24="other\n"), "", {}),
         (edit(at_1=" * Copyright (c) 2026-2027 A Lab\n"), "", {}),
+        (edit(at_19="line 19\n/* Copyright 2026 A Lab */\n"), "", {}),
         (edit(at_20="rewritten\n" * 60), "", {}),
         (edit(at_20="mended\n"), "", {"GIT_COMMITTER_DATE": "2090-01-01T00:00:00"}),
         ({"b.c": "new\n"}, "Fixes #123, at frame #1", {}),
     ],
-    ids=["far", "copyright", "large", "late", "another issue"],
+    ids=["far", "copyright", "copyright nearby", "large", "late", "another issue"],
 )
 def test_other_work_is_no_follow_up(repo, audit, files, line, environment):
     repo.commit(files, "Other", line, SIGNED, **environment)
@@ -85,3 +88,23 @@ def test_a_follow_up_that_base_has_with_no_cherry_pick_line_is_not_missing(repo,
     repo.git("switch", "base")
     repo.git("cherry-pick", later)
     assert audit() == []
+
+
+@pytest.mark.parametrize("subject", ["Mend", "Feature"])
+def test_no_setting_of_git_and_no_shared_subject_hides_a_follow_up(repo, audit, subject):
+    repo.git("config", "blame.ignoreRevsFile", "absent")
+    (repo.path / ".git/info").mkdir(exist_ok=True)
+    (repo.path / ".git/info/attributes").write_text("*.c -diff\n")
+    later = repo.commit(edit(at_20="mended\n"), subject)
+    assert [later[:12] in message for _, message in audit()] == [True]
+
+
+@pytest.mark.parametrize(("reverted", "count"), [("HEAD~", 1), ("HEAD", 0)])
+def test_a_revert_of_the_merge_that_brought_the_commit_is_a_follow_up(repo, audit, reverted, count):
+    repo.git("switch", "-c", "other", "base")
+    repo.commit({"b.c": "new\n"})
+    repo.git("switch", "-C", "main", "base")
+    repo.git("merge", "--no-ff", repo.feature, "-m", "Merge the feature")
+    repo.git("merge", "--no-ff", "other", "-m", "Merge the other")
+    repo.git("revert", "--no-edit", "-m1", reverted)
+    assert ["reverts the merge of" in message for _, message in audit()] == [True] * count

@@ -119,7 +119,8 @@ def _provenance(
 def _missing_follow_ups(
     repository: Path, named: tuple[str, ...], follow_ups: FollowUps
 ) -> Iterator[CommitFinding]:
-    for sha in filter(None, (git.find_commit(repository, name) for name in named)):
+    shas = dict.fromkeys(git.find_commit(repository, name) for name in named)
+    for sha in filter(None, shas):
         for later, relation in follow_ups.missing(git.commit(repository, sha)):
             message = (
                 f"upstream's {later.sha[:12]} {relation} {sha[:12]}, "

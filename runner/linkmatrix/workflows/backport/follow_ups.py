@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,8 +20,11 @@ MOST_FILES = 1000  # of the picked commit, whose paths go on a command line
 
 _SHORT_HASH = 7
 # A bare `#1` is often a frame of a backtrace.
-_ISSUE = re.compile(r"(?:\b(?:fix|close|resolve|issue|ref|see)\w*\W{1,3}#|/issues/)(\d+)\b", re.I)
-_OLD_RANGE = re.compile(rb"^@@ -(\d+)(?:,(\d+))? ", re.M)
+_ISSUES = re.compile(
+    r"\b(?:fix|close|resolve|issue|ref|see)\w*(?:(?:\W{1,3}| and )#\d+\b)+|/issues/\d+", re.I
+)
+_REVERTED_MERGE = re.compile(r"This reverts commit (\w+), reversing\s+changes made to (\w+)")
+_HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? .*\n((?:[-+\\].*\n)*)", re.M)
 
 
 class FollowUp(NamedTuple):
@@ -39,8 +42,9 @@ class FollowUps:
 
     def missing(self, original: Commit) -> list[FollowUp]:
         found: dict[str, FollowUp] = {}
-        for each in (*self._naming(original), *self._mending(original)):
-            found.setdefault(each.commit.sha, each)
+        for search in (self._reverting_its_merge, self._naming, self._mending):
+            for each in search(original):
+                found.setdefault(each.commit.sha, each)
         return [each for each in found.values() if not self._was_picked(each.commit)]
 
     @cached_property
@@ -51,7 +55,8 @@ class FollowUps:
         """Not every pick has a cherry-pick line, but it keeps its author and subject."""
         return any(
             later.sha.startswith(each.picked_from)
-            or (each.author, each.subject) == (later.author, later.subject)
+            if each.picked_from
+            else (each.author, each.subject) == (later.author, later.subject)
             for each in self._branch_commits
         )
 
@@ -61,16 +66,23 @@ class FollowUps:
         later = git.commits(self._repository, *options)
         return [it for it in later if git.is_ancestor(self._repository, original.sha, it.sha)]
 
+    def _reverting_its_merge(self, original: Commit) -> Iterator[FollowUp]:
+        holds = partial(git.is_ancestor, self._repository, original.sha)
+        for later in self._after(original, "--grep=reversing"):
+            for merge, mainline in _REVERTED_MERGE.findall(later.message):
+                if holds(merge) and not holds(mainline):
+                    yield FollowUp(later, "reverts the merge of")
+
     def _naming(self, original: Commit) -> Iterator[FollowUp]:
         short = original.sha[:_SHORT_HASH]
-        issues = set(_ISSUE.findall(original.message))
+        issues = _issues(original)
         searches = [f"--grep={short}", *(f"--grep=[#/]{issue}([^0-9]|$)" for issue in issues)]
         for later in self._after(original, "--regexp-ignore-case", "--extended-regexp", *searches):
             if f"This reverts commit {short}" in later.message:
                 yield FollowUp(later, "reverts")
             elif re.search(rf"\b{short}", later.message, re.I):
                 yield FollowUp(later, "names")
-            elif issues.intersection(_ISSUE.findall(later.message)):
+            elif issues & _issues(later):
                 yield FollowUp(later, "names the same issue as")
 
     def _mending(self, original: Commit) -> Iterator[FollowUp]:
@@ -88,18 +100,25 @@ class FollowUps:
                 yield FollowUp(later, "changes code at or beside")
 
 
+def _issues(commit: Commit) -> set[str]:
+    mentions = " ".join(_ISSUES.findall(commit.message))
+    return set(re.findall(r"[#/](\d+)", mentions))
+
+
 def _changed_lines(repository: Path, commit: Commit) -> int:
     rows = git.lines(repository, "diff-tree", "-r", "--numstat", "--no-commit-id", commit.sha)
     return sum(int(count) for row in rows for count in row.split()[:2] if count.isdigit())
 
 
 def _touches(repository: Path, original: Commit, later: Commit, path: str) -> bool:
-    options = ("-p", "-U0", "--no-ext-diff", "--no-textconv")
+    options = ("-p", "-U0", "--text", "--no-ext-diff", "--no-textconv")
     diff = git.output(
         repository, "--literal-pathspecs", "diff-tree", *options, later.sha, "--", path
     )
     written = set(_lines_of(repository, original, later.parents[0], path))
-    for start, count in _OLD_RANGE.findall(diff):
+    for start, count, lines in _HUNK.findall(diff):
+        if not without_copyright(re.sub(rb"(?m)^[-+]", b"", lines)):
+            continue
         first, end = int(start), int(start) + int(count or 1)
         if written.intersection(range(first - NEARBY_LINES, end + NEARBY_LINES)):
             return True
@@ -108,9 +127,11 @@ def _touches(repository: Path, original: Commit, later: Commit, path: str) -> bo
 
 def _lines_of(repository: Path, original: Commit, at: str, path: str) -> Iterator[int]:
     """The numbers of the lines that the original wrote, in the file as a later commit has it."""
+    if not git.version(repository, at, path).mode.startswith("100"):  # it is no plain file there
+        return
     older = [f"^{parent}" for parent in original.parents]
-    options = ("--porcelain", "--no-textconv", "--ignore-revs-file=")
-    blame = git.attempt(repository, "blame", *options, at, *older, "--", path).stdout
+    options = ("--porcelain", "--no-textconv", "--no-ignore-revs-file")
+    blame = git.output(repository, "blame", *options, at, *older, "--", path)
     entry = rb"^%b \d+ (\d+).*\n(?:[^\t].*\n)*\t(.*\n)" % original.sha.encode()
     for number, text in re.findall(entry, blame, re.M):
         if without_copyright(text).strip():

@@ -24,7 +24,9 @@ _COPYRIGHT = re.compile(
     rb"""
     ^[ \t]*+ (?P<comment> \* | \# | // | ! | dnl | \.\. )? [ \t]*
     Copyright [ ]+ (?: \([cC]\) | \xc2\xa9 | \d{4} ) [^\n*\\]* \n
-    (?: [ \t]*+ (?P=comment) [ \t]{8,}+ [-\w ,.()&']* \r?\n )*
+    (?: [ \t]*+ (?P=comment) [ \t]{8,}+
+        (?! define | undef | include | if | el | endif | pragma | error ) [-\w ,.()&']* \r?\n )*
+    | ^[ \t]*+ /\* [ \t]* Copyright [^\n*\\]* \*/ [ \t\r]* \n
     """,
     re.MULTILINE | re.VERBOSE,
 )
