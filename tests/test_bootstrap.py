@@ -179,7 +179,7 @@ def test_each_signal_reaches_the_command_once_and_never_the_engine(listen):
     # bootstrap deals with signals in turn, so a doubled SIGINT would be out by the time of this.
     process.terminate()
     assert process.stdout.readline() == "SIGTERM\n"
-    assert process.communicate()[0] == ""
+    assert process.communicate(timeout=120)[0] == ""
     assert (process.returncode, socket.exists()) == (7, False)
     shutil.rmtree(socket.parent)
 
