@@ -16,7 +16,7 @@ from linkmatrix.engines.base import Mount, Preempted, Task
 from linkmatrix.engines.docker import volumes
 from linkmatrix.engines.docker.container import Layout, Tasks, bound
 from linkmatrix.engines.docker.images import image_files
-from linkmatrix.engines.docker.volumes import RemoteCache, volume
+from linkmatrix.engines.docker.volumes import RemoteCache, unpadded, volume
 from linkmatrix.engines.log import Log
 from linkmatrix.errors import InfrastructureError
 from linkmatrix.images.layers import add_file
@@ -154,6 +154,6 @@ class Mounter:
             packed = io.BytesIO()
             with tarfile.open(fileobj=packed, mode="w") as archive:
                 add_file(archive, PASSWD.lstrip("/"), passwd.read_bytes())
-            self._containers.api.put_archive(container, "/", packed.getvalue())
+            self._containers.api.put_archive(container, "/", unpadded(packed, archive))
 
         return replace(layout, before=before)

@@ -141,6 +141,7 @@ def send(
         with tarfile.open(fileobj=file, mode="w") as archive:
             for entry in sorted(local.iterdir()):
                 archive.add(entry, entry.name, filter=owned)
+        file.truncate(archive.offset)  # as in `unpadded`
         file.seek(0)
         api.put_archive(container, inside, file)
 
@@ -154,7 +155,12 @@ def hand_over(api: docker.APIClient, container: str, folders: Iterable[str], own
             member.type, member.mode, member.mtime = tarfile.DIRTYPE, 0o755, tree.SOURCE_DATE_EPOCH
             member.uid, member.gid = owner
             archive.addfile(member)
-    api.put_archive(container, "/", packed.getvalue())
+    api.put_archive(container, "/", unpadded(packed, archive))
+
+
+def unpadded(packed: io.BytesIO, archive: tarfile.TarFile) -> bytes:
+    """Podman stops reading at a tar file's end mark, and what follows can break its pipe."""
+    return packed.getvalue()[: archive.offset]
 
 
 def fetch(api: docker.APIClient, container: str, inside: str, local: Path) -> None:
