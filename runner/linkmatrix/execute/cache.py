@@ -17,6 +17,7 @@ Inputs = dict[str, Any]  # what a key is the hash of
 NOT_IN_KEY = {
     *("when", "uses", "optional_needs"),  # they choose the cells, variables and needs
     *("timeout", "cpus", "memory", "gpus", "cost"),  # resources
+    "coverage",  # only a backport instruments a build, and adds that to the key itself
     *("abi_ignore", "junit", "metrics"),  # how a result is read
     *("nodes", "ranks", "repeat", "warmup", "retries"),  # of tests, which are never cached
 }

@@ -184,6 +184,7 @@ class JobResult:
     incremental: bool = False  # a build that started from the work tree of another commit
     started: bool = True  # unless a need held it back, or the run ended first
     causes: tuple[Cause, ...] = ()  # of a job that ran, and failed or is known
+    instrumented: bool = False  # a build that was compiled to measure coverage
 
 
 def cell_status(jobs: Iterable[JobResult]) -> Status:

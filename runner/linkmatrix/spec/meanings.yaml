@@ -71,6 +71,7 @@ Build:
   keep_tree: Keep the work tree for the jobs that need this one, at $TREE_<NAME>.
   incremental: Globs of files after whose change backport and bisect may go on in the base's tree.
   abi_ignore: Globs of exported symbols that may vanish without being a regression.
+  coverage: In a backport, measure which changed lines the tests run.
 Test:
   <<: *command
   junit: Globs, relative to $RESULTS, of the JUnit files that it must write.

@@ -119,6 +119,7 @@ class Build(Command):
     keep_tree: bool = False
     incremental: Many[Text] = ()
     abi_ignore: Symbols = ()
+    coverage: bool = False
 
 
 class MetricSpec(Spec):

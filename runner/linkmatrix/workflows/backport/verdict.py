@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from linkmatrix.compare.runs import Comparison
+from linkmatrix.reach.model import Reach
 from linkmatrix.report.json import as_data
 from linkmatrix.results.model import Severity
 from linkmatrix.text import counted
+from linkmatrix.workflows.backport.abi_items import abi_doubts
 from linkmatrix.workflows.backport.commit_rules import AuditedCommit, CommitFinding
 from linkmatrix.workflows.project import SourceUse
 
@@ -29,7 +31,9 @@ class Evidence:
     commits: tuple[AuditedCommit, ...] = ()
     subjects: tuple[str, ...] = ()  # jobs, of which some validated cell must have run one
     sources: tuple[SourceUse, ...] = ()
+    gaps: tuple[str, ...] = ()  # each leaves the change not validated
     cautions: tuple[str, ...] = ()  # each calls for a review
+    reach: Reach | None = None  # None where no diff is known, or nothing was built
     notes: tuple[str, ...] = ()
     context: Mapping[str, str] = field(default_factory=dict)
 
@@ -58,9 +62,10 @@ def _faults(evidence: Evidence) -> list[str]:
 
 def _gaps(evidence: Evidence) -> list[str]:
     found = evidence.comparison
+    gaps = list(evidence.gaps)
     if found is None:
-        return []
-    gaps = _count(found.errors, "infrastructure error")
+        return gaps
+    gaps += _count(found.errors, "infrastructure error")
     ran = {name for cell in found.validated for name in cell.jobs}
     if not found.validated:
         gaps.append("no cell was validated")
@@ -72,13 +77,12 @@ def _gaps(evidence: Evidence) -> list[str]:
 def _doubts(evidence: Evidence) -> list[str]:
     found = evidence.comparison or Comparison()
     unmatched = [c for c in found.still_failing if c.base not in ("failed", "error", "known")]
-    libraries = {change.file for change in found.abi if change.concerns and not change.regression}
     return [
         *_count(found.not_validated if found.validated else (), "cell", " not validated"),
         *_count(found.missing, "result", " of base missing or skipped on head"),
         *_count(found.doubtful, "doubtful result"),
         *_count(unmatched, "failure", " that base did not get far enough to show"),
-        *_count(libraries, "library change"),
+        *abi_doubts(found),
         *_count(_commit_findings(evidence, "warning"), "commit warning"),
         *evidence.cautions,
     ]
