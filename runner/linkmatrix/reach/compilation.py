@@ -1,0 +1,100 @@
+"""What one job compiled and linked, as the watcher saw it.
+
+A path starts with the variable of the job's folder that holds it, as in `$SRC/lib.c`, so that it
+is the same on both sides and on every engine.
+"""
+
+import io
+import json
+import zipfile
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+FORMAT = 1  # a stored compilation of another format is made again
+_INDEX = "index.json"
+
+
+@dataclass(frozen=True, slots=True)
+class SeenFile:
+    """One version of a file that a compiler read."""
+
+    path: str  # with links resolved
+    digest: str
+    printed: frozenset[int]  # the lines of which the preprocessor left code
+    emptied: frozenset[int]  # those of which it left only an empty statement
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One run of a compiler, linker or archiver."""
+
+    output: str
+    sources: tuple[str, ...]  # on its command line
+    objects: tuple[str, ...]  # and static libraries
+    files: tuple[int, ...]  # all that it read, as places in `Compilation.files`
+    aliases: Mapping[str, int]  # the names of those that it reached through a link
+    notes: Mapping[str, str]  # gcov's files, if it was instrumented: their digests, by name
+
+
+class Compilation:
+    """A zip file with an index, and the content of each file under its digest."""
+
+    def __init__(self, packed: bytes) -> None:
+        self.packed = packed
+        self._archive = zipfile.ZipFile(io.BytesIO(packed))
+
+    @classmethod
+    def of(
+        cls,
+        files: list[SeenFile],
+        steps: list[Step],
+        contents: Mapping[str, bytes],
+        unwatched: str | None,
+    ) -> "Compilation":
+        index = {
+            "unwatched": unwatched,
+            "files": [[f.path, f.digest, sorted(f.printed), sorted(f.emptied)] for f in files],
+            "steps": [asdict(step) for step in steps],
+        }
+        packed = io.BytesIO()
+        with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            archive.writestr(_INDEX, json.dumps(index))
+            for digest, content in contents.items():
+                archive.writestr(digest, content)
+        return cls(packed.getvalue())
+
+    def content(self, digest: str) -> bytes:
+        return self._archive.read(digest)
+
+    @cached_property
+    def _index(self) -> dict[str, Any]:
+        return dict(json.loads(self._archive.read(_INDEX)))
+
+    @property
+    def unwatched(self) -> str | None:
+        """Why the job may have compiled more than is listed here."""
+        reason = self._index["unwatched"]
+        return str(reason) if reason else None
+
+    @cached_property
+    def files(self) -> list[SeenFile]:
+        return [
+            SeenFile(path, digest, frozenset(printed), frozenset(emptied))
+            for path, digest, printed, emptied in self._index["files"]
+        ]
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        return [
+            Step(
+                step["output"],
+                tuple(step["sources"]),
+                tuple(step["objects"]),
+                tuple(step["files"]),
+                step["aliases"],
+                step["notes"],
+            )
+            for step in self._index["steps"]
+        ]

@@ -1,0 +1,58 @@
+"""Which files are source, and what is left of their lines without the comments."""
+
+import re
+from pathlib import PurePosixPath
+
+_C_FAMILY = {
+    *(".c", ".cc", ".cp", ".cpp", ".cxx", ".c++", ".cppm", ".cu", ".hip"),
+    *(".h", ".hh", ".hpp", ".hxx", ".h++", ".cuh", ".inl", ".ipp", ".tcc", ".tpp", ".txx", ".inc"),
+    *(".l", ".ll", ".y", ".yy"),  # flex and bison name them in the C that they write
+}
+_FIXED_FORM = {".f", ".for", ".ftn", ".fpp", ".f77"}
+_FREE_FORM = {".f90", ".f95", ".f03", ".f08", ".f18", ".cuf", ".fh", ".fi"}
+_TEMPLATES = {".in", ".cmake", ".cmakein", ".tmpl", ".tpl", ".template", ".j2", ".jinja", ".src"}
+
+LITERAL = r""" "(?:\\.|[^"\\\n])*" | (?<![0-9])'(?:\\.|[^'\\\n])*' """
+_C_TOKEN = re.compile(
+    rf"""
+    (?P<comment> /\*.*?\*/ | //(?:\\\r?\n|[^\n])* )
+    | R"(?P<fence>[^\s()\\]{{0,16}})\(.*?\)(?P=fence)"
+    | \b[0-9][\w']* | {LITERAL}
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+# `!$omp` and `!dir$` look like comments, and are for the compiler.
+_FORTRAN_TOKEN = re.compile(r"""(?P<comment>!(?!\$|[a-zA-Z]{3}\$).*)|"[^"\n]*"|'[^'\n]*'""")
+_FIXED_FORM_COMMENT = re.compile(r"^[cC*](?!\$|[a-zA-Z]{3}\$).*", re.MULTILINE)
+_FIXED_FORM_CONTINUATION = re.compile(r"^ {5}!", re.MULTILINE)
+
+
+def is_source(path: str) -> bool:
+    if PurePosixPath(path).name.lower().startswith("makefile"):  # such as Makefile.inc
+        return False
+    return _suffix(path) in _C_FAMILY | _FIXED_FORM | _FREE_FORM
+
+
+def is_template(path: str) -> bool:
+    return PurePosixPath(path).suffix.lower() in _TEMPLATES and is_source(path)
+
+
+def code_lines(path: str, content: bytes) -> list[str]:
+    """Line n is at index n. It is empty if it holds only comments or space, as index 0 is."""
+    text, suffix = content.decode("utf-8-sig", "surrogateescape"), _suffix(path)
+    if suffix in _FIXED_FORM:
+        text = _FIXED_FORM_CONTINUATION.sub("     &", _FIXED_FORM_COMMENT.sub("", text))
+    token = _FORTRAN_TOKEN if suffix in _FIXED_FORM | _FREE_FORM else _C_TOKEN
+    return ["", *(line.rstrip() for line in token.sub(_unless_a_comment, text).split("\n"))]
+
+
+def _unless_a_comment(token: re.Match[str]) -> str:
+    if token["comment"]:
+        return " " + "\n" * token[0].count("\n")
+    return token[0]
+
+
+def _suffix(path: str) -> str:
+    """For a template, that of the file which is made from it."""
+    name = PurePosixPath(path.lower())
+    return name.with_suffix("").suffix if name.suffix in _TEMPLATES else name.suffix

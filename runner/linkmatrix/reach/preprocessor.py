@@ -1,0 +1,121 @@
+"""Tells which lines of a file were compiled, from those that the preprocessor printed.
+
+It prints nothing for a directive that it obeys or for the later lines of a macro's call. So a
+branch of an `#if` counts whole if anything in it was printed.
+"""
+
+import re
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from linkmatrix.reach.languages import LITERAL
+
+CONDITIONAL = re.compile(r"\s*#\s*(if|elif|else|endif)(?:n?def)?\b")
+_DEFINITION = re.compile(r"\s*#\s*define\s+(\w+)(\([^)]*\))?(.*)", re.DOTALL)
+_CALL = re.compile(r"\s*[A-Za-z_]\w*\s*\(")
+_LITERAL = re.compile(LITERAL, re.VERBOSE | re.DOTALL)
+_NAME = re.compile(r"\b[A-Za-z_]")
+
+
+class Statement(NamedTuple):
+    """A line, with those that backslashes join to it."""
+
+    numbers: range
+    text: str
+
+
+class Macro(NamedTuple):
+    name: str
+    numbers: range
+    has_code: bool  # which only a use of it can show to be sound, unlike a number or a string
+
+
+@dataclass
+class _Branch:
+    directive: Statement | None
+    statements: list[Statement] = field(default_factory=list)
+    conditionals: list[list["_Branch"]] = field(default_factory=list)
+    taken: bool = False
+
+
+def compiled_lines(code: Sequence[str], printed: Set[int], emptied: Set[int]) -> set[int]:
+    """Code was left of the lines in `printed`, and only empty statements of those in `emptied`."""
+    top = _branches(code, printed | emptied)
+    read = sorted(_read(top), key=lambda statement: statement.numbers.start)
+    numbers = {number for statement in read for number in statement.numbers}
+    return numbers.difference(_dropped_arguments(read, printed))
+
+
+def macros(code: Sequence[str]) -> Iterator[Macro]:
+    for numbers, text in _statements(code):
+        if found := _DEFINITION.match(text):
+            name, _, body = found.groups()
+            yield Macro(name, numbers, bool(_NAME.search(_LITERAL.sub("", body))))
+
+
+def _statements(code: Sequence[str]) -> Iterator[Statement]:
+    start = 1
+    for number in range(1, len(code)):
+        if not code[number].endswith("\\") or number == len(code) - 1:
+            text = "".join(line.removesuffix("\\") for line in code[start : number + 1])
+            yield Statement(range(start, number + 1), text)
+            start = number + 1
+
+
+def _branches(code: Sequence[str], evidence: Set[int]) -> _Branch:
+    top = _Branch(None)
+    open_branches = [top]
+    for statement in _statements(code):
+        found = CONDITIONAL.match(statement.text)
+        word = found[1] if found else None
+        if word == "if":
+            open_branches[-1].conditionals.append([])
+        elif word and len(open_branches) > 1:
+            open_branches.pop()
+        else:
+            word = None
+        if word in ("if", "elif", "else"):
+            branch = _Branch(statement)
+            open_branches[-1].conditionals[-1].append(branch)
+            open_branches.append(branch)
+            continue
+        open_branches[-1].statements.append(statement)
+        if not word and not evidence.isdisjoint(statement.numbers):
+            for branch in open_branches:
+                branch.taken = True
+    return top
+
+
+def _read(top: _Branch) -> Iterator[Statement]:
+    waiting = [top]
+    while waiting:
+        branch = waiting.pop()
+        yield from branch.statements
+        for alternatives in branch.conditionals:
+            taken = [place for place, each in enumerate(alternatives) if each.taken]
+            waiting += [alternatives[place] for place in taken]
+            # No condition is evaluated after the one that holds.
+            evaluated = alternatives[: taken[-1] + 1] if taken else alternatives
+            yield from (each.directive for each in evaluated if each.directive)
+
+
+def _dropped_arguments(read: Sequence[Statement], printed: Set[int]) -> Iterator[int]:
+    """The lines of each call that a macro made nothing of, as `assert` does under NDEBUG."""
+    depth = 0
+    call: list[int] = []
+    arguments = ""
+    for numbers, text in read:
+        if text.lstrip().startswith("#"):
+            continue
+        text = _LITERAL.sub("", text)
+        if depth == 0 and (start := _CALL.match(text)):
+            call, arguments = list(numbers), text[start.end() :]
+        elif call:
+            call += numbers
+            arguments += text
+        depth = max(depth + text.count("(") - text.count(")"), 0)
+        if depth == 0:
+            if call and printed.isdisjoint(call) and _NAME.search(arguments):
+                yield from call
+            call = []

@@ -1,0 +1,76 @@
+# Reads a preprocessor's output. For each file that is not the system's, prints its name, the
+# lines of which code is left, and the lines of which only an empty statement is left.
+# $OURS has the job's own folders, a line each, and $SEARCH the folders of Fortran's `include`.
+
+function is_the_systems(path,    i) {
+    if (path ~ /^<|\/$/) return 1
+    if (path !~ /^\/(usr|opt)\//) return 0
+    for (i in ours) if (index(path, ours[i] "/") == 1) return 0
+    return 1
+}
+
+function enter(path) {
+    if (!(path in wanted)) wanted[path] = !is_the_systems(path)
+    file = path
+    watching = wanted[path]
+}
+
+function note(set, number) {
+    if (set in last && (last[set] == number || last[set] == number - 1)) {
+        last[set] = number
+        return
+    }
+    ranges[set] = closed(set) "," number
+    last[set] = number
+}
+
+function closed(set) {
+    return set in last ? ranges[set] "-" last[set] : ""
+}
+
+# The compiler reads such a file itself, whole.
+function include_for_fortran(text, from,    name, places, count, i, path, number, row) {
+    if (tolower(text) !~ /^[ \t]*include[ \t]*["']/) return
+    name = text
+    sub(/^[^"']*["']/, "", name)
+    sub(/["'].*/, "", name)
+    sub(/[^\/]*$/, ".", from)
+    count = split(from ":" ENVIRON["SEARCH"], places, ":")
+    for (i = 1; i <= count; i++) {
+        path = name ~ /^\// ? name : places[i] "/" name
+        if (path in wanted) return
+        while ((getline row < path) > 0) {
+            wanted[path] = !is_the_systems(path)
+            note("code" path, ++number)
+            include_for_fortran(row, path)
+        }
+        close(path)
+        if (number) return
+    }
+}
+
+BEGIN { split(ENVIRON["OURS"], ours, "\n") }
+
+/^#/ {
+    if ($0 ~ /^#(line)? [0-9]+ "/) {
+        line = $2 + 0
+        path = substr($0, index($0, "\"") + 1)
+        sub(/"[ 0-9]*$/, "", path)
+        enter(path)
+        next
+    }
+    if ($0 == "# unreadable") print "unreadable"
+}
+
+watching && /[^ \t\r]/ {
+    if ($0 ~ /^([ \t\r(){};0]|void|do|while|static_cast<void>)*$/) note("emptied" file, line)
+    else note("code" file, line)
+    if ($0 ~ /^[ \t]*[iI][nN][cC]/) include_for_fortran($0, file)
+}
+
+{ line++ }
+
+END {
+    for (path in wanted)
+        if (wanted[path]) print path "\t0-0" closed("code" path) "\t0-0" closed("emptied" path)
+}
