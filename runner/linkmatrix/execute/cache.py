@@ -15,7 +15,7 @@ Inputs = dict[str, Any]  # what a key is the hash of
 
 # A key of the matrix belongs here only if it cannot change what a build leaves in $OUT.
 NOT_IN_KEY = {
-    *("when", "uses", "optional_needs"),  # they choose the cells, variables and needs
+    *("when", "uses", "optional_needs", "on_change"),  # they choose the cells, variables and needs
     *("timeout", "cpus", "memory", "gpus", "cost"),  # resources
     "coverage",  # only a backport instruments a build, and adds that to the key itself
     *("abi_ignore", "junit", "metrics"),  # how a result is read
@@ -65,7 +65,8 @@ def build_inputs(context: JobContext, spec: Build) -> Inputs:
 
 
 def check_inputs(context: JobContext, spec: Check) -> Inputs:
-    return {**_job_inputs(context), "policy": spec.model_dump(mode="json"), "code": code_digest()}
+    policy = spec.model_dump(mode="json", exclude={"on_change"})
+    return {**_job_inputs(context), "policy": policy, "code": code_digest()}
 
 
 def _script_inputs(context: JobContext, spec: Command) -> Inputs:

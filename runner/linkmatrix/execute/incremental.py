@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from linkmatrix.sources.ignore import Glob, read_globs
+from linkmatrix.sources.path_globs import PathGlobs
 from linkmatrix.store import tree
 from linkmatrix.store.store import Store
 
@@ -34,25 +34,15 @@ def edits(store: Store, base: Path, head: Path, globs: Sequence[str]) -> list[tr
     """Base's entry for each file that differs. make sees edits, but no file come or go."""
     old, new = ({entry.path: entry for entry in store.listing(side)} for side in (base, head))
     changed = sorted(name for name in old | new if old.get(name) != new.get(name))
-    promises = read_globs(globs)
+    promises = PathGlobs(globs)
     for name in changed:
         if name not in old or name not in new:
             raise BuildsClean(f"{name} was {'removed' if name in old else 'added'}")
         if old[name].kind != new[name].kind or old[name].kind == "link":
             raise BuildsClean(f"{name} is a link, or changed its mode")
-        if not _is_promised(name, promises):
+        if not promises.match(name):
             raise BuildsClean(f"{name} matches no `incremental` glob")
     return [old[name] for name in changed]
-
-
-def _is_promised(name: str, globs: Sequence[Glob]) -> bool:
-    """The last glob that names the file or one of its folders decides, unlike in git."""
-    folders = [str(folder) for folder in Path(name).parents[:-1]]
-    for glob in reversed(globs):
-        names_a_folder = any(glob.matches(folder, folder=True) for folder in folders)
-        if names_a_folder or glob.matches(name, folder=False):
-            return not glob.negated
-    return False
 
 
 def require_untouched(store: Store, work_tree: Path, edited: list[tree.Entry]) -> None:

@@ -74,7 +74,12 @@ class Plan:
     warnings: tuple[str, ...]
     overrides: Mapping[str, Override] = field(default_factory=dict)  # by job id
     shard: Shard | None = None
-    has_tests: bool = False  # whether the matrix has any, selected or not
+    tests: frozenset[str] = frozenset()  # the names of all in the matrix, selected or not
+    on_change: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by a matrix's name
+
+    @property
+    def has_tests(self) -> bool:
+        return bool(self.tests)
 
     def source_options(self, job_ids: Iterable[str]) -> list[str]:
         """The command-line words that give these jobs their sources."""

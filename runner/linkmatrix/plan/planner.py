@@ -68,7 +68,8 @@ def make_plan(
         jobs=tuple(shared.by_id.values()),
         known_failures=known,
         warnings=tuple(dict.fromkeys(warnings)),
-        has_tests=any(job.model is Test for job in matrix.jobs.values()),
+        tests=frozenset(job.name for job in matrix.jobs.values() if job.model is Test),
+        on_change={grid.name: grid.on_change for grid in matrix.grids if grid.name},
     )
 
 

@@ -101,6 +101,21 @@ class Glob:
             return False
         return _matches(self._patterns, _bytewise(path).split("/"))
 
+    def may_match_below(self, folder: str) -> bool:
+        """Whether some path in the folder could match, whatever the folder holds."""
+        names = _bytewise(folder).split("/")
+        for pattern, name in zip(self._patterns, names, strict=False):
+            if pattern is None:
+                return True
+            if not _matches([pattern], [name]):
+                return False
+        return len(self._patterns) > len(names)
+
+    def matches_all_below(self, folder: str) -> bool:
+        """As `lib/*` and `lib/**` do for `lib`."""
+        last = self.text.rpartition("/")[2]
+        return set(last) == {"*"} and self.matches(f"{folder}/any", folder=False)
+
 
 def read_globs(entries: Sequence[str]) -> list[Glob]:
     """An entry may hold several lines, as a pasted .gitignore does."""

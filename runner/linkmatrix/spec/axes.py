@@ -51,6 +51,7 @@ class Grid:
     include: tuple[Include, ...]
     warnings: tuple[str, ...]
     node: Node
+    on_change: tuple[str, ...] = ()
 
 
 class Variables:
@@ -198,7 +199,11 @@ def _grid(name: str | None, node: Node) -> Grid:
             warnings += map(part.node.at("when").say, seen.unknown_values(part.when))
     for addition in include:
         warnings += _misspelt_axes(addition, seen)
-    return Grid(name, axes, exclude, include, tuple(warnings), node)
+    for glob in node.items("on_change"):
+        if "${" in glob.data:
+            raise glob.error("a matrix's on_change cannot hold ${name}, though a job's can")
+    on_change = tuple(glob.data for glob in node.items("on_change"))
+    return Grid(name, axes, exclude, include, tuple(warnings), node, on_change)
 
 
 def _axis(name: str, node: Node, seen: Variables) -> Axis:

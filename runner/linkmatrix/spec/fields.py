@@ -131,6 +131,18 @@ def _inside_results(glob: str) -> str:
     return glob
 
 
+def _can_match(globs: tuple[str, ...]) -> tuple[str, ...]:
+    """Globs that match no path would keep their job out of every backport, in silence."""
+    lines = [line for line in "\n".join(globs).split("\n") if line.strip()]
+    lines = [line for line in lines if not line.startswith("#")]
+    if all(line.startswith("!") for line in lines):
+        raise ValueError('this matches no path; for all paths but some, write ["*", "!docs/"]')
+    for line in lines:
+        if re.search(r",\s|,\*|\{.*,.*\}", line):
+            raise ValueError(f'{line!r} would be one glob; write several as a list: ["*.c", "*.h"]')
+    return globs
+
+
 def _subdir(text: str) -> str:
     path = PurePosixPath(text)
     if path.is_absolute() or ".." in path.parts or not path.parts:
@@ -166,5 +178,6 @@ Fraction = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_f
 Sha256 = Annotated[str, AfterValidator(_sha256)]
 ResultsGlob = Annotated[Text, AfterValidator(_inside_results)]
 JunitGlobs = Annotated[tuple[ResultsGlob, ...], BeforeValidator(_junit_globs)]
+ChangeGlobs = Annotated[OneOrMore[Text], AfterValidator(_can_match)]
 MetricPattern = Annotated[str, AfterValidator(_regular_expression)]
 Subdir = Annotated[Text, AfterValidator(_subdir)]

@@ -44,7 +44,7 @@ _SHORT_FORMS: dict[str, list[Schema]] = {
     "Provided": [{"type": "string"}],
     "Requirement": [{"type": "string"}],
 }
-_MAY_HAVE_EMPTY_SECTIONS = ("MatrixFile", "GridOutline")
+_MAY_HAVE_EMPTY_SECTIONS = ("MatrixFile", "NamedGrid")
 
 
 def schema_of(kind: str) -> Schema:
@@ -71,7 +71,7 @@ def _mapping(name: str, made: Schema, meanings: dict[str, dict[str, str]]) -> Sc
     keys = {}
     for key, value in made["properties"].items():
         form = _widened(value)
-        if name in _MAY_HAVE_EMPTY_SECTIONS and key != "version":
+        if name in _MAY_HAVE_EMPTY_SECTIONS and key not in ("version", "on_change"):
             form = {"anyOf": [form, {"type": "null"}]}
         elif "$ref" in form:  # draft 7 ignores whatever stands beside one
             form = {"allOf": [form]}

@@ -3,6 +3,9 @@ GridOutline: &grid
   axes: Variables and their values. The cells are their product, the first varying slowest.
   exclude: Cells to leave out, by axis values or a `when`, each with an optional `reason`.
   include: Entries that add variables to the cells that they match, or else add a cell.
+NamedGrid:
+  <<: *grid
+  on_change: Globs of paths. In a backport, its cells take part only if the branch touches one.
 MatrixFile:
   <<: *grid
   version: The format of this file, which is 1.
@@ -52,6 +55,7 @@ JobEntry: &job
   uses: The variables that it sees, by default all. Cells that agree on them share one job.
   needs: Jobs that must pass first. A build's output is at $OUT_<NAME>.
   optional_needs: Jobs that are needs in the cells that have them.
+  on_change: Globs of paths. In a backport, it takes part only if the branch touches one.
 Command: &command
   <<: *job
   run: A script for bash -euo pipefail. The cell's variables arrive in upper case, as $CUDA.

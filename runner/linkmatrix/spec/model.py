@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 from linkmatrix.linkcheck.policy import Policy, Symbols
 from linkmatrix.spec.fields import (
     Bytes,
+    ChangeGlobs,
     Cores,
     Count,
     EnvName,
@@ -96,6 +97,7 @@ class JobEntry(Spec):
     uses: Many[Text] | None = None
     needs: Many[Text] = ()
     optional_needs: Many[Text] = ()
+    on_change: ChangeGlobs | None = None
 
 
 class Command(JobEntry):
@@ -206,15 +208,19 @@ class GridOutline(Spec):
         return {
             key: section
             for key, section in value.items()
-            if section != "" or key not in cls.model_fields
+            if section != "" or key not in cls.model_fields or key == "on_change"
         }
+
+
+class NamedGrid(GridOutline):
+    on_change: ChangeGlobs | None = None
 
 
 class Outline(GridOutline):
     """The top level. Entries that may hold `${name}` are left for their own models."""
 
     version: Literal["1"]
-    matrices: dict[Name, GridOutline] = {}
+    matrices: dict[Name, NamedGrid] = {}
     labels: Words = ()
     profiles: dict[Name, Profile] = {}
     images: dict[Name, dict[str, Any]] = {}
