@@ -18,7 +18,7 @@ def test_every_example_plans_as_the_page_says(tmp_path):
         plans.append(make_plan(matrix))
         for profile in None, *matrix.profiles:
             assert make_plan(matrix, profile=profile).warnings == ()
-    overview, included, several, covered, shared, known = plans
+    overview, included, several, covered, shared, _, known = plans
     assert [text.split() for text in blocks("reference/matrix.md", "text")] == [
         [cell.id for cell in included.cells],
         [cell.id for cell in several.cells],

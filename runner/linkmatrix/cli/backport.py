@@ -1,14 +1,18 @@
 """Audit a branch's commits, run both of its sides, and say whether it is safe to merge."""
 
 import argparse
+from contextlib import ExitStack
 from pathlib import Path
 
 from linkmatrix.cli.compare import add_verdict_options, show
 from linkmatrix.cli.options import add_matrix_options, add_run_options, plan_from, runner_from
 from linkmatrix.cli.output import say
 from linkmatrix.errors import InputError
+from linkmatrix.sources.merge import Conflict
+from linkmatrix.workflows.backport.branch import Branch, as_merged, find_branch
 from linkmatrix.workflows.backport.commit_rules import RULES
-from linkmatrix.workflows.backport.validate import audit_branch, find_branch, validate
+from linkmatrix.workflows.backport.validate import audit_branch, conflicting, validate
+from linkmatrix.workflows.backport.verdict import Evidence
 from linkmatrix.workflows.project import open_project
 
 LONGEST_DESCRIPTION = 1_000_000  # characters
@@ -48,12 +52,24 @@ def execute(args: argparse.Namespace) -> int:
     description = _read_description(args.description) if args.description else ""
     evidence = audit_branch(branch, args.skip_rule, description)
     if not args.commits_only:
-        plan, ends = plan_from(args), (branch.start, branch.head)
-        with runner_from(args) as runner:
-            project = open_project(branch.repository, plan, ends, args.build, runner.store)
-            runner = runner.with_options(incremental=args.incremental)
-            evidence = validate(branch, evidence, project, runner, say)
+        evidence = _run_both_sides(branch, evidence, args)
     return show(evidence, args)
+
+
+def _run_both_sides(branch: Branch, audited: Evidence, args: argparse.Namespace) -> Evidence:
+    plan = plan_from(args)
+    with runner_from(args) as runner, ExitStack() as stack:
+        try:
+            branch = stack.enter_context(as_merged(branch, runner.store))
+        except Conflict as conflict:
+            return conflicting(audited, conflict)
+        tested = branch.tested
+        ends = (tested.base, tested.head)
+        project = open_project(
+            branch.repository, plan, ends, args.build, runner.store, tested.repository
+        )
+        runner = runner.with_options(incremental=args.incremental)
+        return validate(branch, audited, project, runner, say)
 
 
 def _read_description(path: Path) -> str:

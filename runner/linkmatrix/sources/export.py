@@ -25,8 +25,14 @@ from linkmatrix.store.store import Store
 
 
 class Repository(NamedTuple):
-    path: Path  # where its objects are read
-    url: str | None = None  # where they were fetched from, if `path` is the store's copy
+    path: Path
+    url: str | None = None  # where it was fetched from, if `path` is the store's copy
+    borrower: Path | None = None  # a repository that has its objects, and a merge of its own
+
+    @property
+    def objects(self) -> Path:
+        """Where commits and files are read."""
+        return self.borrower or self.path
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +88,7 @@ class Exporter:
         for item in items:
             if item.mode != SUBMODULE:
                 continue
-            declared = git.attempt(repository.path, "cat-file", "blob", gitmodules)
+            declared = git.attempt(repository.objects, "cat-file", "blob", gitmodules)
             if module := find_submodule(repository, declared.stdout, item.path, item.object, store):
                 inner = Exporter(module, item.object, store)
                 copies |= inner.write(writer, source_filter, f"{prefix}{item.path}/")
@@ -104,7 +110,7 @@ class Exporter:
 
     @cached_property
     def _items(self) -> list[TreeItem]:
-        items = git.tree_items(self._repository.path, self.commit)
+        items = git.tree_items(self._repository.objects, self.commit)
         return [item for item in items if ".git" not in item.path.split("/")]
 
     def _wanted(self, source_filter: SourceFilter, prefix: str) -> list[TreeItem]:
@@ -159,7 +165,7 @@ def _blob_stream(repository: Repository, items: Sequence[TreeItem]) -> Iterator[
         wanted.writelines(f"{item.object}\n".encode() for item in items)
         wanted.seek(0)
         with subprocess.Popen(
-            git.command(repository.path, "cat-file", "--batch", "--buffer"),
+            git.command(repository.objects, "cat-file", "--batch", "--buffer"),
             stdin=wanted,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

@@ -7,6 +7,7 @@ from pathlib import Path
 from linkmatrix.errors import InputError
 from linkmatrix.plan.model import Job, Override, Plan, source_of
 from linkmatrix.plan.select import narrow
+from linkmatrix.sources.export import Repository
 from linkmatrix.sources.ignore import Ignore
 from linkmatrix.sources.override import Use, described, source_uses, subdir_of, with_sources
 from linkmatrix.store import tree
@@ -32,20 +33,29 @@ class Project:
 
 
 def open_project(
-    repository: Path, plan: Plan, commits: Sequence[str], builds: Collection[str], store: Store
+    repository: Path,
+    plan: Plan,
+    commits: Sequence[str],
+    builds: Collection[str],
+    store: Store,
+    readable: Path | None = None,
 ) -> Project:
-    """`commits` are the oldest and the newest that will be built."""
-    replaced = replaced_sources(plan, repository, commits, builds, store)
+    """`commits` are the oldest and the newest that will be built.
+
+    `readable` is a repository that has them, where the user's does not.
+    """
+    subject = Repository(repository, borrower=readable)
+    replaced = replaced_sources(plan, subject, commits, builds, store)
     overridden = {override.job for override in plan.overrides.values()}
     if both := [name for name, _ in replaced if name in overridden]:
         raise InputError(f"--repo is the source of {both[0]}: leave out --source and --source-ref")
     return Project(repository, plan, tuple(replaced), tuple(dict.fromkeys(builds)))
 
 
-def plan_at(project: Project, commit: str) -> Plan:
-    """The cells that build the commit. Others would pass whatever it holds."""
+def plan_at(project: Project, ref: str) -> Plan:
+    """The cells that build the commit or merge. Others would pass whatever it holds."""
     readers = {job.id for job in _readers(project)}
-    chosen = {use: Override(use[0], project.repository, commit) for use in project.replaced}
+    chosen = {use: Override(use[0], project.repository, ref) for use in project.replaced}
     plan = with_sources(project.plan, chosen)
     plan = narrow(plan, cell_ids=[c.id for c in plan.cells if not readers.isdisjoint(c.jobs)])
     # A commit that mends a known failure is a fix, and what needs that job should then run.

@@ -10,6 +10,7 @@ from linkmatrix import git
 from linkmatrix.errors import InputError, LinkmatrixError
 from linkmatrix.plan.model import Plan
 from linkmatrix.sources import identity, remote
+from linkmatrix.sources.export import Repository
 from linkmatrix.sources.ignore import Ignore
 from linkmatrix.sources.override import Use, origin_of, require_source, source_uses, subdir_of
 from linkmatrix.sources.snapshot import snapshot
@@ -26,7 +27,11 @@ class Relation(Enum):
 
 
 def replaced_sources(
-    plan: Plan, repository: Path, commits: Sequence[str], builds: Collection[str], store: Store
+    plan: Plan,
+    repository: Repository,
+    commits: Sequence[str],
+    builds: Collection[str],
+    store: Store,
 ) -> list[Use]:
     """`builds` are the jobs that --build names. Raises InputError where there is doubt."""
     uses = source_uses(plan)
@@ -39,13 +44,14 @@ def replaced_sources(
     chosen = same or alike or by_relation[Relation.UNKNOWN]
     if not chosen and not parts:
         raise InputError(
-            f"{repository} has neither the history nor the files of any selected job's source "
-            f"({_names(uses) or 'there is none'}); name the job that it stands for with --build"
+            f"{repository.path} has neither the history nor the files of any selected job's "
+            f"source ({_names(uses) or 'there is none'}); "
+            "name the job that it stands for with --build"
         )
     origins = {subject.whereabouts(source) for _, source in chosen}
     if parts or (same and alike) or (not same and len(origins) > 1):
         raise InputError(
-            f"{repository} may be the source of {_names([*chosen, *alike, *parts])}; "
+            f"{repository.path} may be the source of {_names([*chosen, *alike, *parts])}; "
             "name each job that it stands for with --build"
         )
     for use, other in permutations(chosen, 2):
@@ -96,8 +102,10 @@ def _names(uses: Iterable[Use]) -> str:
 class _Subject:
     """The repository under test, and what can be learnt of a source's relation to it."""
 
-    def __init__(self, path: Path, commits: Sequence[str], folder: Path, store: Store) -> None:
-        self._path, self._commits = path, commits
+    def __init__(
+        self, repository: Repository, commits: Sequence[str], folder: Path, store: Store
+    ) -> None:
+        self._path, self._objects, self._commits = repository.path, repository.objects, commits
         self._folder, self._store = folder, store
         self._relations: dict[object, Relation] = {}
 
@@ -171,7 +179,7 @@ class _Subject:
     def _relation_of_files(self, source: Source) -> Relation:
         taken = snapshot(source.model_copy(update={"patches": ()}), self._folder, self._store).path
         theirs = {e.path for e in self._store.listing(taken) if e.kind in ("file", "executable")}
-        ours = git.files(self._path, self._commits[0])
+        ours = git.files(self._objects, self._commits[0])
         blobs = {(PurePosixPath(path).name, blob) for path, blob in ours.items()}
         names = {name for name, _ in blobs}
         namesakes = [taken / path for path in theirs if PurePosixPath(path).name in names]
@@ -187,7 +195,7 @@ class _Subject:
 
     def _has_folder(self, subdir: str | None) -> bool:
         return subdir is None or all(
-            git.has_folder(self._path, commit, subdir) for commit in self._commits
+            git.has_folder(self._objects, commit, subdir) for commit in self._commits
         )
 
     def _local_repository(self, source: Source) -> Path | None:
@@ -206,4 +214,4 @@ class _Subject:
 
     @cached_property
     def _first_commits(self) -> set[str]:
-        return identity.first_commits(self._path, *self._commits)
+        return identity.first_commits(self._objects, *self._commits)

@@ -95,17 +95,6 @@ def test_mending_a_known_failure_is_a_fix(library, backport, cli):
     assert (answer.names("fixes"), answer["regressions"]) == (["library"], [])
 
 
-def test_what_base_gained_meanwhile_needs_a_review_and_is_no_regression(library, backport):
-    pick(library, {"docs/index.rst": "Better\n"})
-    library.git("switch", "v1.x")
-    library.commit({"small.c": SOURCE + "int meanwhile;\n"})
-    answer = backport()
-    (reason,) = answer["reasons"]
-    assert (answer.status, answer["verdict"]) == (4, "review")
-    assert backport("--allow-review").status == 0
-    assert reason.startswith("head lacks 1 commit of base")
-
-
 def test_a_crash_after_a_case_that_already_failed_is_a_regression(library, backport):
     start_from(library, WRONG_SUM)
     pick(library, {"suite.c": SUITE.replace("return failures", "fflush(0); __builtin_abort()")})

@@ -1,10 +1,12 @@
 """A commit of a git repository, or one folder of it, as a source."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from linkmatrix import git
-from linkmatrix.sources import identity, remote
+from linkmatrix.sources import identity, merge, remote
 from linkmatrix.sources.export import Exporter, Repository
 from linkmatrix.sources.kinds.base import Snapshot, SourceKind
 from linkmatrix.sources.prepare import SourceRequest
@@ -15,7 +17,10 @@ class CommitSource(SourceKind):
     pinned_by = "commit"
 
     def snapshot(self, request: SourceRequest) -> Snapshot:
-        exporter = self._exporter(request)
+        with self._exporter(request) as exporter:
+            return self._snapshot(request, exporter)
+
+    def _snapshot(self, request: SourceRequest, exporter: Exporter) -> Snapshot:
         commit = exporter.commit
         origin = f"{remote.without_credentials(self.location)} at {commit}"
         if subdir := self.source.subdir:
@@ -30,8 +35,7 @@ class CommitSource(SourceKind):
         return Snapshot(request.stored_tree(stands_for, fill), origin, commit)
 
     def downloads(self, request: SourceRequest) -> set[Path]:
-        exporter = self._exporter(request)
-        with request.store.scratch() as root:
+        with self._exporter(request) as exporter, request.store.scratch() as root:
             return exporter.write_source(root, request.source_filter, self.source.subdir)
 
     def describe(self) -> str:
@@ -58,14 +62,20 @@ class CommitSource(SourceKind):
         steps = [submodule.subdir if submodule else None, self.source.subdir]
         return "/".join(filter(None, steps)) or None
 
-    def _exporter(self, request: SourceRequest) -> Exporter:
-        ref = request.pin or str(self.source.ref)
+    @contextmanager
+    def _exporter(self, request: SourceRequest) -> Iterator[Exporter]:
+        ref, store = request.pin or str(self.source.ref), request.store
         if remote.is_url(self.location):
-            copy, commit = remote.fetch(self.location, ref, request.store)
-            return Exporter(Repository(copy, self.location), commit, request.store)
+            copy, commit = remote.fetch(self.location, ref, store)
+            yield Exporter(Repository(copy, self.location), commit, store)
+            return
         path = (self.folder / self.location).resolve()
         git.require_repository(path)
-        return Exporter(Repository(path), git.commit_of(path, ref), request.store)
+        if parents := merge.parents_in(ref):
+            with merge.merged(path, *parents, store) as made:
+                yield Exporter(Repository(path, borrower=made.repository), made.commit, store)
+        else:
+            yield Exporter(Repository(path), git.commit_of(path, ref), store)
 
 
 def _unless_a_token(owner: str) -> str:

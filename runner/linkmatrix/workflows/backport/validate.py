@@ -1,18 +1,21 @@
-"""Validates a branch: finds its ends, audits its commits, runs both sides and compares them."""
+"""Validates a branch: audits its commits, runs both sides and compares them."""
 
+import shlex
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from linkmatrix import git
 from linkmatrix.compare.inconclusive import worth_more_samples
 from linkmatrix.compare.runs import compare
-from linkmatrix.errors import InputError
 from linkmatrix.report.files import write_whole
 from linkmatrix.sources import identity
-from linkmatrix.text import counted
+from linkmatrix.sources.merge import Conflict
+from linkmatrix.text import counted, first_few, visible
+from linkmatrix.workflows.backport.branch import Branch, touched
 from linkmatrix.workflows.backport.commit_rules import audit
 from linkmatrix.workflows.backport.markdown import page
+from linkmatrix.workflows.backport.on_change import taking_part
 from linkmatrix.workflows.backport.untried import untried
 from linkmatrix.workflows.backport.verdict import Evidence
 from linkmatrix.workflows.project import (
@@ -25,26 +28,7 @@ from linkmatrix.workflows.project import (
 )
 from linkmatrix.workflows.run import Runner
 
-
-@dataclass(frozen=True, slots=True)
-class Branch:
-    """Full hashes, so that a ref that moves during the run changes nothing."""
-
-    repository: Path
-    base: str
-    head: str
-    upstream: str | None
-    start: str  # where head left base, so that what base gained since is not held against head
-
-
-def find_branch(path: Path, base: str, head: str, upstream: str | None) -> Branch:
-    repository = git.open_repository(path)
-    base_commit, head_commit = git.commit_of(repository, base), git.commit_of(repository, head)
-    upstream_commit = None if upstream is None else git.commit_of(repository, upstream)
-    start = git.parting(repository, base_commit, head_commit)
-    if start == head_commit:
-        raise InputError(f"'{head}' has no commit that '{base}' lacks: there is nothing to merge")
-    return Branch(repository, base_commit, head_commit, upstream_commit, start)
+MOST_NAMED = 10  # of the files that conflict
 
 
 def audit_branch(branch: Branch, skipped: Collection[str], description: str = "") -> Evidence:
@@ -61,11 +45,24 @@ def audit_branch(branch: Branch, skipped: Collection[str], description: str = ""
     return Evidence(None, commits, notes=tuple(notes), context=context)
 
 
+def conflicting(audited: Evidence, conflict: Conflict) -> Evidence:
+    """What the audit found, of a branch that cannot be merged."""
+    paths = [visible(path) for path in conflict.paths]
+    gap = f"head conflicts with base in {first_few(paths, MOST_NAMED)}: rebase it"
+    context = {**audited.context, "conflicts": shlex.join(paths)}
+    return replace(audited, gaps=(*audited.gaps, gap), context=context)
+
+
 def validate(
     branch: Branch, audited: Evidence, project: Project, runner: Runner, say: Callable[[str], None]
 ) -> Evidence:
     """What the audit found, and what the runs add. The page is left in head's report folder."""
-    plans = plan_at(project, branch.start), plan_at(project, branch.head)
+    project, left_out = taking_part(project, branch)
+    audited = _with_merge(replace(audited, notes=(*left_out, *audited.notes)), branch)
+    plans = plan_at(project, branch.tested.base), plan_at(project, branch.tested.head_ref)
+    if not plans[1].cells:
+        gap = "on_change leaves no job that reads the repository"
+        return replace(audited, gaps=(*audited.gaps, gap))
     (base, base_folder), (head, head_folder) = runner.run_pair(*plans, worth_more_samples, say)
     if head.interrupted:
         raise KeyboardInterrupt
@@ -86,14 +83,18 @@ def validate(
     return evidence
 
 
+def _with_merge(evidence: Evidence, branch: Branch) -> Evidence:
+    if branch.tested.head == branch.head:
+        return evidence
+    behind = counted(git.count(branch.repository, f"{branch.head}..{branch.base}"), "commit")
+    note = f"Head lacks {behind} of base, so its merge into base was tested in its place."
+    context = {**evidence.context, "merge": branch.tested.head}
+    return replace(evidence, notes=(note, *evidence.notes), context=context)
+
+
 def _untested_changes(branch: Branch, read_from_disk: Iterable[Path]) -> Iterator[str]:
     """What neither run can have seen."""
-    if behind := git.count(branch.repository, f"{branch.head}..{branch.base}"):
-        yield (
-            f"head lacks {counted(behind, 'commit')} of base, so it was compared with "
-            f"{branch.start[:12]}, where they part, and their merge was not tested"
-        )
-    changed = list(map(Path, git.changes_between(branch.repository, branch.start, branch.head)))
+    changed = list(map(Path, touched(branch)))
     for path in read_from_disk:
         inside = _path_in(branch.repository, path)
         # A changed submodule is a path above those of its files.
