@@ -11,6 +11,7 @@ from linkmatrix.results.model import Severity
 from linkmatrix.text import counted
 from linkmatrix.workflows.backport.abi_items import abi_doubts
 from linkmatrix.workflows.backport.commit_rules import AuditedCommit, CommitFinding
+from linkmatrix.workflows.backport.fate import reach_document, reach_doubts, reach_gaps
 from linkmatrix.workflows.project import SourceUse
 
 Verdict = Literal["unsafe", "not-validated", "review", "audited", "safe"]
@@ -71,13 +72,14 @@ def _gaps(evidence: Evidence) -> list[str]:
         gaps.append("no cell was validated")
     elif evidence.subjects and ran.isdisjoint(evidence.subjects):
         gaps.append(f"no cell with {' or '.join(evidence.subjects)} was validated")
-    return gaps
+    return gaps + reach_gaps(evidence.reach or Reach())
 
 
 def _doubts(evidence: Evidence) -> list[str]:
     found = evidence.comparison or Comparison()
     unmatched = [c for c in found.still_failing if c.base not in ("failed", "error", "known")]
     return [
+        *reach_doubts(evidence.reach or Reach()),
         *_count(found.not_validated if found.validated else (), "cell", " not validated"),
         *_count(found.missing, "result", " of base missing or skipped on head"),
         *_count(found.doubtful, "doubtful result"),
@@ -118,6 +120,7 @@ def document(evidence: Evidence) -> dict[str, Any]:
         "commits": as_data(evidence.commits),
         "sources": as_data(evidence.sources),
         **compared,
+        **reach_document(evidence.reach or Reach()),
         "notes": list(evidence.notes),
         "context": dict(evidence.context),
     }
