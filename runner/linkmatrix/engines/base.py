@@ -58,6 +58,7 @@ class Task:
     nodes: int | None = None
     ranks: int | None = None
     hostname: str | None = None
+    launcher: tuple[str, ...] = ()  # the words of a program that is to start the script
     interactive: bool = False  # it has this process's standard input and output, and no log
 
     @property
@@ -72,7 +73,8 @@ class Task:
     @property
     def command(self) -> list[str]:
         # One stream keeps the lines of the log in order. Line numbers stay the script's own.
-        return ["bash", "-euo", "pipefail", "-c", "exec 2>&1; " + self.script, "run"]
+        script = "exec 2>&1; " + self.script
+        return [*self.launcher, "bash", "-euo", "pipefail", "-c", script, "run"]
 
 
 @dataclass(frozen=True)

@@ -95,6 +95,11 @@ def _job_inputs(context: JobContext) -> Inputs:
     }
 
 
+def with_coverage(inputs: Inputs) -> Inputs:
+    """So that an instrumented build answers for no other."""
+    return {**inputs, "coverage": True}
+
+
 def base_key(inputs: Inputs, base_source: str) -> str:
     """Of the clean build that differs in nothing but the digest of its source."""
     return key_of({**inputs, "source": base_source})

@@ -9,6 +9,7 @@ from typing import Any
 from linkmatrix.engines.base import Engine, Mount
 from linkmatrix.engines.log import Log
 from linkmatrix.execute.options import RunOptions
+from linkmatrix.execute.watch import Watch
 from linkmatrix.hosts.pool import Placement
 from linkmatrix.images.model import Image
 from linkmatrix.plan.model import Job
@@ -28,6 +29,7 @@ class Output:
     folder: Path
     digest: str
     tree: Path | None = None  # the work tree, with `keep_tree`
+    instrumented: bool = False
 
     @property
     def mount(self) -> Mount:
@@ -55,6 +57,7 @@ class JobContext:
     image: Image | None
     source: Snapshot | None
     outputs: Mapping[str, Output]  # of all direct and indirect needs, by job id
+    watch: Watch
 
     @property
     def engine(self) -> Engine:

@@ -24,6 +24,7 @@ from linkmatrix.execute.jobs.repeats import Trial, Turn, run_test, settle
 from linkmatrix.execute.known_failures import excuse, refuse_pass
 from linkmatrix.execute.options import RunOptions
 from linkmatrix.execute.scheduler import Durations
+from linkmatrix.execute.watch import Watch
 from linkmatrix.hosts.pool import HostPool, NoSuitableHost, Placement
 from linkmatrix.images.model import Image
 from linkmatrix.plan.model import Job, Plan, prerequisites
@@ -52,6 +53,7 @@ class Executor:
     folder: Callable[[], Path]  # of the run's reports, which is made on first use
     outcomes: dict[str, JobOutcome]
     credentials: frozenset[bytes]  # of the whole run
+    watch: Watch
 
     def perform(
         self, job: Job, shared: Placement | None = None, turn: Turn = nullcontext
@@ -98,6 +100,7 @@ class Executor:
             image=self.image(job),
             source=self.sources.of(job),
             outputs=self._outputs(job),
+            watch=self.watch,
         )
 
     def _run(self, job: Job, shared: Placement | None, turn: Turn) -> JobOutcome:

@@ -1,12 +1,15 @@
-"""Whether a build may start from the finished work tree of another commit."""
+"""Whether a build may start from the finished work tree of another commit, and count."""
 
 import mmap
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from linkmatrix.reach import stale
+from linkmatrix.reach.compilation import Compilation
+from linkmatrix.reach.counterparts import SourceFile
 from linkmatrix.sources.path_globs import PathGlobs
 from linkmatrix.store import tree
 from linkmatrix.store.store import Store
@@ -21,6 +24,7 @@ class IncrementalBase:
     work_tree: Path
     source: Path
     edited: tuple[str, ...]
+    check: Callable[[Compilation | None], None]  # of what the build then compiled
 
     def apply_edits(self, copy: Path) -> None:
         """To a copy of the work tree. Ninja's log holds real times, so no fixed time will do."""
@@ -48,6 +52,26 @@ def edits(store: Store, base: Path, head: Path, globs: Sequence[str]) -> list[tr
 def require_untouched(store: Store, work_tree: Path, edited: list[tree.Entry]) -> None:
     if touched := set(edited).difference(store.listing(work_tree)):
         raise BuildsClean(f"the build itself changes {min(touched).path}")
+
+
+def check_against(
+    base: Compilation | None, store: Store, source: Path, edited: list[tree.Entry]
+) -> Callable[[Compilation | None], None]:
+    """Gives what refuses a build that left undone some work of base's on the edited files."""
+    if base is None:
+        raise BuildsClean("it is not known what base's build compiled")
+    files = [SourceFile(entry.path, (source / entry.path).read_bytes()) for entry in edited]
+    tracked = {entry.path for entry in store.listing(source)}
+    if reason := stale.why_unverifiable(base, files, tracked):
+        raise BuildsClean(reason)
+
+    def check(head: Compilation | None) -> None:
+        if head is None:
+            raise BuildsClean("it is not known what it compiled")
+        if reason := stale.why_stale(base, head, files, tracked):
+            raise BuildsClean(reason)
+
+    return check
 
 
 def require_movable(work_tree: Path, old_folders: Sequence[Path]) -> None:

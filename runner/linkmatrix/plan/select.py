@@ -124,3 +124,12 @@ def subset(plan: Plan, job_ids: Iterable[str]) -> Plan:
     for cell in plan.cells:
         cells.append(replace(cell, jobs=tuple(job for job in cell.jobs if job in kept)))
     return replace(plan, cells=tuple(cells), jobs=tuple(job for job in plan.jobs if job.id in kept))
+
+
+def with_dependents(plan: Plan, job_ids: Iterable[str]) -> set[str]:
+    """These jobs, and all that need one of them, directly or not."""
+    found = set(job_ids)
+    for job in plan.jobs:  # each comes after its needs
+        if not found.isdisjoint(job.needs):
+            found.add(job.id)
+    return found

@@ -15,6 +15,8 @@ from typing import Any
 FORMAT = 1  # a stored compilation of another format is made again
 _INDEX = "index.json"
 
+Version = tuple[str, str]  # a path and a digest
+
 
 @dataclass(frozen=True, slots=True)
 class SeenFile:
@@ -24,6 +26,10 @@ class SeenFile:
     digest: str
     printed: frozenset[int]  # the lines of which the preprocessor left code
     emptied: frozenset[int]  # those of which it left only an empty statement
+
+    @property
+    def version(self) -> Version:
+        return self.path, self.digest
 
 
 @dataclass(frozen=True, slots=True)

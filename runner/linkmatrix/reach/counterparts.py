@@ -51,7 +51,7 @@ def counterparts(
         if seen.digest != source.digest and not posixpath.basename(seen.path).startswith(stem):
             continue
         path = re.sub(r"^\$(SRC|TREE_\w+)/", lambda _: f"{subdir}/" if subdir else "", seen.path)
-        if _nearness(source.path, path) < max((_nearness(r, path) for r in source.rivals), default=0):
+        if any(_nearness(rival, path) > _nearness(source.path, path) for rival in source.rivals):
             continue
         if seen.digest == source.digest:
             yield Counterpart(number)
@@ -63,11 +63,15 @@ def counterparts(
                 yield Counterpart(number, lines)
 
 
+def common_ending(one: Sequence[str], other: Sequence[str]) -> int:
+    """How many of their last parts two paths share."""
+    return len(posixpath.commonprefix([list(reversed(one)), list(reversed(other))]))
+
+
 def _nearness(original: str, copy: str) -> int:
     """How alike two paths are, from their ends: the file's name counts for less than a folder."""
     (*ours, our_name), (*theirs, their_name) = original.split("/"), copy.split("/")
-    folders = len(posixpath.commonprefix([ours[::-1], theirs[::-1]]))
-    return 4 * folders + 2 * (ours == theirs) + (our_name == their_name)
+    return 4 * common_ending(ours, theirs) + 2 * (ours == theirs) + (our_name == their_name)
 
 
 def _aligned(

@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from linkmatrix.reach.compilation import Compilation, Step
+from linkmatrix.reach.compilation import Compilation, Step, Version
+from linkmatrix.reach.counterparts import common_ending
 
 _FUNCTION = re.compile(r"(\d+),(?:\d+,)?(\d+),(.*)")  # first line, [last,] count, name
 
@@ -30,7 +31,7 @@ class FileCoverage:
     functions: dict[Extent, set[str]] = field(default_factory=lambda: defaultdict(set))
 
 
-Coverage = dict[int, FileCoverage]  # by place in `Compilation.files`
+Coverage = dict[Version, FileCoverage]
 
 
 class _Counts(NamedTuple):
@@ -50,23 +51,20 @@ def add_report(
     """Adds what gcov left in the folder. With no test, that is only what could have run."""
     for counts in _reports(folder):
         number = _file_named(counts.file, step, compilation)
-        if number not in coverage:
+        if number is None or not (covered := coverage.get(compilation.files[number].version)):
             continue
         for line, count in counts.lines:
-            coverage[number].lines[line].update([test] if test and count > 0 else [])
+            covered.lines[line].update([test] if test and count > 0 else [])
         for extent, count in counts.functions:
-            coverage[number].functions[extent].update([test] if test and count > 0 else [])
+            covered.functions[extent].update([test] if test and count > 0 else [])
 
 
-def _file_named(name: str, step: Step, compilation: Compilation) -> int:
+def _file_named(name: str, step: Step, compilation: Compilation) -> int | None:
     """gcov has the name from the compiler's command line, which may be relative to anywhere."""
-    ending = posixpath.normpath(name).split("/")[::-1]
-    alike = {
-        number: len(posixpath.commonprefix([ending, compilation.files[number].path.split("/")[::-1]]))
-        for number in step.files
-    }
+    parts = posixpath.normpath(name).split("/")
+    alike = {n: common_ending(parts, compilation.files[n].path.split("/")) for n in step.files}
     best = max(alike, key=alike.__getitem__)
-    return best if alike[best] else step.aliases.get(ending[0], -1)
+    return best if alike[best] else step.aliases.get(parts[-1])
 
 
 def _reports(folder: Path) -> Iterator[_Counts]:

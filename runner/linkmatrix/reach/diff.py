@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 from linkmatrix import git
 from linkmatrix.errors import InputError
@@ -46,7 +47,7 @@ class _Side:
 
     @cached_property
     def objects(self) -> dict[str, str]:
-        return git.files(self.repository.path, self.commit)
+        return git.files(self.repository.objects, self.commit)
 
     @cached_property
     def _paths(self) -> dict[str, list[str]]:
@@ -65,12 +66,12 @@ class _Side:
     def submodule(self, path: str, version: git.Version, store: Store) -> "_Side | None":
         if version.mode != git.SUBMODULE:
             return None
-        declared = git.attempt(self.repository.path, "show", f"{self.commit}:.gitmodules").stdout
+        declared = git.attempt(self.repository.objects, "show", f"{self.commit}:.gitmodules").stdout
         found = find_submodule(self.repository, declared, path, version.object, store)
         return found and _Side(found, version.object, f"{self.prefix}{path}/")
 
     def emptied(self) -> "_Side":
-        nothing = git.line(self.repository.path, "hash-object", "-t", "tree", "--stdin")
+        nothing = git.line(self.repository.objects, "hash-object", "-t", "tree", "--stdin")
         return _Side(self.repository, nothing, self.prefix)
 
 
@@ -95,7 +96,7 @@ def _add(diff: Diff, base: _Side, head: _Side, store: Store) -> None:
         hunks = patches.get(_objects(change), ())
         if source and not hunks and old != new:  # git took it for binary, or its type changed
             hunks = pair.as_text(old_path, path)
-        kind = "source" if source else "other"
+        kind: Literal["source", "other"] = "source" if source else "other"
         listed = FileDiff(head.prefix + path, head.prefix + old_path, kind, hunks)
         before = None if old is None else base.source(old_path, old)
         after = None if new is None else head.source(path, new)
@@ -123,9 +124,9 @@ class _Pair:
     """Two commits, which may lie in two copies of a repository."""
 
     def __init__(self, base: _Side, head: _Side) -> None:
-        self._path, self._ends = head.repository.path, (base.commit, head.commit)
+        self._path, self._ends = head.repository.objects, (base.commit, head.commit)
         self._env = {}
-        if (other := base.repository.path) != self._path:
+        if (other := base.repository.objects) != self._path:
             objects = other / git.line(other, "rev-parse", "--git-path", "objects")
             self._env["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = str(objects)
 

@@ -7,10 +7,10 @@ from functools import cached_property
 from linkmatrix.reach.compilation import Compilation
 from linkmatrix.reach.compiled import CompiledLines
 from linkmatrix.reach.counterparts import Counterpart, SourceFile, counterparts
-from linkmatrix.reach.coverage import Coverage, Extent
+from linkmatrix.reach.coverage import Coverage, Extent, FileCoverage
 from linkmatrix.reach.diff import ChangedFile, Diff
 from linkmatrix.reach.edits import Edits, edits_of
-from linkmatrix.reach.model import Function, Lines, Reach, Unwatched
+from linkmatrix.reach.model import FileDiff, Function, Lines, Reach, Unwatched
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,17 @@ class WatchedJob:
     def counterparts(self, file: SourceFile, diff: Diff) -> list[Counterpart]:
         return list(counterparts(file, self.compilation, diff.tracked, self.subdir))
 
+    def coverage_of(self, counterpart: Counterpart) -> FileCoverage | None:
+        return self.coverage.get(self.compilation.files[counterpart.file].version)
+
 
 _Found = Sequence[tuple[WatchedJob, Counterpart]]
 
 
 def fate(diff: Diff, base: Sequence[WatchedJob], head: Sequence[WatchedJob]) -> Reach:
-    listed, lines, not_entered = [], [], []
+    listed: list[FileDiff] = []
+    lines: list[Lines] = []
+    not_entered: list[Function] = []
     for file in diff.files:
         on_base, on_head = _find(file.old, base, diff), _find(file.new, head, diff)
         if file.diff.kind == "other" and not (on_base or on_head):
@@ -58,7 +63,8 @@ def _find(file: SourceFile | None, jobs: Iterable[WatchedJob], diff: Diff) -> _F
 def _runs(path: str, numbers: Iterable[int], found: _Found, *, removed: bool) -> list[Lines]:
     runs: list[Lines] = []
     for number in numbers:
-        line = Lines(path, number, number, _compilers(number, found), _tests(number, found), removed)
+        compiled, run = _compilers(number, found), _tests(number, found)
+        line = Lines(path, number, number, compiled, run, removed)
         if runs and runs[-1] == replace(line, first=runs[-1].first, last=number - 1):
             line = replace(line, first=runs.pop().first)
         runs.append(line)
@@ -77,7 +83,7 @@ def _compilers(number: int, found: _Found) -> tuple[str, ...]:
 def _tests(number: int, found: _Found) -> tuple[str, ...] | None:
     measured = []
     for job, counterpart in found:
-        if covered := job.coverage.get(counterpart.file):
+        if covered := job.coverage_of(counterpart):
             lines = counterpart.lines_for(number)
             measured += [covered.lines[line] for line in lines if line in covered.lines]
     return tuple(sorted(set().union(*measured))) if measured else None
@@ -88,7 +94,7 @@ def _not_entered(file: ChangedFile, edits: Edits, found: _Found) -> Iterator[Fun
     entered: dict[int, bool] = {}
     names: dict[int, str] = {}
     for job, counterpart in found:
-        covered = job.coverage.get(counterpart.file)
+        covered = job.coverage_of(counterpart)
         functions: Mapping[Extent, set[str]] = covered.functions if covered else {}
         for extent, tests in functions.items():
             if line := _first_edit(extent, edits, counterpart):

@@ -12,7 +12,7 @@ from linkmatrix.execute import cache
 from linkmatrix.execute.cache import Inputs
 from linkmatrix.execute.context import JobContext, JobOutcome
 from linkmatrix.execute.executor import Executor
-from linkmatrix.execute.jobs import build, check, image
+from linkmatrix.execute.jobs import check, image, stored_build
 from linkmatrix.hosts.pool import NoSuitableHost
 from linkmatrix.images.model import ImageFailed
 from linkmatrix.lock.verify import LockedInputs
@@ -73,8 +73,8 @@ def _look_up(context: JobContext, locked: LockedInputs | None) -> JobOutcome | s
         return JobOutcome(passed, image=found_image)
     if isinstance(spec, Build):
         inputs = cache.build_inputs(context, spec)
-        if found := build.find(context, spec, key_of(inputs)):
-            return JobOutcome(passed, output=found[0])
+        if found := stored_build.find(context, spec, key_of(inputs)):
+            return JobOutcome(passed, output=found.output)
         return _why_not(context, inputs, "its output is gone from the store, or damaged")
     assert isinstance(spec, Check)
     if spec.pytest:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from linkmatrix.errors import InputError
 from linkmatrix.plan.model import Job, Override, Plan, source_of
-from linkmatrix.plan.select import narrow
+from linkmatrix.plan.select import narrow, with_dependents
 from linkmatrix.sources.export import Repository
 from linkmatrix.sources.ignore import Ignore
 from linkmatrix.sources.override import Use, described, source_uses, subdir_of, with_sources
@@ -54,7 +54,7 @@ def open_project(
 
 def plan_at(project: Project, ref: str) -> Plan:
     """The cells that build the commit or merge. Others would pass whatever it holds."""
-    readers = {job.id for job in _readers(project)}
+    readers = reader_ids(project)
     chosen = {use: Override(use[0], project.repository, ref) for use in project.replaced}
     plan = with_sources(project.plan, chosen)
     plan = narrow(plan, cell_ids=[c.id for c in plan.cells if not readers.isdisjoint(c.jobs)])
@@ -82,10 +82,7 @@ def testing(project: Project) -> set[str]:
 
 
 def _tests_after(plan: Plan, jobs: Iterable[Job]) -> set[str]:
-    found = {job.id for job in jobs}
-    for job in plan.jobs:  # each comes after its needs
-        if not found.isdisjoint(job.needs):
-            found.add(job.id)
+    found = with_dependents(plan, (job.id for job in jobs))
     return {job.id for job in plan.jobs if job.kind == "test" and job.id in found}
 
 
@@ -101,7 +98,7 @@ def sources_used(project: Project) -> tuple[SourceUse, ...]:
 
 def fixed_inputs(project: Project) -> list[Path]:
     """The files and folders that the plan reads from the disk, whatever the commit."""
-    plan, readers = project.plan, {job.id for job in _readers(project)}
+    plan, readers = project.plan, reader_ids(project)
     paths = [plan.file.resolve()]
     uses = {(source_of(job), job.id in readers): None for job in plan.jobs}
     for source, replaced in uses:
@@ -125,6 +122,11 @@ def _linked_from(folder: Path) -> list[Path]:
         return []
     targets = (real_path(Path(item)) for _, item in tree.walk(folder) if item.is_symlink())
     return [target for target in targets if not target.is_relative_to(folder)]
+
+
+def reader_ids(project: Project) -> set[str]:
+    """Of the jobs whose source is the repository."""
+    return {job.id for job in _readers(project)}
 
 
 def _readers(project: Project) -> list[Job]:

@@ -16,6 +16,7 @@ from linkmatrix.execute.inputs import Caches, Sources
 from linkmatrix.execute.masking import credentials_of
 from linkmatrix.execute.options import RunOptions
 from linkmatrix.execute.scheduler import Durations, schedule
+from linkmatrix.execute.watch import Watch
 from linkmatrix.hosts.pool import HostPool
 from linkmatrix.lock.verify import locked_inputs
 from linkmatrix.plan.model import Job, Plan
@@ -73,8 +74,19 @@ class Runner:
             raise InfrastructureError(state.errors[0])
         return state.outcomes
 
-    def run_pair(self, base: Plan, head: Plan, undecided: Undecided, say: Say) -> list[Reported]:
-        """Runs both, head untrusted, and their measurements in turns on the same hardware."""
+    def run_pair(
+        self,
+        base: Plan,
+        head: Plan,
+        watches: Sequence[Watch],
+        undecided: Undecided,
+        then: Callable[[Executor], None],
+        say: Say,
+    ) -> list[Reported]:
+        """Runs both, head untrusted, and their measurements in turns on the same hardware.
+
+        `then` is given head's executor at the end, while the hosts can still be reached.
+        """
 
         def perform(*sides: Executor) -> None:
             pairs = interleave.paired_measurements(sides[0].plan, sides[1].plan)
@@ -87,8 +99,11 @@ class Runner:
                 self.perform(sides[0], tests, lambda job: interleave.measure(sides, pairs[job.id]))
             for repeat in interleave.MORE_REPEATS:
                 self._measure_again(sides, undecided, repeat, say)
+            then(sides[1])
 
         states = [self.new_state(base), self.new_state(head, trusted=False, base=base)]
+        for state, watch in zip(states, watches, strict=True):
+            state.watch = watch
         return self._reported(states, perform)
 
     def _reported(
@@ -218,6 +233,7 @@ class Runner:
             folder=state.folder,
             outcomes=state.outcomes,
             credentials=credentials,
+            watch=state.watch,
         )
 
 

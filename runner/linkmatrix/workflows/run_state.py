@@ -11,6 +11,7 @@ from threading import Lock
 from linkmatrix.errors import InputError
 from linkmatrix.execute.context import JobOutcome, bare_result
 from linkmatrix.execute.executor import INTERRUPTED
+from linkmatrix.execute.watch import Watch
 from linkmatrix.plan.model import Cell, Plan, source_of
 from linkmatrix.plan.select import cell_condition
 from linkmatrix.report.files import new_run_folder, write_reports
@@ -37,6 +38,7 @@ class RunState:
     errors: list[str] = field(default_factory=list)
     context: dict[str, str] = field(default_factory=dict)
     outcomes: dict[str, JobOutcome] = field(default_factory=dict)
+    watch: Watch = field(default_factory=Watch)
 
     def __post_init__(self) -> None:
         self._started, self._clock = datetime.now(UTC), time.monotonic()

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 import pytest
 from git_projects import Project
 from small_library import FILES, MATRIX
+from traced_projects import Traced
 
 from linkmatrix.cli import main
 
@@ -41,3 +42,11 @@ def library(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "ci")
     monkeypatch.setenv("LINKMATRIX_STORE", str(tmp_path / "store"))
     return project
+
+
+@pytest.fixture
+def traced(tmp_path, monkeypatch, cli):
+    (tmp_path / "ci").mkdir()
+    monkeypatch.chdir(tmp_path / "ci")
+    monkeypatch.setenv("LINKMATRIX_STORE", str(tmp_path / "store"))
+    return Traced(tmp_path, cli)

@@ -1,25 +1,27 @@
 """A build job: found in the store by its key, or run and put there."""
 
 import json
-import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 from linkmatrix.engines.base import Mount
 from linkmatrix.execute import cache, incremental
-from linkmatrix.execute.context import JobContext, JobOutcome, Output, prefix
-from linkmatrix.execute.incremental import IncrementalBase
+from linkmatrix.execute.context import JobContext, JobOutcome, prefix
+from linkmatrix.execute.incremental import BuildsClean, IncrementalBase
 from linkmatrix.execute.inputs import Caches
-from linkmatrix.execute.jobs import failed_trees, host_prefix, provenance, script
+from linkmatrix.execute.jobs import failed_trees, host_prefix, provenance, script, stored_build
 from linkmatrix.execute.jobs.libraries import libraries_in
+from linkmatrix.execute.jobs.stored_build import StoredBuild
+from linkmatrix.results.log import telling_lines
 from linkmatrix.results.model import Status
 from linkmatrix.sources.snapshot import Snapshot
 from linkmatrix.spec.fields import environment_name
 from linkmatrix.spec.model import Build
 from linkmatrix.store import tree
+
+Share = Callable[[int], int]  # given the host's cores, gives this build's
 
 
 @dataclass
@@ -28,22 +30,22 @@ class Builder:
     spec: Build
     caches: Caches
     incremental_base: IncrementalBase | None = None
+    instrument: bool = False
 
     def run(self, base_source: Snapshot | None, expected_seconds: float | None) -> JobOutcome:
         """It may be incremental, from the build of `base_source`."""
-        context, spec = self.context, self.spec
+        context = self.context
         with context.placement.host.cores.contending(context.job.name, expected_seconds) as share:
-            inputs = cache.build_inputs(context, spec)
-            key = cache.job_key(context, inputs)
-            if base_source and not find(context, spec, key):
-                self.incremental_base = self._find_incremental_base(base_source, inputs)
-            if self.incremental_base:
-                key = cache.incremental_key(inputs, self.incremental_base.work_tree)
-            with context.store.lock(key, stop=context.stop):
-                if found := find(context, spec, key):
-                    _replay_log(context, key)
-                    return self._passed(*found, cached=True)
-                return self._build(key, share)
+            if context.job.id in context.watch.instrumented:
+                outcome = replace(self, instrument=True)._find_or_build(base_source, share)
+                if outcome.output:
+                    return outcome
+                # Whether it builds as its users build it is what the verdict must rest on.
+                lines = telling_lines(context.log_path)
+                reason = f"it does not build with --coverage: {''.join(lines[:1])}"
+                context.watch.unmeasured[context.job.id] = reason
+                self._start_again(reason)
+            return self._find_or_build(base_source, share)
 
     def own_mounts(self, out: Path) -> dict[str, Mount]:
         build = self.context.job.name
@@ -54,6 +56,46 @@ class Builder:
             mounts[f"CACHE_{environment_name(name)}"] = self.caches.mount(build, name, empty)
         return mounts
 
+    def _find_or_build(self, base_source: Snapshot | None, share: Share) -> JobOutcome:
+        context = self.context
+        plain = cache.build_inputs(context, self.spec)
+        inputs = cache.with_coverage(plain) if self.instrument else plain
+        key = cache.job_key(context, inputs)
+        if base_source and not self._find(key):
+            try:
+                if base := self._find_incremental_base(base_source, plain):
+                    from_base = cache.incremental_key(inputs, base.work_tree)
+                    return replace(self, incremental_base=base)._under_key(from_base, share)
+            except BuildsClean as reason:
+                self._start_again(f"not incremental: {reason}")
+        return self._under_key(key, share)
+
+    def _start_again(self, reason: str) -> None:
+        """What a discarded build printed must not be read as the job's warnings or failures."""
+        if self.context.job.id in self.context.watch.compilations:
+            self.context.log.file.truncate(0)
+        self.context.log.say(reason)
+
+    def _under_key(self, key: str, share: Share) -> JobOutcome:
+        context = self.context
+        with context.store.lock(key, stop=context.stop):
+            if not (found := self._find(key)):
+                return self._build(key, share)
+            stored_build.replay_log(context, key)
+            if context.job.id in context.watch.jobs:
+                context.watch.compilations.pop(context.job.id, None)
+                if compiled := stored_build.compilation(context, key, found.record):
+                    context.watch.compilations[context.job.id] = compiled
+            return self._passed(found, cached=True)
+
+    def _find(self, key: str) -> StoredBuild | None:
+        context = self.context
+        found = stored_build.find(context, self.spec, key)
+        needs_compilation = context.watch.insists and context.job.id in context.watch.jobs
+        if found and needs_compilation and not stored_build.compilation(context, key, found.record):
+            return None
+        return found
+
     def _find_incremental_base(
         self, base: Snapshot, inputs: cache.Inputs
     ) -> IncrementalBase | None:
@@ -61,23 +103,21 @@ class Builder:
         assert head
         if base.digest == head.digest:
             return None
+        edited = incremental.edits(store, base.path, head.path, self.spec.incremental)
         key = cache.base_key(inputs, base.digest)
-        try:
-            edited = incremental.edits(store, base.path, head.path, self.spec.incremental)
-            record = cache.get(context, key, network=self.spec.network)
-            if not record or not (kept := store.verified_tree(record["tree"])):
-                raise incremental.BuildsClean("the base was not built with these same inputs")
-            if old_prefix := host_prefix.in_place(context, record["prefix"]):
-                incremental.require_movable(kept, [store.root / "scratch", old_prefix])
-            incremental.require_untouched(store, kept, edited)
-        except incremental.BuildsClean as reason:
-            context.log.say(f"not incremental: {reason}")
-            return None
+        record = cache.get(context, key, network=self.spec.network)
+        if not record or not (kept := store.verified_tree(record["tree"])):
+            raise BuildsClean("the base was not built with these same inputs")
+        if old_prefix := host_prefix.in_place(context, record["prefix"]):
+            incremental.require_movable(kept, [store.root / "scratch", old_prefix])
+        incremental.require_untouched(store, kept, edited)
+        compiled = stored_build.compilation(context, key, record)
+        check = incremental.check_against(compiled, store, base.path, edited)
         names = tuple(entry.path for entry in edited)
         context.log.say(f"incremental: the base's work tree, with {', '.join(names)} edited")
-        return IncrementalBase(kept, head.path, names)
+        return IncrementalBase(kept, head.path, names, check)
 
-    def _build(self, key: str, share: Callable[[int], int]) -> JobOutcome:
+    def _build(self, key: str, share: Share) -> JobOutcome:
         context, spec, base = self.context, self.spec, self.incremental_base
         started, name = datetime.now(UTC), host_prefix.free_name(context, key)
         with context.store.scratch() as scratch:
@@ -88,7 +128,11 @@ class Builder:
             try:
                 own = self.own_mounts(out)
                 cores = None if context.engine.allocates else share(context.engine.cores())
-                causes = script.run_script(context, spec, scratch, own, base, cores)
+                causes = script.run_script(
+                    context, spec, scratch, own, base, cores, instrument=self.instrument
+                )
+                if base and not causes:
+                    base.check(context.watch.compilations.get(context.job.id))
             except Exception:
                 tree.remove(out)  # it may be what fills the disk
                 raise
@@ -98,7 +142,8 @@ class Builder:
                     tree.move(out, scratch / "out")
                 failed_trees.keep(context, spec, scratch)
                 return JobOutcome(context.failure(causes, incremental=bool(base)))
-            output = _keep(context, out, scratch / "src" if script.keeps_tree(spec, base) else None)
+            work_tree = scratch / "src" if script.keeps_tree(spec, base) else None
+            output = stored_build.keep_output(context, out, work_tree)
         record = {
             "output": output.digest,
             "prefix": name,
@@ -107,67 +152,28 @@ class Builder:
             "provenance": provenance.statement(context, spec, output, key, started, base),
         }
         if not context.options.perturb:  # or the next `reproduce` would compare two such builds
-            log = _kept_log(context, key)
-            tree.remove(log)
-            shutil.copyfile(context.log_path, log)
-            cache.put(context, key, {**record, "log": tree.file_digest(log)})
+            stored_build.put(context, key, record)
         failed_trees.forget(context, spec)
-        return self._passed(output, record, cached=False)
+        return self._passed(StoredBuild(output, record), cached=False)
 
-    def _passed(self, output: Output, record: dict[str, Any], *, cached: bool) -> JobOutcome:
-        context, spec = self.context, self.spec
+    def _passed(self, built: StoredBuild, *, cached: bool) -> JobOutcome:
+        context, spec, output = self.context, self.spec, built.output
         path = Path("provenance", context.log_path.with_suffix(".intoto.json").name)
         target = context.log_path.parent.parent / path
         target.parent.mkdir(exist_ok=True)
-        statement = provenance.published(context, spec, record["provenance"])
+        statement = provenance.published(context, spec, built.record["provenance"])
         target.write_text(json.dumps(statement), encoding="utf-8")
         result = context.result(
             Status.PASSED,
             cached=cached,
             incremental=bool(self.incremental_base),
+            instrumented=self.instrument,
             output=output.digest,
             libraries=libraries_in(output.folder, output.digest, context.store),
             abi_ignore=spec.abi_ignore,
-            build_seconds=record["seconds"],
+            build_seconds=built.record["seconds"],
             provenance=str(path),
         )
-        return JobOutcome(result, output=output if spec.keep_tree else replace(output, tree=None))
-
-
-def find(context: JobContext, spec: Build, key: str) -> tuple[Output, dict[str, Any]] | None:
-    """The output and the record of that key, if the store has all of it undamaged."""
-    record = cache.get(context, key, network=spec.network)
-    if not record or tree.digest_if_readable(_kept_log(context, key)) != record["log"]:
-        return None
-    digest = record["output"]
-    if folder := host_prefix.in_place(context, record["prefix"]):
-        if not context.store.holds(folder, digest):
-            return None
-    elif not (folder := context.store.verified_tree(digest)):
-        return None
-    kept = context.store.verified_tree(record["tree"]) if record["tree"] else None
-    if record["tree"] and not kept:
-        return None
-    return Output(context.job.name, folder, digest, kept), record
-
-
-def _keep(context: JobContext, out: Path, work_tree: Path | None) -> Output:
-    store = context.store
-    if not context.engine.has_images:
-        tree.reclaim(out)
-        digest = store.digest(out)
-    else:
-        digest = store.put_tree(out)
-        out = store.tree(digest)
-    kept = store.put_tree(work_tree) if work_tree else None
-    return Output(context.job.name, out, digest, store.tree(kept) if kept else None)
-
-
-def _kept_log(context: JobContext, key: str) -> Path:
-    return context.store.area("logs", key) / "log"
-
-
-def _replay_log(context: JobContext, key: str) -> None:
-    context.log.say("cached; this is the log of the run that built it")
-    with _kept_log(context, key).open("rb") as file:
-        shutil.copyfileobj(file, context.log.file)
+        work_tree = output.tree if spec.keep_tree else None
+        output = replace(output, tree=work_tree, instrumented=self.instrument)
+        return JobOutcome(result, output=output)

@@ -13,6 +13,7 @@ from linkmatrix.execute import ages
 from linkmatrix.execute.context import JobContext
 from linkmatrix.execute.incremental import IncrementalBase
 from linkmatrix.execute.jobs.full_disk import refuse_if_full
+from linkmatrix.execute.jobs.watcher import watcher_for
 from linkmatrix.results.causes import of_exit_status
 from linkmatrix.results.model import Cause, CauseKind
 from linkmatrix.spec.fields import environment_name
@@ -29,11 +30,15 @@ def run_script(
     own: Mapping[str, Mount],
     incremental_base: IncrementalBase | None = None,
     core_share: int | None = None,
+    *,
+    instrument: bool = False,
 ) -> list[Cause]:
     """Gives why the script failed, if it did."""
     if context.stop.is_set():  # a quick script would end before the engine looks
         raise Stopped
     task = make_task(context, spec, scratch, own, incremental_base, core_share)
+    if watcher := watcher_for(context, spec, task, scratch, instrument=instrument):
+        task = watcher.wrap(task)
     may_keep_ages = task.workdir.access == "write" and task.workdir.digest is None
     aged = ages.read(task.workdir.local) if may_keep_ages else {}
     log_start = context.log_path.stat().st_size
@@ -43,6 +48,8 @@ def run_script(
         replaced = _replaced({"SRC": task.workdir, **own})
         if ending := _ending(ended, spec):
             refuse_if_full(context, seen, log_start)
+    if watcher:
+        watcher.collect(failed=bool(ending))
     if aged and not ending:
         ages.write_list(aged, task.workdir.local)
     return [*ending, *replaced]

@@ -6,7 +6,7 @@ import posixpath
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -46,6 +46,13 @@ def read(folder: Path, places: Mapping[str, str], *, failed: bool) -> Compilatio
         if failed or ["failed"] not in rows:
             reader.add_step(rows)
     return reader.compilation()
+
+
+def counters(folder: Path) -> Iterator[tuple[str, bytes]]:
+    """The name and content of each file that an instrumented program wrote as it ended."""
+    for path, item in tree.walk(folder):
+        if path.endswith(".gcda") and item.is_file(follow_symlinks=False):
+            yield path, Path(item).read_bytes()
 
 
 def _in_order(path: str) -> tuple[int, str]:

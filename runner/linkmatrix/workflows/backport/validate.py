@@ -3,25 +3,31 @@
 import shlex
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from linkmatrix import git
 from linkmatrix.compare.inconclusive import worth_more_samples
 from linkmatrix.compare.runs import compare
+from linkmatrix.reach.diff import Diff, diff_between
 from linkmatrix.report.files import write_whole
 from linkmatrix.sources import identity
+from linkmatrix.sources.export import Repository
 from linkmatrix.sources.merge import Conflict
+from linkmatrix.store.store import Store
 from linkmatrix.text import counted, first_few, visible
 from linkmatrix.workflows.backport.branch import Branch, touched
 from linkmatrix.workflows.backport.commit_rules import audit
 from linkmatrix.workflows.backport.markdown import page
 from linkmatrix.workflows.backport.on_change import taking_part
+from linkmatrix.workflows.backport.tracing import Tracing
 from linkmatrix.workflows.backport.untried import untried
 from linkmatrix.workflows.backport.verdict import Evidence
 from linkmatrix.workflows.project import (
     Project,
     fixed_inputs,
     plan_at,
+    reader_ids,
     sources_used,
     subjects,
     testing,
@@ -63,15 +69,20 @@ def validate(
     if not plans[1].cells:
         gap = "on_change leaves no job that reads the repository"
         return replace(audited, gaps=(*audited.gaps, gap))
-    (base, base_folder), (head, head_folder) = runner.run_pair(*plans, worth_more_samples, say)
+    tracing = Tracing(_diff(branch, runner.store), plans[1], reader_ids(project), runner)
+    then = partial(tracing.measure_coverage, say=say)
+    sides = runner.run_pair(*plans, (tracing.base, tracing.head), worth_more_samples, then, say)
+    (base, base_folder), (head, head_folder) = sides
     if head.interrupted:
         raise KeyboardInterrupt
     reports = {"base_report": str(base_folder), "head_report": str(head_folder)}
     cautions = list(untried(base, head, testing(project)))
     cautions += _untested_changes(branch, fixed_inputs(project))
+    cautions += tracing.cautions()
     evidence = replace(
         audited,
         comparison=compare(base, head, one_matrix=True),
+        reach=tracing.reach(),
         subjects=subjects(project),
         sources=sources_used(project),
         cautions=tuple(cautions),
@@ -81,6 +92,11 @@ def validate(
     write_whole(head_folder / "backport.md", page(evidence))
     say(f"The page: {head_folder / 'backport.md'}")
     return evidence
+
+
+def _diff(branch: Branch, store: Store) -> Diff:
+    repository = Repository(branch.repository, borrower=branch.tested.repository)
+    return diff_between(repository, branch.tested.base, branch.tested.head, store)
 
 
 def _with_merge(evidence: Evidence, branch: Branch) -> Evidence:

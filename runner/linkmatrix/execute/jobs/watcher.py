@@ -1,0 +1,64 @@
+"""Puts a job's script under the watcher, and collects what that and the counters show."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from linkmatrix.engines.base import Mount, Task
+from linkmatrix.execute.context import JobContext
+from linkmatrix.reach.watcher import folder
+from linkmatrix.spec.model import Build, Command, Test
+from linkmatrix.store import tree
+
+
+@dataclass(frozen=True)
+class Watcher:
+    context: JobContext
+    mount: Mount
+    places: dict[str, str]
+    coverage: folder.Coverage | None
+
+    def wrap(self, task: Task) -> Task:
+        self.mount.local.mkdir()
+        folder.prepare(self.mount.local, self.places, self.coverage)
+        path, env = self.context.engine.path(self.mount), dict(task.env)
+        if self.coverage:
+            env["GCOV_PREFIX"] = f"{path}/counters"
+        launcher = folder.launcher(path)
+        return replace(task, folders=(*task.folders, self.mount), env=env, launcher=launcher)
+
+    def collect(self, *, failed: bool) -> None:
+        watch, job = self.context.watch, self.context.job
+        if not tree.is_folder(self.mount.local):
+            return
+        watch.compilations[job.id] = folder.read(self.mount.local, self.places, failed=failed)
+        if self.coverage and job.kind == "test":
+            watch.counters.setdefault(job.id, []).extend(folder.counters(self.mount.local))
+
+
+def watcher_for(
+    context: JobContext, spec: Command, task: Task, scratch: Path, *, instrument: bool
+) -> Watcher | None:
+    coverage: folder.Coverage | None = None
+    if instrument:
+        coverage = "compile"
+    elif any(output.instrumented for output in context.outputs.values()):
+        coverage = "link"
+    if not coverage and not _is_watched(context, spec):
+        return None
+    paths = {context.engine.path(mount) for mount in task.mounts}
+    places = {variable: path for variable, path in task.env.items() if path in paths}
+    # Where several variables name one folder, $SRC is the one to use.
+    places = {"SRC": places["SRC"], **places}
+    return Watcher(context, Mount(scratch / "watcher", "/watcher", "write"), places, coverage)
+
+
+def _is_watched(context: JobContext, spec: Command) -> bool:
+    asked = context.job.id in context.watch.jobs
+    if isinstance(spec, Test):
+        # Only one that has files of the source can compile them. A measurement is left alone.
+        has_files = bool(context.source or context.trees)
+        return asked and has_files and not (spec.metrics or spec.nodes or spec.ranks)
+    # A later incremental build is checked against this one.
+    options = context.options
+    may_be_a_base = isinstance(spec, Build) and bool(spec.incremental)
+    return asked or (may_be_a_base and not (options.no_cache or options.locked or options.perturb))

@@ -1,0 +1,96 @@
+"""Which changed lines the tests ran."""
+
+from pathlib import Path
+
+import pytest
+from traced_projects import LIBRARY, fates
+
+from linkmatrix.report.json import load_run
+
+RUN_AND_NOT = {"lib.c": LIBRARY.replace("200", "199").replace("2 * n", "n + n")}
+SHARED = """
+    {0} -fPIC -c lib.c; {0} -shared lib.o -o "$OUT/libx.so"
+    {0} tool.c -L"$OUT" -lx -Wl,-rpath,'$ORIGIN' -o "$OUT/tool"
+"""
+IS_INSTRUMENTED = 'grep -q gcda "$OUT_LIB/tool"'
+
+
+@pytest.fixture
+def traced(traced):
+    traced.build["coverage"] = True
+    return traced
+
+
+@pytest.mark.parametrize("compiler", ["/usr/bin/gcc", "clang", "ccache gcc -O2"])
+def test_run_lines_are_told_from_others(traced, compiler):
+    traced.build["run"] = SHARED.format(compiler)
+    traced.tests["idle"] = {"needs": ["lib"], "run": "true"}
+    answer = traced.backport(RUN_AND_NOT)
+    assert answer["verdict"] == "safe", answer["reasons"]
+    assert [row["run"] for row in answer["reach"]] == [[], ["test:t[a=1]"]]
+    assert answer["abi"] == []
+
+
+def test_in_a_container_and_incrementally(traced, images):
+    traced.in_image(images.id("cuda"))
+    traced.start_from({"Makefile": "tool: lib.o tool.o\n"})
+    traced.build |= {"incremental": ["*.c"], "run": 'make; cp tool "$OUT"'}
+    answer = traced.backport(RUN_AND_NOT)
+    assert fates(answer, "run") == {"lib.c:7": False, "lib.c:8": True}
+    assert answer["builds"][0]["incremental"]
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("edit", [("return 1;", "return 2;"), ("    rand();\n", "")])
+def test_a_changed_function_that_no_test_entered_needs_a_review(traced, compiler, edit):
+    traced.start_from(
+        {
+            "lib.c": "int rand(void);\n"
+            + LIBRARY.replace("    return 1", "    rand();\n    return 1")
+        }
+    )
+    traced.build["run"] = SHARED.format(compiler)
+    answer = traced.backport(traced.edit("lib.c", *edit))
+    assert answer["verdict"] == "review"
+    assert answer.names("not_entered") == ["unused"]
+
+
+def test_nothing_is_claimed_without_the_key(traced):
+    del traced.build["coverage"]
+    answer = traced.backport(traced.edit("lib.c", "return 1;", "return 2;"))
+    assert (answer["verdict"], fates(answer, "run")) == ("safe", {"lib.c:11": None})
+
+
+def test_a_test_may_link_an_instrumented_archive(traced):
+    traced.build["run"] = 'cc -c lib.c; ar cr "$OUT/libx.a" lib.o; cp tool.c lib.h "$OUT"'
+    traced.tests["t"]["run"] = 'cc "$OUT_LIB/tool.c" "$OUT_LIB/libx.a"; ./a.out'
+    answer = traced.backport(RUN_AND_NOT)
+    assert (answer["verdict"], fates(answer, "run")["lib.c:8"]) == ("safe", True)
+
+
+def test_a_measurement_never_gets_an_instrumented_build(traced):
+    traced.tests["speed"] = {
+        "needs": ["lib"],
+        "run": f"if {IS_INSTRUMENTED}; then exit 1; fi; echo took 5",
+        "metrics": {"time": {"pattern": r"took (?P<value>\d+)"}},
+    }
+    answer = traced.backport(RUN_AND_NOT)
+    assert (answer["verdict"], fates(answer, "run")) == (
+        "safe",
+        {"lib.c:7": False, "lib.c:8": True},
+    )
+    assert not any(job.instrumented for job in load_run(Path("reports/latest")).jobs)
+
+
+def test_no_other_command_gets_an_instrumented_build(traced, cli):
+    traced.tests["t"]["run"] = IS_INSTRUMENTED
+    assert traced.backport(RUN_AND_NOT).names("fixes") == ["t"]
+    assert cli("run", "--engine=host", "--source-ref=lib=pr1").status == 1
+
+
+def test_a_build_that_only_coverage_breaks_is_no_regression(traced):
+    traced.build["run"] = 'cc -fPIC -c lib.c; ld -shared -z defs lib.o -o "$OUT/libx.so"'
+    traced.tests["t"]["run"] = "true"
+    answer = traced.backport(RUN_AND_NOT)
+    assert (answer["verdict"], answer["regressions"]) == ("review", [])
+    assert "does not build with --coverage" in answer["reasons"][0]
