@@ -3,7 +3,7 @@
 import mmap
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,13 +23,27 @@ class BuildsClean(Exception):
 class IncrementalBase:
     work_tree: Path
     source: Path
-    edited: tuple[str, ...]
-    check: Callable[[Compilation | None], None]  # of what the build then compiled
+    edited: tuple[SourceFile, ...]  # as they were on base
+    tracked: frozenset[str]  # all paths of the source
+    compiled: Compilation
+
+    def require_verifiable(self) -> None:
+        if reason := stale.why_unverifiable(self.compiled, self.edited, self.tracked):
+            raise BuildsClean(reason)
+
+    def require_complete(self, head: Compilation | None, *, failed: bool) -> None:
+        """Refuses a build that left out some of base's work on the edited files."""
+        if head is None:
+            raise BuildsClean("it is not known what it compiled")
+        if failed and stale.fails_by_itself(self.compiled, head, self.edited, self.tracked):
+            return
+        if reason := stale.why_stale(self.compiled, head, self.edited, self.tracked):
+            raise BuildsClean(reason)
 
     def apply_edits(self, copy: Path) -> None:
         """To a copy of the work tree. Ninja's log holds real times, so no fixed time will do."""
         now = time.time()
-        for name in self.edited:
+        for name in (file.path for file in self.edited):
             (copy / name).write_bytes((self.source / name).read_bytes())
             os.utime(copy / name, (now, now))
 
@@ -52,26 +66,6 @@ def edits(store: Store, base: Path, head: Path, globs: Sequence[str]) -> list[tr
 def require_untouched(store: Store, work_tree: Path, edited: list[tree.Entry]) -> None:
     if touched := set(edited).difference(store.listing(work_tree)):
         raise BuildsClean(f"the build itself changes {min(touched).path}")
-
-
-def check_against(
-    base: Compilation | None, store: Store, source: Path, edited: list[tree.Entry]
-) -> Callable[[Compilation | None], None]:
-    """Gives what refuses a build that left undone some work of base's on the edited files."""
-    if base is None:
-        raise BuildsClean("it is not known what base's build compiled")
-    files = [SourceFile(entry.path, (source / entry.path).read_bytes()) for entry in edited]
-    tracked = {entry.path for entry in store.listing(source)}
-    if reason := stale.why_unverifiable(base, files, tracked):
-        raise BuildsClean(reason)
-
-    def check(head: Compilation | None) -> None:
-        if head is None:
-            raise BuildsClean("it is not known what it compiled")
-        if reason := stale.why_stale(base, head, files, tracked):
-            raise BuildsClean(reason)
-
-    return check
 
 
 def require_movable(work_tree: Path, old_folders: Sequence[Path]) -> None:

@@ -42,6 +42,7 @@ class Step:
     files: tuple[int, ...]  # all that it read, as places in `Compilation.files`
     aliases: Mapping[str, int]  # the names of those that it reached through a link
     notes: Mapping[str, str]  # gcov's files, if it was instrumented: their digests, by name
+    failed: bool
 
 
 class Compilation:
@@ -101,6 +102,7 @@ class Compilation:
                 tuple(step["files"]),
                 step["aliases"],
                 step["notes"],
+                step["failed"],
             )
             for step in self._index["steps"]
         ]

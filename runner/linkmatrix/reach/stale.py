@@ -1,10 +1,13 @@
 """Whether an incremental build did all the work that its edits call for."""
 
+import math
 from collections.abc import Collection, Iterable
 
 from linkmatrix.reach.compilation import Compilation, Step
 from linkmatrix.reach.counterparts import SourceFile, counterparts
 from linkmatrix.reach.languages import is_source
+
+_NEVER = math.inf
 
 
 def why_unverifiable(
@@ -26,24 +29,32 @@ def why_stale(
     if head.unwatched:
         return f"it is not known what it compiled: {head.unwatched}"
     for file in edited:
-        old = {counterpart.file for counterpart in counterparts(file, base, tracked)}
-        if output := _first_stale(base, head, old):
-            return f"{output.removeprefix('$SRC/')} was not made again after {file.path} changed"
+        if stale := _stale_outputs(base, head, [file], tracked):
+            return f"{stale[0].removeprefix('$SRC/')} was not made again after {file.path} changed"
     return None
 
 
-def _first_stale(base: Compilation, head: Compilation, old: set[int]) -> str | None:
+def fails_by_itself(
+    base: Compilation, head: Compilation, edited: Iterable[SourceFile], tracked: Collection[str]
+) -> bool:
+    """Whether a compiler or linker of a failed build refused input that was not stale."""
+    stale = set(_stale_outputs(base, head, edited, tracked))
+    return any(step.failed and stale.isdisjoint(step.objects) for step in head.steps)
+
+
+def _stale_outputs(
+    base: Compilation, head: Compilation, edited: Iterable[SourceFile], tracked: Collection[str]
+) -> list[str]:
     """Follows base's steps in their order. Head must repeat each after those that feed it."""
+    old = {found.file for file in edited for found in counterparts(file, base, tracked)}
     done = {_name(step): place for place, step in enumerate(head.steps)}
-    remade: dict[str, int] = {}
+    remade: dict[str, float] = {}
     for step in base.steps:
         inputs = [remade[path] for path in step.objects if path in remade]
         if inputs or not old.isdisjoint(step.files):
-            place = done.get(_name(step), -1)
-            if place < max(inputs, default=0):
-                return step.output
-            remade[step.output] = place
-    return None
+            place = done.get(_name(step), _NEVER)
+            remade[step.output] = place if place > max(inputs, default=-1) else _NEVER
+    return [output for output, place in remade.items() if place == _NEVER]
 
 
 def _name(step: Step) -> tuple[str, ...]:

@@ -45,7 +45,8 @@ def test_lines_are_told_apart_however_the_compiler_is_called(traced, recipe):
 def test_a_hit_in_ccache_counts(traced, tmp_path, compiler):
     traced.build["env"] = {"CCACHE_DIR": str(tmp_path / "ccache")}
     traced.build["run"] = f"""
-        env -u CCACHE_DIR CCACHE_DIR=$CCACHE_DIR {compiler} -c lib.c
+        ccache --zero-stats
+        {compiler} -c lib.c
         ccache --print-stats | grep _cache_hit
         cc lib.o tool.c -o "$OUT/tool"
     """

@@ -61,3 +61,10 @@ def test_a_file_that_no_compiler_read_gets_a_clean_build(traced):
 def test_source_that_no_build_compiles_needs_no_clean_build(traced):
     traced.start_from({"Makefile": MAKEFILE})
     assert traced.backport(traced.edit("ofi.c", "0", "1"))["builds"][0]["incremental"]
+
+
+@pytest.mark.parametrize("fault", ["not C", "absent()"])
+def test_an_error_of_the_compiler_or_linker_needs_no_clean_build(traced, fault):
+    traced.start_from({"Makefile": MAKEFILE})
+    answer = traced.backport(traced.edit("lib.c", "2 * n", fault))
+    assert [change["incremental"] for change in answer["regressions"]] == [True]

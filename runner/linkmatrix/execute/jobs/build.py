@@ -14,6 +14,7 @@ from linkmatrix.execute.inputs import Caches
 from linkmatrix.execute.jobs import failed_trees, host_prefix, provenance, script, stored_build
 from linkmatrix.execute.jobs.libraries import libraries_in
 from linkmatrix.execute.jobs.stored_build import StoredBuild
+from linkmatrix.reach.counterparts import SourceFile
 from linkmatrix.results.log import telling_lines
 from linkmatrix.results.model import Status
 from linkmatrix.sources.snapshot import Snapshot
@@ -111,11 +112,15 @@ class Builder:
         if old_prefix := host_prefix.in_place(context, record["prefix"]):
             incremental.require_movable(kept, [store.root / "scratch", old_prefix])
         incremental.require_untouched(store, kept, edited)
-        compiled = stored_build.compilation(context, key, record)
-        check = incremental.check_against(compiled, store, base.path, edited)
-        names = tuple(entry.path for entry in edited)
+        if not (compiled := stored_build.compilation(context, key, record)):
+            raise BuildsClean("it is not known what base's build compiled")
+        names = [entry.path for entry in edited]
+        files = tuple(SourceFile(name, (base.path / name).read_bytes()) for name in names)
+        tracked = frozenset(entry.path for entry in store.listing(base.path))
+        found = IncrementalBase(kept, head.path, files, tracked, compiled)
+        found.require_verifiable()
         context.log.say(f"incremental: the base's work tree, with {', '.join(names)} edited")
-        return IncrementalBase(kept, head.path, names, check)
+        return found
 
     def _build(self, key: str, share: Share) -> JobOutcome:
         context, spec, base = self.context, self.spec, self.incremental_base
@@ -131,8 +136,9 @@ class Builder:
                 causes = script.run_script(
                     context, spec, scratch, own, base, cores, instrument=self.instrument
                 )
-                if base and not causes:
-                    base.check(context.watch.compilations.get(context.job.id))
+                if base:
+                    compiled = context.watch.compilations.get(context.job.id)
+                    base.require_complete(compiled, failed=bool(causes))
             except Exception:
                 tree.remove(out)  # it may be what fills the disk
                 raise

@@ -94,8 +94,8 @@ class _Reader:
                     source = posixpath.basename("".join(paths["source"][:1]))
                     self._unwatched = f"its compiler would not preprocess {source} again"
         sources, objects = tuple(paths["source"]), tuple(paths["object"])
-        output = "".join(paths["output"])
-        self._steps.append(Step(output, sources, objects, tuple(files), aliases, notes))
+        output, failed = "".join(paths["output"]), ["failed"] in rows
+        self._steps.append(Step(output, sources, objects, tuple(files), aliases, notes, failed))
 
     def compilation(self) -> Compilation:
         files = [
