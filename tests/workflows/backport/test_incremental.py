@@ -45,6 +45,9 @@ tests:
 SOURCE = {"sum.c": FILES["sum.c"].replace("+ 1", "+ 5")}
 HEADER = {"sum.h": FILES["sum.h"].replace("2", "7")}
 FLAGS = {"Makefile": MAKEFILE.replace("=1", "=9")}
+# No compiler reads this header, so nothing shows that make misses an edit to it.
+READ_BY_MAKE = {"Makefile": MAKEFILE.replace("=1", "=$(shell cat level.h)"), "level.h": "1"}
+LEVEL = {"level.h": "9"}
 
 
 class Scene:
@@ -237,10 +240,10 @@ def test_bisect_confirms_its_answer_and_the_commit_before_with_clean_builds(scen
     assert (culprit, parent) == ((commits[2], "bad", False), (commits[1], "good", False))
 
 
-def test_bisect_is_not_misled_by_a_makefile_that_misses_headers(scene):
-    scene.change("TRACK=-MMD", "")
+def test_bisect_is_not_misled_by_a_makefile_that_misses_its_own_input(scene):
+    scene.start_from(READ_BY_MAKE)
     later = {"sum.c": FILES["sum.c"] + "int more;\n"}
-    commits = [scene.project.commit(edit) for edit in (idle(1), HEADER, idle(2), later)]
+    commits = [scene.project.commit(edit) for edit in (idle(1), LEVEL, idle(2), later)]
     scene.run("run")
     answer = scene.bisect()
     assert answer["first_bad"] == commits[1]
@@ -248,9 +251,9 @@ def test_bisect_is_not_misled_by_a_makefile_that_misses_headers(scene):
 
 
 def test_bisect_confirms_the_commit_that_vouched_for_a_parent_which_never_ran(scene):
-    scene.change("TRACK=-MMD", "")
+    scene.start_from(READ_BY_MAKE)
     project = scene.project
-    culprit = project.commit(HEADER)
+    culprit = project.commit(LEVEL)
     project.git("switch", "-c", "side")
     *_, witness = (project.commit(idle(number)) for number in (1, 2, 3))
     project.git("switch", "pr")
@@ -264,7 +267,7 @@ def test_bisect_confirms_the_commit_that_vouched_for_a_parent_which_never_ran(sc
 
 
 def test_bisect_never_calls_a_commit_not_bad_on_an_incremental_build(scene):
-    scene.change("TRACK=-MMD", "")
-    culprit = scene.project.commit(HEADER)
+    scene.start_from(READ_BY_MAKE)
+    culprit = scene.project.commit(LEVEL)
     scene.run("run")
     assert scene.bisect()["first_bad"] == culprit
