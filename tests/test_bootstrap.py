@@ -219,5 +219,6 @@ def test_only_missing_test_packages_are_asked_for(tmp_path):
 
 def test_the_scripts_pass_shellcheck():
     helpers = [path for path in ROOT.glob("scripts/*") if path.is_file() and path.suffix != ".py"]
-    scripts = ["bootstrap", ".ci/run", ".ci/install-test-packages", *helpers]
+    watcher = ROOT.glob("runner/linkmatrix/reach/watcher/*.sh")
+    scripts = ["bootstrap", ".ci/run", ".ci/install-test-packages", *helpers, *watcher]
     subprocess.run(["shellcheck", "--external-sources", *scripts], cwd=ROOT, check=True)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from docs_examples import blocks
 from traced_projects import LIBRARY, fates
 
 from linkmatrix.report.json import load_run
@@ -94,3 +95,9 @@ def test_a_build_that_only_coverage_breaks_is_no_regression(traced):
     answer = traced.backport(RUN_AND_NOT)
     assert (answer["verdict"], answer["regressions"]) == ("review", [])
     assert "does not build with --coverage" in answer["reasons"][0]
+
+
+def test_the_guides_matrix(traced):
+    (text,) = blocks("guides/reach.md", "yaml")
+    traced.write_matrix = lambda: Path("matrix.yaml").write_text(text)
+    assert fates(traced.backport(RUN_AND_NOT), "run") == {"lib.c:7": False, "lib.c:8": True}

@@ -1,6 +1,8 @@
 # shellcheck shell=bash disable=SC2034
 # Reads the command line of a compiler, linker or archiver that the watcher holds.
 
+PROBE='[ /]conftest[^ /]* |cmTC_|CompilerId\.|/meson-private/|\.sconf_temp/'
+
 # Sets `launcher`, the words that start the tool; `name`, the tool's own; and `words`, the rest.
 read_command() {
   local word
@@ -26,25 +28,33 @@ add_word() {
 }
 
 # Sorts `words` into `sources`, `objects`, `output`, and the `options` that write no file.
-# `stage` is where the tool stops: probe, preprocess, compile or link.
+# `stage` is where the tool stops: preprocess, compile or link. It is `probe` for a trial of
+# configure's, which compiles nothing of the product.
 sort_words() {
   local language=none
-  sources=() objects=() options=() output='' stage=link
+  sources=() objects=() options=() include_path=() library_path=() libraries=()
+  output='' stage=link
+  if [[ " ${words[*]} " =~ $PROBE ]]; then
+    stage=probe
+    return
+  fi
   set -- "${words[@]}"
   while (($#)); do
+    [[ $1 != -[ILlox] ]] || set -- "$1${2-}" "${@:3}"
     case $1 in
-      conftest* | */conftest[./]* | *cmTC_* | CMake*CompilerId.* | */meson-private/*) stage=probe; return ;;
       -E | -M | -MM | -\#\#\# | --dryrun | -dryrun) stage=preprocess; return ;;
       -c | -S | -fsyntax-only) stage=compile ;;
-      -o | --output) output=$2; shift; [[ $output != conftest* && $output != *cmTC_* ]] || { stage=probe; return; } ;;
+      --output) output=$2; shift ;;
       --output=*) output=${1#*=} ;;
       -o*) output=${1#-o} ;;
       -M[FTQJ] | -aux-info | --serialize-diagnostics | -serialize-diagnostics) shift ;;
       -M[FTQJ]* | -M[DPG] | -MMD | -Wp,-M* | -save-temps* | --save-temps* | -ftime-trace* | -P) ;;
       -Xclang) [[ $2 == -emit-pch ]] || options+=("$1" "$2"); shift ;;
-      -include | -imacros | -isystem | -iquote | -[IDUL]) options+=("$1" "$2"); shift ;;
-      -x) language=$2; options+=("$1" "$2"); shift ;;
-      -x?*) language=${1#-x}; options+=("$1") ;;
+      -include | -imacros | -isystem | -iquote | -[DU]) options+=("$1" "$2"); shift ;;
+      -I*) include_path+=("${1#-I}") options+=("$1") ;;
+      -L*) library_path+=("${1#-L}") ;;
+      -l*) libraries+=("${1#-l}") options+=("$1") ;;
+      -x*) language=${1#-x} options+=("$1") ;;
       -*) options+=("$1") ;;
       *.o | *.obj | *.lo | *.os | *.a) objects+=("$1") ;;
       *) if is_source "$1" "$language"; then sources+=("$1"); else options+=("$1"); fi ;;

@@ -12,6 +12,8 @@ folder=${tools%/*}
 pid=$1 status=$2 number=$3
 # shellcheck source=/dev/null
 source "$tools/command.sh"
+# shellcheck source=/dev/null
+source "$tools/preprocess.sh"
 
 say() {
   local IFS=$'\t'
@@ -22,59 +24,12 @@ absolute() {
   if [[ $2 == /* ]]; then say "$1" "$2"; else say "$1" "$PWD/$2"; fi
 }
 
-# as_the_tool COMMAND...: in the tool's own environment, but with no cache and no side files.
-as_the_tool() (
-  local pair
-  # shellcheck disable=SC2046,SC2163
-  export -n $(compgen -e)
-  # shellcheck disable=SC2163
-  while IFS= read -r -d '' pair; do export "$pair"; done <"/proc/$pid/environ"
-  export CCACHE_DISABLE=1
-  unset DEPENDENCIES_OUTPUT SUNPRO_DEPENDENCIES
-  "$@"
-)
-
-the_tool() {
-  exec -a "${launcher[0]}" "$(readlink "/proc/$pid/exe")" "${launcher[@]:1}" "$@"
-}
-
-is_preprocessed() {
-  [[ " ${options[*]} " == *" -fpreprocessed "* || " ${options[*]} " == *" -nocpp "* ]] && return
-  [[ " ${options[*]} " =~ \ -(cpp|fpp|Mpreprocess|x\ ?f[0-9]+-cpp-input)\  ]] && return 1
-  [[ $1 =~ \.(i|ii|s|f|for|ftn|f[0-9][0-9]|cuf)$ ]]
-}
-
-# preprocessed COMPILER...: all of `sources`, as the compiler's later stages saw them.
-preprocessed() {
-  local source
-  for source in "${sources[@]}"; do
-    if is_preprocessed "$source"; then
-      printf '# 1 "%s"\n%s\n' "$source" "$(<"$source")"
-    else
-      as_the_tool "$@" "${options[@]}" -E -dD -dI -w "$source" || printf '\n# unreadable\n'
-    fi
-  done
-}
-
-# nvcc preprocesses once for the host and once for each architecture, and tells how.
-preprocessed_by_nvcc() {
-  local line
-  while IFS= read -r line; do
-    [[ $line == '#$ '*' -'[Ec]' '* ]] || continue
-    line=${line/ -E / }
-    eval "words=(${line#'#$ '})"
-    local compiler=${words[0]}
-    words=("${words[@]:1}")
-    sort_words
-    preprocessed "$compiler"
-  done < <(as_the_tool the_tool "${words[@]}" --dryrun 2>&1)
-}
-
 # Keeps one copy of each version of each file that lines.awk names.
 say_files() {
-  local paths=() lines=() copies real path rest index
+  local paths=() lines=() copies real path rest n
   while IFS=$'\t' read -r path rest; do
     [[ $rest ]] || say unreadable
+    printf -v path %b "${path//'\"'/'"'}"
     [[ -f $path ]] || continue
     [[ $path == /* ]] || path=$PWD/$path
     paths+=("$path") lines+=("$rest")
@@ -82,23 +37,24 @@ say_files() {
   ((${#paths[@]})) || return
   mapfile -t copies < <(stat -L -c '%d-%i-%s-%z' "${paths[@]}")
   mapfile -t real < <(realpath "${paths[@]}")
-  [[ ${#copies[@]} == "${#paths[@]}" && ${#real[@]} == "${#paths[@]}" ]] || { say unreadable; return; }
-  for index in "${!paths[@]}"; do
-    local copy=$folder/files/${copies[index]}
-    [[ -e $copy ]] || cp "${paths[index]}" "$copy"
-    printf 'file\t%s\t%s\t%s\t%s\n' "${copies[index]}" "${paths[index]}" "${real[index]}" "${lines[index]}"
+  if ((${#copies[@]} != ${#paths[@]} || ${#real[@]} != ${#paths[@]})); then
+    say unreadable
+    return
+  fi
+  for n in "${!paths[@]}"; do
+    [[ -e $folder/files/${copies[n]} ]] || cp "${paths[n]}" "$folder/files/${copies[n]}"
+    printf 'file\t%s\t%s\t%s\t%s\n' "${copies[n]}" "${paths[n]}" "${real[n]}" "${lines[n]}"
   done
 }
 
 say_compiled() {
-  local source reader=(preprocessed the_tool) search=$PWD option previous=''
+  local source reader=(preprocessed the_tool) search
   [[ $name != nvcc ]] || reader=(preprocessed_by_nvcc)
-  for option in "${options[@]}"; do
-    if [[ $previous == -I ]]; then search+=:$option; elif [[ $option == -I?* ]]; then search+=:${option#-I}; fi
-    previous=$option
-  done
+  printf -v search '%s:' "${include_path[@]}"
   for source in "${sources[@]}"; do absolute source "$source"; done
-  "${reader[@]}" | LC_ALL=C SEARCH=$search OURS=$(<"$folder/ours") awk -f "$tools/lines.awk" | say_files
+  "${reader[@]}" |
+    LC_ALL=C SEARCH=$search. OURS=$(<"$folder/ours") awk -f "$tools/lines.awk" |
+    say_files
 }
 
 # What gcov needs to read the counters. The name depends on the compiler's version.
@@ -116,16 +72,11 @@ say_notes() {
 
 # A shared library is left out: what links it has no copy that could grow stale.
 say_objects() {
-  local object option previous='' places=() place
+  local object library place
   for object in "${objects[@]}"; do absolute object "$object"; done
-  for option in "${options[@]}"; do
-    if [[ $previous == -L ]]; then places+=("$option"); elif [[ $option == -L?* ]]; then places+=("${option#-L}"); fi
-    previous=$option
-  done
-  for option in "${options[@]}"; do
-    [[ $option == -l?* ]] || continue
-    for place in "${places[@]}"; do
-      object=$place/lib${option#-l}.a
+  for library in "${libraries[@]}"; do
+    for place in "${library_path[@]}"; do
+      object=$place/lib$library.a
       [[ ! -f $object || -f ${object%.a}.so ]] || absolute object "$object"
     done
   done

@@ -87,8 +87,10 @@ static int needs_ptrace(const char *program)
         return 0;
     size = read(file, start, sizeof start);
     close(file);
-    if (size > 0 && (memmem(start, size, "\0ptrace\0", 8) || memmem(start, size, "__asan_init", 11) ||
-                     memmem(start, size, "__lsan_", 7) || memmem(start, size, "liblsan.so", 10)))
+    if (size <= 0)
+        return 0;
+    if (memmem(start, size, "\0ptrace\0", 8) || memmem(start, size, "__asan_init", 11) ||
+        memmem(start, size, "__lsan_", 7) || memmem(start, size, "liblsan.so", 10))
         return 1;
     *known = now;
     return 0;
@@ -202,7 +204,8 @@ int main(int count, char **words)
     folder = words[2];
     snprintf(path, sizeof path, "%s/coverage", folder);
     instruments = access(path, F_OK) == 0;
-    if (regcomp(&tools, TOOLS, REG_EXTENDED | REG_NOSUB) || (command = start_traced(words + 3)) < 0) {
+    regcomp(&tools, TOOLS, REG_EXTENDED | REG_NOSUB);
+    if ((command = start_traced(words + 3)) < 0) {
         give_up("the watcher could not start");
         execvp(words[3], words + 3);
         return 127;
