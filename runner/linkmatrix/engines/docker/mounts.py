@@ -2,7 +2,6 @@
 
 import io
 import os
-import tarfile
 import uuid
 from contextlib import suppress
 from dataclasses import replace
@@ -16,7 +15,7 @@ from linkmatrix.engines.base import Mount, Preempted, Task
 from linkmatrix.engines.docker import volumes
 from linkmatrix.engines.docker.container import Layout, Tasks, bound
 from linkmatrix.engines.docker.images import image_files
-from linkmatrix.engines.docker.volumes import RemoteCache, unpadded, volume
+from linkmatrix.engines.docker.volumes import RemoteCache, volume
 from linkmatrix.engines.log import Log
 from linkmatrix.errors import InfrastructureError
 from linkmatrix.images.layers import add_file
@@ -151,9 +150,7 @@ class Mounter:
 
         def before(container: str) -> None:
             layout.before(container)
-            packed = io.BytesIO()
-            with tarfile.open(fileobj=packed, mode="w") as archive:
+            with volumes.sending(self._containers.api, container, "/", io.BytesIO()) as archive:
                 add_file(archive, PASSWD.lstrip("/"), passwd.read_bytes())
-            self._containers.api.put_archive(container, "/", unpadded(packed, archive))
 
         return replace(layout, before=before)

@@ -11,12 +11,12 @@ import tarfile
 import tempfile
 import time
 import uuid
-from collections.abc import Iterable
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
-from typing import Any
+from typing import IO, Any
 
 import docker
 from docker.errors import APIError
@@ -137,30 +137,36 @@ def send(
         member.uname = member.gname = ""
         return member
 
-    with store.scratch() as scratch, tempfile.TemporaryFile(dir=scratch) as file:
-        with tarfile.open(fileobj=file, mode="w") as archive:
-            for entry in sorted(local.iterdir()):
-                archive.add(entry, entry.name, filter=owned)
-        file.truncate(archive.offset)  # as in `unpadded`
-        file.seek(0)
-        api.put_archive(container, inside, file)
+    with (
+        store.scratch() as scratch,
+        tempfile.TemporaryFile(dir=scratch) as buffer,
+        sending(api, container, inside, buffer) as archive,
+    ):
+        for entry in sorted(local.iterdir()):
+            archive.add(entry, entry.name, filter=owned)
 
 
 def hand_over(api: docker.APIClient, container: str, folders: Iterable[str], owner: Owner) -> None:
     """A new volume belongs to root."""
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w") as archive:
+    with sending(api, container, "/", io.BytesIO()) as archive:
         for folder in folders:
             member = tarfile.TarInfo(folder.lstrip("/"))
             member.type, member.mode, member.mtime = tarfile.DIRTYPE, 0o755, tree.SOURCE_DATE_EPOCH
             member.uid, member.gid = owner
             archive.addfile(member)
-    api.put_archive(container, "/", unpadded(packed, archive))
 
 
-def unpadded(packed: io.BytesIO, archive: tarfile.TarFile) -> bytes:
-    """Podman stops reading at a tar file's end mark, and what follows can break its pipe."""
-    return packed.getvalue()[: archive.offset]
+@contextmanager
+def sending(
+    api: docker.APIClient, container: str, inside: str, buffer: IO[bytes]
+) -> Iterator[tarfile.TarFile]:
+    """Gives a tar file to fill, which is then unpacked in the container's folder `inside`."""
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        yield archive
+    # Podman stops reading at a tar file's end mark, and what follows can break its pipe.
+    buffer.truncate(archive.offset)
+    buffer.seek(0)
+    api.put_archive(container, inside, buffer)
 
 
 def fetch(api: docker.APIClient, container: str, inside: str, local: Path) -> None:
