@@ -9,6 +9,7 @@ from linkmatrix.report.json import load_run
 from linkmatrix.workflows.backport.markdown import page
 from linkmatrix.workflows.backport.untried import untried
 from linkmatrix.workflows.backport.verdict import Evidence, document, exit_status
+from linkmatrix.workflows.backport.warnings import compare_warnings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,8 +28,15 @@ def execute(args: argparse.Namespace) -> int:
     context = {"base_report": str(args.base), "head_report": str(args.head)}
     notes = tuple(dict.fromkeys((*base.notes, *head.notes)))
     cautions = tuple(untried(base, head))
-    evidence = Evidence(compare(base, head), cautions=cautions, notes=notes, context=context)
+    warnings = compare_warnings(base, _folder(args.base), head, _folder(args.head))
+    evidence = Evidence(
+        compare(base, head), cautions=cautions, warnings=warnings, notes=notes, context=context
+    )
     return show(evidence, args)
+
+
+def _folder(report: Path) -> Path:
+    return report.parent if report.is_file() else report
 
 
 def show(evidence: Evidence, args: argparse.Namespace) -> int:

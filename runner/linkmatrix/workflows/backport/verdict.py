@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sized
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from linkmatrix.compare.jobs import Change
 from linkmatrix.compare.runs import Comparison
 from linkmatrix.reach.model import Reach
 from linkmatrix.report.json import as_data
@@ -12,6 +13,7 @@ from linkmatrix.text import counted
 from linkmatrix.workflows.backport.abi_items import abi_doubts
 from linkmatrix.workflows.backport.commit_rules import AuditedCommit, CommitFinding
 from linkmatrix.workflows.backport.fate import reach_document, reach_doubts, reach_gaps
+from linkmatrix.workflows.backport.warnings import Warnings
 from linkmatrix.workflows.project import SourceUse
 
 Verdict = Literal["unsafe", "not-validated", "review", "audited", "safe"]
@@ -21,6 +23,14 @@ EXIT_STATUS: Mapping[Verdict, int] = {
     "review": 4,
     "audited": 0,
     "safe": 0,
+}
+
+_TITLES: Mapping[Verdict, str] = {
+    "unsafe": "Not safe to merge",
+    "not-validated": "Not validated",
+    "review": "Needs a review",
+    "audited": "The commits keep the rules",
+    "safe": "Safe to merge",
 }
 
 
@@ -35,6 +45,7 @@ class Evidence:
     gaps: tuple[str, ...] = ()  # each leaves the change not validated
     cautions: tuple[str, ...] = ()  # each calls for a review
     reach: Reach | None = None  # None where no diff is known, or nothing was built
+    warnings: Warnings = field(default_factory=Warnings)
     notes: tuple[str, ...] = ()
     context: Mapping[str, str] = field(default_factory=dict)
 
@@ -50,6 +61,13 @@ def judge(evidence: Evidence) -> tuple[Verdict, list[str]]:
     if doubts:
         return "review", reasons
     return "safe" if evidence.comparison else "audited", reasons
+
+
+def title(evidence: Evidence) -> str:
+    verdict, _ = judge(evidence)
+    if verdict == "safe" and evidence.comparison and evidence.comparison.not_run:
+        return f"{_TITLES[verdict]}, as far as it was tested"
+    return _TITLES[verdict]
 
 
 def _faults(evidence: Evidence) -> list[str]:
@@ -77,9 +95,10 @@ def _gaps(evidence: Evidence) -> list[str]:
 
 def _doubts(evidence: Evidence) -> list[str]:
     found = evidence.comparison or Comparison()
-    unmatched = [c for c in found.still_failing if c.base not in ("failed", "error", "known")]
+    unmatched = [change for change in found.still_failing if is_unmatched(change)]
     return [
         *reach_doubts(evidence.reach or Reach()),
+        *_warning_doubts(evidence.warnings),
         *_count(found.not_validated if found.validated else (), "cell", " not validated"),
         *_count(found.missing, "result", " of base missing or skipped on head"),
         *_count(found.doubtful, "doubtful result"),
@@ -87,6 +106,19 @@ def _doubts(evidence: Evidence) -> list[str]:
         *abi_doubts(found),
         *_count(_commit_findings(evidence, "warning"), "commit warning"),
         *evidence.cautions,
+    ]
+
+
+def is_unmatched(failure: Change) -> bool:
+    """Whether base did not get far enough to show it."""
+    return failure.base not in ("failed", "error", "known")
+
+
+def _warning_doubts(warnings: Warnings) -> list[str]:
+    unread = {each.job for each in warnings.uncompared if each.is_a_doubt}
+    return [
+        *_count(warnings.new, "new compiler warning"),
+        *_count(unread, "build", " whose warnings could not be compared"),
     ]
 
 
@@ -121,6 +153,8 @@ def document(evidence: Evidence) -> dict[str, Any]:
         "sources": as_data(evidence.sources),
         **compared,
         **reach_document(evidence.reach or Reach()),
+        "warnings": as_data(evidence.warnings.new),
+        "warnings_uncompared": as_data(evidence.warnings.uncompared),
         "notes": list(evidence.notes),
         "context": dict(evidence.context),
     }
