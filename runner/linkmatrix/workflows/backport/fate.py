@@ -1,4 +1,4 @@
-"""What the fate of a diff means for the verdict."""
+"""Sums up the fate of a diff, for the verdict and the pages."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -35,6 +35,23 @@ def reach_document(reach: Reach) -> dict[str, Any]:
         "not_entered": as_data(reach.not_entered),
         "unwatched": as_data(reach.unwatched),
     }
+
+
+def headline(reach: Reach) -> str:
+    """Such as `41 of 44 changed lines compiled, 30 run`."""
+    if not reach.lines:
+        if any(each.kind == "source" for each in reach.diff):
+            return "No changed line needs a compiler"
+        return "No source file changed"
+    compiled = total(lines for lines in reach.lines if lines.compiled)
+    words = f"{compiled:,} of {counted(total(reach.lines), 'changed line')} compiled"
+    if any(lines.run is not None for lines in reach.lines):
+        words += f", {total(lines for lines in reach.lines if lines.run):,} run"
+    return words
+
+
+def not_run(reach: Reach) -> list[Lines]:
+    return [lines for lines in reach.lines if lines.compiled and lines.run == ()]
 
 
 def uncompiled(reach: Reach) -> list[Lines]:

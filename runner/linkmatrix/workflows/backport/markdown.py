@@ -1,86 +1,111 @@
-"""The page to paste into a pull request: the verdict, what was not validated, then the details."""
+"""The page to paste into a pull request: the verdict, the diff's fate, then the details."""
 
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
 from linkmatrix.compare.jobs import Change
-from linkmatrix.compare.metrics import GRAVEST_FIRST
+from linkmatrix.compare.metrics import GRAVEST_FIRST, MetricChange
 from linkmatrix.compare.runs import Comparison
-from linkmatrix.report import markdown
-from linkmatrix.text import counted, shorten
-from linkmatrix.workflows.backport.abi_items import abi_items
+from linkmatrix.reach.model import Reach
+from linkmatrix.report.markdown import COMMENT_LENGTH
+from linkmatrix.text import counted
+from linkmatrix.workflows.backport import diff_items
+from linkmatrix.workflows.backport.abi_items import abi_doubts, abi_items
 from linkmatrix.workflows.backport.commit_rules import AuditedCommit
-from linkmatrix.workflows.backport.markup import (
-    FEW,
-    LARGE,
-    SMALL,
-    code,
-    codes,
-    nested,
-    section,
-    text,
-)
-from linkmatrix.workflows.backport.verdict import Evidence, judge
+from linkmatrix.workflows.backport.markup import FEW, block, code, codes, nested, text
+from linkmatrix.workflows.backport.room import Gravity, Item, Section, fitted, items
+from linkmatrix.workflows.backport.verdict import Evidence, is_unmatched, judge, title
 from linkmatrix.workflows.project import SourceUse
 
-_TITLES = {
-    "unsafe": "❌ Not safe to merge",
-    "not-validated": "⚠️ Not validated",
-    "review": "🔶 Needs a review",
-    "audited": "☑️ The commits keep the rules",
-    "safe": "✅ Safe to merge",
-}
+_SIGNS = {"unsafe": "❌", "not-validated": "⚠️", "review": "🔶", "audited": "☑️", "safe": "✅"}
+_MOST_REASONS = 20
+_MOST_FACTS = 16
 
 
 def page(evidence: Evidence) -> str:
-    found = evidence.comparison or Comparison()
-    sections = [
-        section("Not validated", _not_validated(found)),
-        section("Not run on either side", _not_run(found)),
-        section("Regressions", map(_change, found.regressions), LARGE),
-        section("Ran on base, missing or skipped on head", map(_change, found.missing)),
-        section("Doubtful", map(_change, found.doubtful)),
-        section("Commits", map(_commit, evidence.commits), LARGE),
-        section("Libraries", abi_items(found), 2 * SMALL),
-        section("Fixes", map(_change, found.fixes)),
-        section("Failing on both sides", map(_change, found.still_failing)),
-        section("Sources", _sources(evidence.sources)),
-        section("Builds", _builds(found)),
-        section("Measurements", _metrics(found)),
+    opening, closing = _opening(evidence), _closing(evidence)
+    room = COMMENT_LENGTH - sum(len(part) + 2 for part in (*opening, *closing))
+    return (
+        "\n\n".join(filter(None, [*opening, *fitted(_sections(evidence), room), *closing])) + "\n"
+    )
+
+
+def _sections(evidence: Evidence) -> list[Section]:
+    found, reach = evidence.comparison or Comparison(), evidence.reach or Reach()
+    libraries = Gravity.DOUBT if abi_doubts(found) or found.regressions else Gravity.FACT
+    failing = [
+        _change(Gravity.DOUBT if is_unmatched(each) else Gravity.FACT, each)
+        for each in found.still_failing
     ]
-    facts = " · ".join(f"{text(name)} {code(value)}" for name, value in evidence.context.items())
-    closing = [*map(text, evidence.notes[:FEW]), facts]
-    return "\n\n".join(filter(None, [*_opening(evidence), *sections, *closing])) + "\n"
+    metrics = sorted(found.metrics, key=lambda each: GRAVEST_FIRST.index(each.verdict))
+    return [
+        Section("Regressions", [_change(Gravity.FAULT, each) for each in found.regressions]),
+        Section("Not validated", _not_validated(found)),
+        *diff_items.doubtful_sections(reach, evidence.warnings),
+        Section("Not run on either side", items(Gravity.FACT, _not_run(found))),
+        Section(
+            "Ran on base, missing or skipped on head",
+            [_change(Gravity.DOUBT, each) for each in found.missing],
+        ),
+        Section("Doubtful", [_change(Gravity.DOUBT, each) for each in found.doubtful]),
+        Section("Commits", [_commit(each) for each in evidence.commits]),
+        Section("Libraries", items(libraries, abi_items(found))),
+        Section("Fixes", [_change(Gravity.PASS, each) for each in found.fixes]),
+        Section("Failing on both sides", failing),
+        *diff_items.informative_sections(reach),
+        Section("Sources", items(Gravity.FACT, _sources(evidence.sources))),
+        Section("Builds", items(Gravity.FACT, _builds(found))),
+        Section("Measurements", [_metric(each) for each in metrics]),
+    ]
 
 
 def _opening(evidence: Evidence) -> list[str]:
     verdict, reasons = judge(evidence)
-    title, found = _TITLES[verdict], evidence.comparison
+    said = [text(reason, 300) for reason in reasons[:_MOST_REASONS]]
+    if len(reasons) > _MOST_REASONS:
+        said.append(f"and {len(reasons) - _MOST_REASONS:,} more, which `--json` lists")
+    return [
+        f"## {_SIGNS[verdict]} {title(evidence)}",
+        f"**{'; '.join(said)}.**" if said else "",
+        diff_items.fate_sentence(evidence.reach) if evidence.reach else "",
+        _scope(evidence.comparison),
+    ]
+
+
+def _scope(found: Comparison | None) -> str:
     if found is None:
-        scope = "Nothing was built or tested."
-    else:
-        title += ", as far as it was tested" if verdict == "safe" and found.not_run else ""
-        cells = counted(len(found.validated) + len(found.not_validated), "cell")
-        scope = f"Validated {len(found.validated):,} of {cells}."
-        worse = any(metric.verdict == "worse" for metric in found.metrics)
-        if not found.regressions and not worse and found.validated:
-            scope += " No regression was found."
-        if found.still_failing:
-            scope += f" Failing on both sides: {len(found.still_failing):,}."
-        states = {build.state for build in found.builds if build.libraries}
-        if states == {"reused"} and not found.regressions and not found.errors:
-            scope += " No shared library was rebuilt."
-    because = f"**{text('; '.join(reasons))}.**" if reasons else ""
-    return [f"## {title}", because, scope]
+        return "Nothing was built or tested."
+    cells = counted(len(found.validated) + len(found.not_validated), "cell")
+    scope = f"Validated {len(found.validated):,} of {cells}."
+    worse = any(metric.verdict == "worse" for metric in found.metrics)
+    if not found.regressions and not worse and found.validated:
+        scope += " No regression was found."
+    if found.still_failing:
+        scope += f" Failing on both sides: {len(found.still_failing):,}."
+    states = {build.state for build in found.builds if build.libraries}
+    if states == {"reused"} and not found.regressions and not found.errors:
+        scope += " No shared library was rebuilt."
+    return scope
 
 
-def _not_validated(found: Comparison) -> list[str]:
+def _closing(evidence: Evidence) -> list[str]:
+    notes = [text(note, 400) for note in evidence.notes[:FEW]]
+    if len(evidence.notes) > FEW:
+        notes.append(f"`--json` has {counted(len(evidence.notes) - FEW, 'more note')}.")
+    context = list(evidence.context.items())[:_MOST_FACTS]
+    return [*notes, " · ".join(f"{text(name, 40)} {code(value)}" for name, value in context)]
+
+
+def _not_validated(found: Comparison) -> list[Item]:
     cells: dict[str, list[str]] = {}
     for cell in found.not_validated:
         cells.setdefault(cell.reason, []).append(cell.id or "the report")
-    errors = [f"**Error** on {text(error)}" for error in found.errors]
-    return [f"{codes(ids)}: {text(reason)}" for reason, ids in cells.items()] + errors
+    reasons = [f"{codes(ids)}: {text(reason)}" for reason, ids in cells.items()]
+    return [
+        *items(Gravity.GAP, (f"**Error** on {text(error)}" for error in found.errors)),
+        *items(Gravity.DOUBT if found.validated else Gravity.GAP, reasons),
+    ]
 
 
 def _not_run(found: Comparison) -> list[str]:
@@ -91,31 +116,42 @@ def _not_run(found: Comparison) -> list[str]:
     ]
 
 
-def _change(change: Change) -> str:
-    where = f" in {codes(change.cells)}" if change.cells else ""
+def _change(gravity: Gravity, change: Change) -> Item:
     how = f"{change.base} on base, {change.head} on head"
     how = "breaks programs linked against base" if change.kind == "abi" else how
     how += ", built incrementally: `--no-incremental` tries it clean" if change.incremental else ""
-    log = [markdown.block(shorten("\n".join(change.excerpt), 1_200))] if change.excerpt else []
-    return nested(f"{code(change.name)}{where}: {how}", list(map(text, change.details)), log)
+
+    def head(cells: int) -> str:
+        where = f" in {codes(change.cells, cells)}" if change.cells else ""
+        return f"{code(change.name)}{where}: {how}"
+
+    log = [block("\n".join(change.excerpt), 1_200)] if change.excerpt else []
+    return Item(gravity, nested(head(FEW), list(map(text, change.details)), log), head(1))
 
 
-def _commit(commit: AuditedCommit) -> str:
-    severities = {finding.severity for finding in commit.findings}
-    mark = "❌" if "error" in severities else "🔶" if severities else "✅"
-    lines = [f"{code(each.rule)} {text(each.message)}" for each in commit.findings]
+def _commit(commit: AuditedCommit) -> Item:
+    findings = sorted(commit.findings, key=lambda each: each.severity != "error")
+    mark, gravity = "✅", Gravity.PASS
+    if findings and findings[0].severity == "error":
+        mark, gravity = "❌", Gravity.FAULT
+    elif findings:
+        mark, gravity = "🔶", Gravity.DOUBT
+    lines = [f"{code(each.rule)} {text(each.message)}" for each in findings]
     if commit.exemption:
         lines.append(f"names no upstream commit, as {text(commit.exemption)}")
-    differences = (shorten(each.difference, 4_000) for each in commit.findings if each.difference)
-    blocks = [markdown.block(each, "diff") for each in differences]
-    return nested(f"{mark} {commit.sha[:12]} {text(commit.subject)}", lines, blocks)
+    blocks = [block(each.difference, 4_000, "diff") for each in findings[:FEW] if each.difference]
+    name = f"{mark} {commit.sha[:12]}"
+    brief = f"{name} {text(commit.subject, 72)}"
+    if findings:
+        brief += f": {codes(list(dict.fromkeys(each.rule for each in findings)))}"
+    return Item(gravity, nested(f"{name} {text(commit.subject)}", lines, blocks), brief)
 
 
 def _sources(uses: Iterable[SourceUse]) -> list[str]:
     jobs: dict[SourceUse, list[str]] = {}
     for use in sorted(uses, key=lambda use: not use.replaced):
         jobs.setdefault(replace(use, job=""), []).append(use.job)
-    items = []
+    lines = []
     for use, names in jobs.items():
         if not use.replaced:
             fate = "the same on both sides"
@@ -123,37 +159,36 @@ def _sources(uses: Iterable[SourceUse]) -> list[str]:
             fate = f"**replaced** by the repository's folder {code(use.subdir)}"
         else:
             fate = "**replaced** by the repository"
-        items.append(f"{code(use.source)}, of {codes(names)}: {fate}")
-    return items
+        lines.append(f"{code(use.source)}, of {codes(names)}: {fate}")
+    return lines
 
 
 def _builds(found: Comparison) -> list[str]:
-    titles = {
+    headings = {
         "reused": "Not rebuilt, as the change does not reach them",
         "rebuilt": "Built for head",
         "cached": "Changed, and built for head by an earlier run",
     }
     groups = {
-        title: [b for b in found.builds if b.state == state] for state, title in titles.items()
+        heading: [b for b in found.builds if b.state == state]
+        for state, heading in headings.items()
     }
     groups["Of those, built incrementally from base's work tree"] = [
         build for build in found.builds if build.incremental
     ]
-    items = []
-    for title, builds in groups.items():
+    lines = []
+    for heading, builds in groups.items():
         counts = Counter(build.name for build in builds)
         names = [f"{code(name)} ({counted(count, 'job')})" for name, count in counts.items()]
-        items += [f"{title}: {', '.join(names)}"] if names else []
-    return items
+        lines += [f"{heading}: {', '.join(names)}"] if names else []
+    return lines
 
 
-def _metrics(found: Comparison) -> list[str]:
-    items = []
-    for metric in sorted(found.metrics, key=lambda each: GRAVEST_FIRST.index(each.verdict)):
-        values = " ".join(f"{name}={value}" for name, value in metric.values.items())
-        ratio = "no ratio to" if metric.ratio is None else f"{metric.ratio:.2f} times"
-        better = f", and {metric.better} is better" if metric.better else ""
-        where = code(f"{metric.job} {values}")
-        verdict = f"**{metric.verdict}** ({markdown.text(metric.reason)})"
-        items.append(f"{code(metric.name)} of {where}: {ratio} base{better}: {verdict}")
-    return items
+def _metric(metric: MetricChange) -> Item:
+    values = " ".join(f"{name}={value}" for name, value in metric.values.items())
+    ratio = "no ratio to" if metric.ratio is None else f"{metric.ratio:.2f} times"
+    better = f", and {metric.better} is better" if metric.better else ""
+    what = f"{code(metric.name)} of {code(f'{metric.job} {values}')}"
+    brief = f"{what}: {ratio} base{better}: **{metric.verdict}**"
+    gravity = {"worse": Gravity.FAULT, "unsure": Gravity.FACT}.get(metric.verdict, Gravity.PASS)
+    return Item(gravity, f"{brief} ({text(metric.reason, 2_000)})", brief)

@@ -1,36 +1,28 @@
 """The Markdown that a backport's page is made of, each piece of bounded length."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from linkmatrix.report import markdown
-from linkmatrix.text import first_few, shorten
+from linkmatrix.text import shorten
 
-# The characters that each section may take. Together they stay under markdown.COMMENT_LENGTH.
-LARGE, SMALL = 12_000, 3_000
 FEW = 8
 
 
-def section(title: str, items: Iterable[str], room: int = SMALL) -> str:
-    everything = list(items)
-    kept: list[str] = []
-    for item in everything:
-        if (room := room - len(item) - 3) < 0:
-            kept.append(f"… and {len(everything) - len(kept):,} more, which `--json` lists.")
-            break
-        kept.append(item)
-    return f"### {title}\n\n" + "\n".join(f"- {item}" for item in kept) if kept else ""
+def text(words: str, limit: int = 600) -> str:
+    return _within(markdown.text, words, limit)
 
 
-def text(words: str) -> str:
-    return markdown.text(shorten(words, 600))
+def code(words: str, limit: int = 200) -> str:
+    return _within(markdown.code, words, limit)
 
 
-def code(words: str) -> str:
-    return markdown.code(shorten(words, 200))
+def codes(words: Sequence[str], most: int = FEW) -> str:
+    more = f" and {len(words) - most:,} more" if len(words) > most else ""
+    return ", ".join(code(word) for word in words[:most]) + more
 
 
-def codes(words: Sequence[str]) -> str:
-    return first_few([code(word) for word in words], FEW)
+def block(content: str, limit: int, language: str = "text") -> str:
+    return _within(lambda cut: markdown.block(cut, language), content, limit)
 
 
 def nested(head: str, lines: Sequence[str], blocks: Iterable[str] = ()) -> str:
@@ -38,3 +30,11 @@ def nested(head: str, lines: Sequence[str], blocks: Iterable[str] = ()) -> str:
     more = [f"… and {len(lines) - FEW:,} more"] if len(lines) > FEW else []
     body = [*(f"- {line}" for line in [*lines[:FEW], *more]), *blocks]
     return "\n".join([head, *body]).replace("\n", "\n  ")
+
+
+def _within(mark_up: Callable[[str], str], words: str, limit: int) -> str:
+    """Of `limit` characters of the words at most, and at most twice as long with its escapes."""
+    kept = limit
+    while len(marked := mark_up(shorten(words, kept))) > 2 * limit:
+        kept //= 2
+    return marked
