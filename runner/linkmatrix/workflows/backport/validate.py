@@ -10,7 +10,6 @@ from linkmatrix import git
 from linkmatrix.compare.inconclusive import worth_more_samples
 from linkmatrix.compare.runs import compare
 from linkmatrix.reach.diff import Diff, diff_between
-from linkmatrix.report.files import write_whole
 from linkmatrix.sources import identity
 from linkmatrix.sources.export import Repository
 from linkmatrix.sources.merge import Conflict
@@ -18,11 +17,12 @@ from linkmatrix.store.store import Store
 from linkmatrix.text import counted, first_few, visible
 from linkmatrix.workflows.backport.branch import Branch, touched
 from linkmatrix.workflows.backport.commit_rules import audit
-from linkmatrix.workflows.backport.markdown import page
 from linkmatrix.workflows.backport.on_change import taking_part
+from linkmatrix.workflows.backport.publish import publish
 from linkmatrix.workflows.backport.tracing import Tracing
 from linkmatrix.workflows.backport.untried import untried
 from linkmatrix.workflows.backport.verdict import Evidence
+from linkmatrix.workflows.backport.warnings import compare_warnings
 from linkmatrix.workflows.project import (
     Project,
     fixed_inputs,
@@ -89,8 +89,10 @@ def validate(
         notes=(*audited.notes, *head.notes),
         context={**audited.context, **head.context, **reports},
     )
-    write_whole(head_folder / "backport.md", page(evidence))
-    say(f"The page: {head_folder / 'backport.md'}")
+    diff = evidence.reach.diff if evidence.reach else ()
+    warnings = compare_warnings(base, base_folder, head, head_folder, diff)
+    evidence = replace(evidence, warnings=warnings)
+    say(f"The page: {publish(evidence, head, head_folder)}")
     return evidence
 
 
