@@ -1,3 +1,5 @@
+from datetime import UTC, datetime, timedelta
+
 import pytest
 from git_projects import SIGNED, Project
 
@@ -29,9 +31,21 @@ def audit(repo, cli):
         answer = cli("backport", "--repo", repo.path, *sides, "--commits-only", "--json", *more)
         found = [each for commit in answer["commits"] for each in commit["findings"]]
         assert answer.status == (4 if found else 0)
+        findings.related = [each["sha"] for each in answer["commits"][-1]["related"]]
         return [(each["rule"], each["message"]) for each in found]
 
     return findings
+
+
+def after(days):
+    return {"GIT_COMMITTER_DATE": f"{datetime.now(UTC) + timedelta(days):%Y-%m-%dT%H:%M:%SZ}"}
+
+
+def pick_another(repo, files):
+    original = repo.commit(files, "Another")
+    repo.git("switch", "pr")
+    repo.pick(original)
+    repo.git("switch", "main")
 
 
 def edit(**changes):
@@ -66,10 +80,21 @@ def test_a_follow_up_is_named_until_it_is_picked(repo, audit, files, line, relat
         (edit(at_1=" * Copyright (c) 2026-2027 A Lab\n"), "", {}),
         (edit(at_19="line 19\n/* Copyright 2026 A Lab */\n"), "", {}),
         (edit(at_20="rewritten\n" * 60), "", {}),
-        (edit(at_20="mended\n"), "", {"GIT_COMMITTER_DATE": "2090-01-01T00:00:00"}),
+        (edit(at_20="mended\n"), "", after(days=400)),
         ({"b.c": "new\n"}, "Fixes #123, at frame #1", {}),
+        ({"b.c": "new\n"}, "See https://example.org/them/other/issues/12", {}),
+        ({"b.c": "new\n"}, "Fixes them/other#12", {}),
     ],
-    ids=["far", "copyright", "copyright nearby", "large", "late", "another issue"],
+    ids=[
+        "far",
+        "copyright",
+        "copyright nearby",
+        "large",
+        "late",
+        "another issue",
+        "theirs",
+        "theirs too",
+    ],
 )
 def test_other_work_is_no_follow_up(repo, audit, files, line, environment):
     repo.commit(files, "Other", line, SIGNED, **environment)
@@ -108,3 +133,49 @@ def test_a_revert_of_the_merge_that_brought_the_commit_is_a_follow_up(repo, audi
     repo.git("merge", "--no-ff", "other", "-m", "Merge the other")
     repo.git("revert", "--no-edit", "-m1", reverted)
     assert ["reverts the merge of" in message for _, message in audit()] == [True] * count
+
+
+@pytest.mark.parametrize("line", ["Fixes us/lib#12", "https://example.org/us/lib/issues/12"])
+def test_the_projects_own_issue_may_be_named_in_full(repo, audit, line):
+    repo.git("remote", "add", "origin", "git@example.org:fork/lib.git")
+    later = repo.commit({"b.c": "new\n"}, "Other", line)
+    assert [later[:12] in message for _, message in audit()] == [True]
+
+
+def test_a_pick_that_only_removes_lines_can_be_mended(repo, audit):
+    pick_another(repo, edit(at_32="", at_33=""))
+    later = repo.commit(edit(at_32=""), "Keep one")
+    assert [later[:12] in message for _, message in audit()] == [True]
+
+
+def test_lines_are_followed_through_renames(repo, audit):
+    for old, new in ("a.c", "b.c"), ("b.c", "b.c.in"):
+        repo.commit({old: None, new: edit()["a.c"]}, "Rename")
+    later = repo.commit({"b.c.in": edit(at_20="mended\n")["a.c"]}, "Mend")
+    assert [later[:12] in message for _, message in audit()] == [True]
+
+
+@pytest.mark.parametrize(
+    ("lines", "days", "subject", "kind"),
+    [
+        (1, 20, "Rework", "warning"),
+        (1, 60, "Rework", "related"),
+        (1, 60, "Fix a slip", "warning"),
+        (1, 400, "Fix a slip", None),
+        (4, 400, "Fix a slip", "warning"),
+        (4, 400, "Rework", None),
+    ],
+)
+def test_a_later_commit_must_show_more(repo, audit, lines, days, subject, kind):
+    pick_another(repo, edit(at_32="old\n" * 5))
+    files = edit(at_32="new\n" * lines + "old\n" * (5 - lines))
+    later = repo.commit(files, subject, **after(days))
+    assert len(audit()) == (kind == "warning")
+    assert audit.related == [later] * (kind == "related")
+
+
+@pytest.mark.parametrize("path", ["docs/guide.rst", ".github/workflows/ci.yaml"])
+def test_later_work_on_prose_or_tooling_is_only_related(repo, audit, path):
+    pick_another(repo, {path: "one\n"})
+    later = repo.commit({path: "two\n"}, "Fix it", f"It is for {repo.feature}.")
+    assert (audit(), audit.related) == ([], [later])

@@ -1,7 +1,7 @@
 """The rules that each commit of a backport must keep."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from linkmatrix import git
 from linkmatrix.git import SUBMODULE, Commit
 from linkmatrix.results.model import Severity
 from linkmatrix.workflows.backport import patch_diff
-from linkmatrix.workflows.backport.follow_ups import FollowUps
+from linkmatrix.workflows.backport.follow_ups import FollowUp, FollowUps
 
 RULES = (
     "no-signoff",
@@ -34,12 +34,19 @@ class CommitFinding:
 
 
 @dataclass(frozen=True, slots=True)
+class RelatedCommit:
+    sha: str
+    subject: str
+
+
+@dataclass(frozen=True, slots=True)
 class AuditedCommit:
     sha: str
     subject: str
     upstream: tuple[str, ...]  # the commits that it names, as it writes them
     exemption: str | None  # why it need name none
     findings: tuple[CommitFinding, ...]
+    related: tuple[RelatedCommit, ...] = ()  # later work on upstream, too loosely tied to warn of
 
 
 def audit(
@@ -52,19 +59,31 @@ def audit(
 ) -> tuple[AuditedCommit, ...]:
     """Each commit that head has and base lacks, oldest first. The three are full hashes."""
     audited = []
-    follow_ups = FollowUps(repository, base, head, upstream) if upstream else None
+    follow_ups = None
+    if upstream and "follow-up-missing" not in skipped:
+        follow_ups = FollowUps(repository, base, head, upstream)
     for commit in git.commits(repository, f"{base}..{head}"):
         named = commit.picked_from
+        found = _resolved(repository, named)
         exemption = None if named else _exemption(repository, commit, description)
-        findings = [*_authorship(commit), *_provenance(repository, commit, named, upstream)]
+        findings = [*_authorship(commit), *_provenance(repository, commit, found, upstream)]
         if not named and not exemption:
             message = "it has no '(cherry picked from commit …)' line: use `git cherry-pick -x`"
             findings.append(CommitFinding("no-cherry-pick-line", "error", message))
-        if follow_ups and "follow-up-missing" not in skipped:
-            findings += _missing_follow_ups(repository, named, follow_ups)
+        later = follow_ups.missing(found.values()) if follow_ups else []
+        findings += [_missing_follow_up(each) for each in later if each.likely]
+        related = tuple(
+            RelatedCommit(each.commit.sha, each.commit.subject) for each in later if not each.likely
+        )
         kept = tuple(finding for finding in findings if finding.rule not in skipped)
-        audited.append(AuditedCommit(commit.sha, commit.subject, named, exemption, kept))
+        audited.append(AuditedCommit(commit.sha, commit.subject, named, exemption, kept, related))
     return tuple(audited)
+
+
+def _resolved(repository: Path, names: Iterable[str]) -> dict[str, Commit]:
+    """Those that the repository has."""
+    shas = {name: git.find_commit(repository, name) for name in names}
+    return {name: git.commit(repository, sha) for name, sha in shas.items() if sha}
 
 
 def _authorship(commit: Commit) -> Iterator[CommitFinding]:
@@ -92,16 +111,14 @@ def _exemption(repository: Path, commit: Commit, description: str) -> str | None
 
 
 def _provenance(
-    repository: Path, commit: Commit, named: tuple[str, ...], upstream: str | None
+    repository: Path, commit: Commit, found: Mapping[str, Commit], upstream: str | None
 ) -> Iterator[CommitFinding]:
-    shas = {name: git.find_commit(repository, name) for name in named}
-    found = {name: git.commit(repository, sha) for name, sha in shas.items() if sha}
     merged = {
         name
         for name, each in found.items()
         if upstream is None or git.is_ancestor(repository, each.sha, upstream)
     }
-    sources = _sources(named, found, merged)
+    sources = _sources(commit.picked_from, found, merged)
     for name in sources:
         if name not in found:
             message = f"{name} is not in the repository: fetch upstream, or correct the line"
@@ -116,17 +133,12 @@ def _provenance(
             yield CommitFinding("patch-differs", "warning", message, difference)
 
 
-def _missing_follow_ups(
-    repository: Path, named: tuple[str, ...], follow_ups: FollowUps
-) -> Iterator[CommitFinding]:
-    shas = dict.fromkeys(git.find_commit(repository, name) for name in named)
-    for sha in filter(None, shas):
-        for later, relation in follow_ups.missing(git.commit(repository, sha)):
-            message = (
-                f"upstream's {later.sha[:12]} {relation} {sha[:12]}, "
-                f"and was not picked: {later.subject}"
-            )
-            yield CommitFinding("follow-up-missing", "warning", message)
+def _missing_follow_up(found: FollowUp) -> CommitFinding:
+    message = (
+        f"upstream's {found.commit.sha[:12]} {found.relation} {found.original.sha[:12]}, "
+        f"and was not picked: {found.commit.subject}"
+    )
+    return CommitFinding("follow-up-missing", "warning", message)
 
 
 def _sources(

@@ -7,7 +7,6 @@ Renamed files are followed, and copyright notices may differ.
 """
 
 import difflib
-import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,33 +15,26 @@ from pathlib import Path
 
 from linkmatrix import git
 from linkmatrix.git import SUBMODULE, Commit, FileChange, Version
+from linkmatrix.workflows.backport.copyright import without_copyright
 
 _Edit = tuple[bytes, bytes]  # a file's text before and after
-
-# A notice that holds no code: alone on its line, or in a comment, where it may go on indented.
-_COPYRIGHT = re.compile(
-    rb"""
-    ^[ \t]*+ (?P<comment> \* | \# | // | ! | dnl | \.\. )? [ \t]*
-    Copyright [ ]+ (?: \([cC]\) | \xc2\xa9 | \d{4} ) [^\n*\\]* \n
-    (?: [ \t]*+ (?P=comment) [ \t]{8,}+
-        (?! define | undef | include | if | el | endif | pragma | error ) [-\w ,.()&']* \r?\n )*
-    | ^[ \t]*+ /\* [ \t]* Copyright [^\n*\\]* \*/ [ \t\r]* \n
-    """,
-    re.MULTILINE | re.VERBOSE,
-)
 
 
 def difference(repository: Path, commit: Commit, upstream: Sequence[Commit]) -> str:
     """A diff from what upstream does to what the commit does; empty where they agree."""
-    their_moves = {move for each in upstream for move in _moves(repository, each)}
-    shared_moves = _moves(repository, commit) & their_moves
+    our_moves, *their_moves = (
+        set(_renames(repository, each.parents, [each.sha]).items()) for each in (commit, *upstream)
+    )
+    shared_moves = our_moves & set().union(*their_moves)
     ours = _as_edits(git.changes(repository, commit), shared_moves)
-    oldest_first = sorted(upstream, key=lambda each: git.count(repository, each.sha))
+    oldest_first = list(upstream)
+    if len(upstream) > 1:  # counting walks the whole history
+        oldest_first.sort(key=lambda each: git.count(repository, each.sha))
     theirs: dict[str, list[FileChange]] = {}
     for each in oldest_first:
         changes = _as_edits(git.changes(repository, each), shared_moves)
         unmatched = changes.keys() - ours.keys() and ours.keys() - changes.keys()
-        renamed = _renames(repository, each, commit) if unmatched else {}
+        renamed = _renames(repository, each.parents, commit.parents) if unmatched else {}
         for path, change in changes.items():
             theirs.setdefault(path if path in ours else renamed.get(path, path), []).append(change)
     lines: list[str] = []
@@ -55,10 +47,6 @@ def difference(repository: Path, commit: Commit, upstream: Sequence[Commit]) -> 
         if any(_file_difference(path, bare[0], bare[1:])):
             lines += _file_difference(path, edits[0], edits[1:])
     return "\n".join(lines).encode(errors="replace").decode()
-
-
-def without_copyright(text: bytes) -> bytes:
-    return _COPYRIGHT.sub(b"", text)
 
 
 def drops_a_change(repository: Path, merge: Commit) -> bool:
@@ -76,11 +64,9 @@ def drops_a_change(repository: Path, merge: Commit) -> bool:
     return False
 
 
-def _moves(repository: Path, commit: Commit) -> set[tuple[str, str]]:
-    """The old and new path of each file that the commit itself renames."""
-    if not commit.parents:
-        return set()
-    return set(git.renames(repository, commit.parents[0], commit.sha).items())
+def _renames(repository: Path, old: Sequence[str], new: Sequence[str]) -> dict[str, str]:
+    """Between the first commit of each. A root commit has no parent to give."""
+    return git.renames(repository, old[0], new[0]) if old and new else {}
 
 
 def _as_edits(
@@ -92,13 +78,6 @@ def _as_edits(
         if old in edits and new in edits:
             edits[new] = FileChange(edits.pop(old).before, edits[new].after)
     return edits
-
-
-def _renames(repository: Path, original: Commit, pick: Commit) -> dict[str, str]:
-    """The name on the branch of each file that has another name upstream."""
-    if not original.parents or not pick.parents:
-        return {}
-    return git.renames(repository, original.parents[0], pick.parents[0])
 
 
 def _file_difference(path: str, ours: _Edit, theirs: Sequence[_Edit]) -> Iterable[str]:
