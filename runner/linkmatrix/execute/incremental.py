@@ -1,4 +1,4 @@
-"""Whether a build may start from the finished work tree of another commit."""
+"""Whether a build may start from the finished work tree of another commit, and count."""
 
 import mmap
 import os
@@ -7,6 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from linkmatrix.reach import stale
+from linkmatrix.reach.compilation import Compilation
+from linkmatrix.reach.counterparts import SourceFile
 from linkmatrix.sources.path_globs import PathGlobs
 from linkmatrix.store import tree
 from linkmatrix.store.store import Store
@@ -20,12 +23,27 @@ class BuildsClean(Exception):
 class IncrementalBase:
     work_tree: Path
     source: Path
-    edited: tuple[str, ...]
+    edited: tuple[SourceFile, ...]  # as they were on base
+    tracked: frozenset[str]  # all paths of the source
+    compiled: Compilation
+
+    def require_verifiable(self) -> None:
+        if reason := stale.why_unverifiable(self.compiled, self.edited, self.tracked):
+            raise BuildsClean(reason)
+
+    def require_complete(self, head: Compilation | None, *, failed: bool) -> None:
+        """Refuses a build that left out some of base's work on the edited files."""
+        if head is None:
+            raise BuildsClean("it is not known what it compiled")
+        if failed and stale.fails_by_itself(self.compiled, head, self.edited, self.tracked):
+            return
+        if reason := stale.why_stale(self.compiled, head, self.edited, self.tracked):
+            raise BuildsClean(reason)
 
     def apply_edits(self, copy: Path) -> None:
         """To a copy of the work tree. Ninja's log holds real times, so no fixed time will do."""
         now = time.time()
-        for name in self.edited:
+        for name in (file.path for file in self.edited):
             (copy / name).write_bytes((self.source / name).read_bytes())
             os.utime(copy / name, (now, now))
 
