@@ -14,7 +14,7 @@ from linkmatrix.workflows.backport.overlap import Overlap, overlap
 from linkmatrix.workflows.backport.picked import Picks
 
 # A commit that only touches the same code must show more, the later it comes and the larger it is.
-# Past these limits, most are new work. docs/guides/commit-rules.md has the rates that they give.
+# Past these limits, most are new work. docs/status.md has the rates that they give.
 AT_ONCE, SOON = timedelta(days=30), timedelta(days=90)
 TINY, SMALL, MODEST = 20, 60, 100  # lines added and removed
 SEVERAL_LINES = 4
