@@ -20,6 +20,7 @@ from linkmatrix.workflows.backport.branch import Branch, touched
 from linkmatrix.workflows.backport.commit_rules import audit
 from linkmatrix.workflows.backport.markdown import page
 from linkmatrix.workflows.backport.on_change import taking_part
+from linkmatrix.workflows.backport.prerequisites import with_prerequisites
 from linkmatrix.workflows.backport.tracing import Tracing
 from linkmatrix.workflows.backport.untried import untried
 from linkmatrix.workflows.backport.verdict import Evidence
@@ -89,6 +90,7 @@ def validate(
         notes=(*audited.notes, *head.notes),
         context={**audited.context, **head.context, **reports},
     )
+    evidence = with_prerequisites(evidence, branch, head_folder)
     write_whole(head_folder / "backport.md", page(evidence))
     say(f"The page: {head_folder / 'backport.md'}")
     return evidence
