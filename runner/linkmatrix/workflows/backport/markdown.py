@@ -139,6 +139,7 @@ def _commit(commit: AuditedCommit) -> Item:
     lines = [f"{code(each.rule)} {text(each.message)}" for each in findings]
     if commit.exemption:
         lines.append(f"names no upstream commit, as {text(commit.exemption)}")
+    lines += [f"related upstream: {each.sha[:12]} {text(each.subject)}" for each in commit.related]
     blocks = [block(each.difference, 4_000, "diff") for each in findings[:FEW] if each.difference]
     name = f"{mark} {commit.sha[:12]}"
     brief = f"{name} {text(commit.subject, 72)}"

@@ -18,6 +18,7 @@ from linkmatrix.text import counted, first_few, visible
 from linkmatrix.workflows.backport.branch import Branch, touched
 from linkmatrix.workflows.backport.commit_rules import audit
 from linkmatrix.workflows.backport.on_change import taking_part
+from linkmatrix.workflows.backport.prerequisites import with_prerequisites
 from linkmatrix.workflows.backport.publish import publish
 from linkmatrix.workflows.backport.tracing import Tracing
 from linkmatrix.workflows.backport.untried import untried
@@ -79,19 +80,19 @@ def validate(
     cautions = list(untried(base, head, testing(project)))
     cautions += _untested_changes(branch, fixed_inputs(project))
     cautions += tracing.cautions()
+    reach = tracing.reach()
     evidence = replace(
         audited,
         comparison=compare(base, head, one_matrix=True),
-        reach=tracing.reach(),
+        reach=reach,
+        warnings=compare_warnings(base, base_folder, head, head_folder, reach.diff),
         subjects=subjects(project),
         sources=sources_used(project),
         cautions=tuple(cautions),
         notes=(*audited.notes, *head.notes),
         context={**audited.context, **head.context, **reports},
     )
-    diff = evidence.reach.diff if evidence.reach else ()
-    warnings = compare_warnings(base, base_folder, head, head_folder, diff)
-    evidence = replace(evidence, warnings=warnings)
+    evidence = with_prerequisites(evidence, branch, head_folder)
     say(f"The page: {publish(evidence, head, head_folder)}")
     return evidence
 
