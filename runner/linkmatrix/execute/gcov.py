@@ -14,6 +14,7 @@ from linkmatrix.execute.executor import Executor
 from linkmatrix.execute.watch import Counters
 from linkmatrix.plan.model import Job
 from linkmatrix.reach.compilation import Compilation, Step
+from linkmatrix.reach.counterparts import common_ending
 from linkmatrix.reach.coverage import Coverage, FileCoverage, add_report, stamp
 from linkmatrix.reach.watcher.folder import TOOLS
 from linkmatrix.spec.model import Build
@@ -64,10 +65,7 @@ def _units(
     files: Collection[int],
     counters: Mapping[str, Counters],
 ) -> Iterator[_Unit]:
-    left = defaultdict(list)
-    for test, written in counters.items():
-        for name, content in written:
-            left[stamp(name, content)].append((test, content))
+    left = _by_notes(compilation, counters)
     for step in steps:
         names = [posixpath.basename(compilation.files[n].path) for n in step.files if n in files]
         names += [name for name, number in step.aliases.items() if number in files]
@@ -76,8 +74,27 @@ def _units(
             # Most that include a header have none of its code.
             if any(each.encode(errors="surrogateescape") in notes for each in names):
                 yield _Unit(step, notes, None, None)
-                for test, content in left[stamp(name, notes)]:
+                for test, content in left[name, digest]:
                     yield _Unit(step, notes, test, content)
+
+
+def _by_notes(
+    compilation: Compilation, counters: Mapping[str, Counters]
+) -> dict[tuple[str, str], list[tuple[str, bytes]]]:
+    """Each test's counters, by the path and digest of their .gcno file."""
+    notes = defaultdict(list)
+    for step in compilation.steps:
+        for path, digest in step.notes.items():
+            notes[stamp(path, compilation.content(digest))].append((path, digest))
+    left = defaultdict(list)
+    for test, written in counters.items():
+        for name, content in written:
+            # Clang gives one stamp to files of the same shape.
+            if alike := notes[stamp(name, content)]:
+                folders = name.split("/")[:-1]
+                best = max(alike, key=lambda each: common_ending(folders, each[0].split("/")[:-1]))
+                left[best].append((test, content))
+    return left
 
 
 def _run_gcov(executor: Executor, build: Job, folder: Path) -> None:

@@ -13,7 +13,7 @@ class Watch:
 
     jobs: frozenset[str] = frozenset()
     insists: bool = False  # a stored build that was not watched is made again
-    instrumented: frozenset[str] = frozenset()  # the builds to compile for coverage
+    instrumented: set[str] = field(default_factory=set)  # the builds to compile for coverage
     compilations: dict[str, Compilation] = field(default_factory=dict)
     counters: dict[str, Counters] = field(default_factory=dict)  # that each test left
     unmeasured: dict[str, str] = field(default_factory=dict)  # why a build has no coverage

@@ -12,7 +12,7 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
-FORMAT = 1  # a stored compilation of another format is made again
+FORMAT = 2  # a stored compilation of another format is made again
 _INDEX = "index.json"
 
 Version = tuple[str, str]  # a path and a digest
@@ -26,6 +26,7 @@ class SeenFile:
     digest: str
     printed: frozenset[int]  # the lines of which the preprocessor left code
     emptied: frozenset[int]  # those of which it left only an empty statement
+    drops: frozenset[str]  # the macros that it calls and that never kept an argument
 
     @property
     def version(self) -> Version:
@@ -34,14 +35,14 @@ class SeenFile:
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """One run of a compiler, linker or archiver."""
+    """One run of a compiler, linker or archiver, or of a program that the job made."""
 
     output: str
     sources: tuple[str, ...]  # on its command line
     objects: tuple[str, ...]  # and static libraries
     files: tuple[int, ...]  # all that it read, as places in `Compilation.files`
     aliases: Mapping[str, int]  # the names of those that it reached through a link
-    notes: Mapping[str, str]  # gcov's files, if it was instrumented: their digests, by name
+    notes: Mapping[str, str]  # gcov's files, if it was instrumented: their digests, by path
     failed: bool
 
 
@@ -62,7 +63,10 @@ class Compilation:
     ) -> "Compilation":
         index = {
             "unwatched": unwatched,
-            "files": [[f.path, f.digest, sorted(f.printed), sorted(f.emptied)] for f in files],
+            "files": [
+                [f.path, f.digest, sorted(f.printed), sorted(f.emptied), sorted(f.drops)]
+                for f in files
+            ],
             "steps": [asdict(step) for step in steps],
         }
         packed = io.BytesIO()
@@ -88,8 +92,8 @@ class Compilation:
     @cached_property
     def files(self) -> list[SeenFile]:
         return [
-            SeenFile(path, digest, frozenset(printed), frozenset(emptied))
-            for path, digest, printed, emptied in self._index["files"]
+            SeenFile(path, digest, frozenset(printed), frozenset(emptied), frozenset(drops))
+            for path, digest, printed, emptied, drops in self._index["files"]
         ]
 
     @cached_property

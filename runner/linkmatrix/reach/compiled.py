@@ -6,9 +6,9 @@ from functools import cached_property
 from linkmatrix.dependencies import closure
 from linkmatrix.reach.compilation import Compilation
 from linkmatrix.reach.languages import code_lines
-from linkmatrix.reach.preprocessor import Macro, compiled_lines, macros
+from linkmatrix.reach.preprocessor import Macro, compiled_lines, macros, without_literals
 
-_MENTION_ONLY = re.compile(r"\s*#\s*(undef|ifn?def)\b")
+_MENTION_ONLY = re.compile(r"#\s*(undef|(el)?ifn?def)\s+\w+|\bdefined\b[\s(]*\w+")
 _USED = ""  # stands for any use outside a definition
 
 
@@ -16,7 +16,7 @@ class CompiledLines:
     def __init__(self, compilation: Compilation) -> None:
         self._compilation = compilation
         self._files: dict[int, _File] = {}
-        self._users: dict[str, set[str]] = {}
+        self._expanded: dict[tuple[int, str], bool] = {}
 
     def has(self, file: int, line: int) -> bool:
         """A macro's body counts only if the macro was expanded somewhere."""
@@ -26,7 +26,9 @@ class CompiledLines:
         macro = read.macros.get(line)
         if macro is None or not macro.has_code:
             return True
-        return _USED in closure([macro.name], self._users_of)
+        if (file, macro.name) not in self._expanded:
+            self._expanded[file, macro.name] = self._is_expanded(macro.name, file)
+        return self._expanded[file, macro.name]
 
     def _file(self, number: int) -> "_File":
         if number not in self._files:
@@ -37,22 +39,21 @@ class CompiledLines:
     def _contents(self) -> list[bytes]:
         return [self._compilation.content(seen.digest) for seen in self._compilation.files]
 
-    def _users_of(self, name: str) -> set[str]:
-        """The macros whose bodies hold the name, or else `_USED`."""
-        if name != _USED and name not in self._users:
-            self._users[name] = self._find_users(name)
-        return self._users.get(name, set())
+    def _is_expanded(self, name: str, defined_in: int) -> bool:
+        steps = (step for step in self._compilation.steps if defined_in in step.files)
+        beside = sorted({number for step in steps for number in step.files})
+        return _USED in closure([name], lambda each: self._users(each, beside))
 
-    def _find_users(self, name: str) -> set[str]:
+    def _users(self, name: str, files: list[int]) -> set[str]:
+        """The macros whose bodies hold the name, or else `_USED`."""
         users: set[str] = set()
         word, needle = re.compile(rf"\b{name}\b"), name.encode(errors="surrogateescape")
-        for number, content in enumerate(self._contents):
-            if needle not in content:
+        for number in files:
+            if name == _USED or needle not in self._contents[number]:
                 continue
             read = self._file(number)
-            for line in read.lines:
-                text = read.code[line]
-                if name not in text or not word.search(text) or _MENTION_ONLY.match(text):
+            for line in (line for line in read.lines if name in read.code[line]):
+                if not word.search(_MENTION_ONLY.sub("", without_literals(read.code[line]))):
                     continue
                 if line not in read.macros:
                     return {_USED}
@@ -64,7 +65,7 @@ class _File:
     def __init__(self, compilation: Compilation, number: int) -> None:
         seen = compilation.files[number]
         self.code = code_lines(seen.path, compilation.content(seen.digest))
-        self.lines = compiled_lines(self.code, seen.printed, seen.emptied)
+        self.lines = compiled_lines(self.code, seen)
         self.macros: dict[int, Macro] = {
             line: macro for macro in macros(self.code) for line in macro.numbers
         }

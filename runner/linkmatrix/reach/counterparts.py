@@ -8,13 +8,13 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from functools import cached_property
 
 from linkmatrix.reach.compilation import Compilation
-from linkmatrix.reach.languages import code_lines, is_template
+from linkmatrix.reach.languages import code_lines, is_compiled_itself, is_template
+from linkmatrix.reach.templates import aligned
 
-_PLACEHOLDER = re.compile(r"@\w+@|\$\{\w+\}|\{\{.*?\}\}|#\s*(?:undef|cmakedefine\w*)")
+_VALUE_IN_A_GRAMMAR = re.compile(r"[$@](?:<\w+>)?(?:[$\w]+|\[[^\]]*\])")
 
 
 @dataclass(frozen=True)
@@ -50,17 +50,53 @@ def counterparts(
     for number, seen in enumerate(compiled.files):
         if seen.digest != source.digest and not posixpath.basename(seen.path).startswith(stem):
             continue
-        path = re.sub(r"^\$(SRC|TREE_\w+)/", lambda _: f"{subdir}/" if subdir else "", seen.path)
+        path = _in_repository(seen.path, subdir)
         if any(_nearness(rival, path) > _nearness(source.path, path) for rival in source.rivals):
             continue
         if seen.digest == source.digest:
-            yield Counterpart(number)
+            shipped = _shipped_products(source, number, compiled, tracked, subdir)
+            yield Counterpart(number, _quoted(source.code, shipped) if shipped else None)
         elif path == source.path or is_template(source.path):
-            made = code_lines(seen.path, compiled.content(seen.digest))
+            content = compiled.content(seen.digest)
             # A file that is itself in the source may have been made from an older template.
-            lines = _aligned(source.code, made, generated=path not in tracked)
+            names = None if path in tracked else set(re.findall(r"\w+", content.decode("latin-1")))
+            lines = aligned(source.code, code_lines(seen.path, content), names)
             if 2 * len(lines) >= sum(map(bool, source.code)):
                 yield Counterpart(number, lines)
+
+
+def _in_repository(path: str, subdir: str | None) -> str:
+    return re.sub(r"^\$(SRC|TREE_\w+)/", lambda _: f"{subdir}/" if subdir else "", path)
+
+
+def _shipped_products(
+    source: SourceFile,
+    number: int,
+    compiled: Compilation,
+    tracked: Collection[str],
+    subdir: str | None,
+) -> str:
+    """The text of the repository's own files that name this one in a `#line`, as a parser does."""
+    if is_compiled_itself(source.path):
+        return ""
+    beside = {other for step in compiled.steps if number in step.files for other in step.files}
+    name = re.escape(posixpath.basename(source.path))
+    texts = []
+    for seen in (compiled.files[other] for other in beside - {number}):
+        if _in_repository(seen.path, subdir) in tracked:
+            texts.append(compiled.content(seen.digest).decode(errors="surrogateescape"))
+    return "".join(text for text in texts if re.search(rf'#line \d+ "[^"]*{name}"', text))
+
+
+def _quoted(code: Sequence[str], product: str) -> dict[int, list[int]]:
+    """A shipped product may be older than the file, so only the code that it holds counts."""
+    squeezed = "".join(product.split())
+    found = {}
+    for number, line in enumerate(code):
+        action = line[max(line.find("{"), 0) :]
+        if all("".join(part.split()) in squeezed for part in _VALUE_IN_A_GRAMMAR.split(action)):
+            found[number] = [number]
+    return found
 
 
 def common_ending(one: Sequence[str], other: Sequence[str]) -> int:
@@ -72,53 +108,3 @@ def _nearness(original: str, copy: str) -> int:
     """How alike two paths are, from their ends: the file's name counts for less than a folder."""
     (*ours, our_name), (*theirs, their_name) = original.split("/"), copy.split("/")
     return 4 * common_ending(ours, theirs) + 2 * (ours == theirs) + (our_name == their_name)
-
-
-def _aligned(
-    template: Sequence[str], made: Sequence[str], *, generated: bool
-) -> dict[int, list[int]]:
-    """A template may be filled in several times in one file, so what is left is matched again."""
-    ours = [number for number, line in enumerate(template) if line]
-    theirs = [number for number, line in enumerate(made) if line]
-    found: dict[int, list[int]] = {}
-    while theirs:
-        pairs = list(_pairs(template, ours, made, theirs, generated=generated))
-        if not pairs or (found and 2 * len(dict(pairs)) < len(ours)):
-            break
-        for our, their in pairs:
-            found.setdefault(our, []).append(their)
-        if not generated:
-            break
-        used = {their for _, their in pairs}
-        theirs = [number for number in theirs if number not in used]
-    return found
-
-
-def _pairs(
-    template: Sequence[str],
-    ours: Sequence[int],
-    made: Sequence[str],
-    theirs: Sequence[int],
-    *,
-    generated: bool,
-) -> Iterator[tuple[int, int]]:
-    sides = [template[number] for number in ours], [made[number] for number in theirs]
-    for verb, start, end, low, high in SequenceMatcher(None, *sides, autojunk=False).get_opcodes():
-        if verb == "equal":
-            yield from zip(ours[start:end], theirs[low:high], strict=True)
-        elif generated:
-            # A line that vanished, as `#undef X` may, shares the fate of the line beside it.
-            block = theirs[low:high] or theirs[max(low - 1, 0) :][:1]
-            for our in ours[start:end]:
-                if filled := _filled_in(template[our], made, block):
-                    yield our, filled
-
-
-def _filled_in(line: str, made: Sequence[str], block: Sequence[int]) -> int | None:
-    """The line of the block that has most of this one's words, if that is half of them."""
-    words = re.findall(r"\w+", _PLACEHOLDER.sub(" ", line).lower())
-    shared = {number: sum(word in made[number].lower() for word in words) for number in block}
-    best = max(shared, key=shared.__getitem__)
-    if _PLACEHOLDER.search(line) and (not words or line.lstrip().startswith("#")):
-        return best
-    return best if words and 2 * shared[best] >= len(words) else None

@@ -4,13 +4,13 @@ import re
 from pathlib import PurePosixPath
 
 _C_FAMILY = {
-    *(".c", ".cc", ".cp", ".cpp", ".cxx", ".c++", ".cppm", ".cu", ".hip"),
+    *(".c", ".cc", ".cp", ".cpp", ".cxx", ".c++", ".cppm", ".ixx", ".cu", ".hip", ".s", ".sx"),
     *(".h", ".hh", ".hpp", ".hxx", ".h++", ".cuh", ".inl", ".ipp", ".tcc", ".tpp", ".txx", ".inc"),
-    *(".l", ".ll", ".y", ".yy"),  # flex and bison name them in the C that they write
 }
+_GRAMMARS = {".l", ".ll", ".y", ".yy"}
 _FIXED_FORM = {".f", ".for", ".ftn", ".fpp", ".f77"}
 _FREE_FORM = {".f90", ".f95", ".f03", ".f08", ".f18", ".cuf", ".fh", ".fi"}
-_TEMPLATES = {".in", ".cmake", ".cmakein", ".tmpl", ".tpl", ".template", ".j2", ".jinja", ".src"}
+_TEMPLATE = re.compile(r"(\.(in|cmake|cmakein|meson|tmpl|tpl|template|j2|jinja|src))+$", re.I)
 
 LITERAL = r""" "(?:\\.|[^"\\\n])*" | (?<![0-9])'(?:\\.|[^'\\\n])*' """
 _C_TOKEN = re.compile(
@@ -24,25 +24,35 @@ _C_TOKEN = re.compile(
 # `!$omp` and `!dir$` look like comments, and are for the compiler.
 _FORTRAN_TOKEN = re.compile(r"""(?P<comment>!(?!\$|[a-zA-Z]{3}\$).*)|"[^"\n]*"|'[^'\n]*'""")
 _FIXED_FORM_COMMENT = re.compile(r"^[cC*](?!\$|[a-zA-Z]{3}\$).*", re.MULTILINE)
+_SIGN_OF_FREE_FORM = re.compile(r"^(?![cd]) {0,4}[a-z]", re.MULTILINE | re.I)
 _FIXED_FORM_CONTINUATION = re.compile(r"^ {5}!", re.MULTILINE)
 
 
 def is_source(path: str) -> bool:
     if PurePosixPath(path).name.lower().startswith("makefile"):  # such as Makefile.inc
         return False
-    return _suffix(path) in _C_FAMILY | _FIXED_FORM | _FREE_FORM
+    return _suffix(path) in _C_FAMILY | _GRAMMARS | _FIXED_FORM | _FREE_FORM
 
 
 def is_template(path: str) -> bool:
-    return PurePosixPath(path).suffix.lower() in _TEMPLATES and is_source(path)
+    return bool(_TEMPLATE.search(path)) and is_source(path)
+
+
+def is_compiled_itself(path: str) -> bool:
+    """Unlike a file that only a `#line` in what is made from it can name."""
+    return is_source(path) and not is_template(path) and _suffix(path) not in _GRAMMARS
+
+
+def is_fortran(path: str) -> bool:
+    return _suffix(path) in _FIXED_FORM | _FREE_FORM
 
 
 def code_lines(path: str, content: bytes) -> list[str]:
     """Line n is at index n. It is empty if it holds only comments or space, as index 0 is."""
     text, suffix = content.decode("utf-8-sig", "surrogateescape"), _suffix(path)
-    if suffix in _FIXED_FORM:
+    if suffix in _FIXED_FORM and not _SIGN_OF_FREE_FORM.search(text):
         text = _FIXED_FORM_CONTINUATION.sub("     &", _FIXED_FORM_COMMENT.sub("", text))
-    token = _FORTRAN_TOKEN if suffix in _FIXED_FORM | _FREE_FORM else _C_TOKEN
+    token = _FORTRAN_TOKEN if is_fortran(path) else _C_TOKEN
     return ["", *(line.rstrip() for line in token.sub(_unless_a_comment, text).split("\n"))]
 
 
@@ -54,5 +64,4 @@ def _unless_a_comment(token: re.Match[str]) -> str:
 
 def _suffix(path: str) -> str:
     """For a template, that of the file which is made from it."""
-    name = PurePosixPath(path.lower())
-    return name.with_suffix("").suffix if name.suffix in _TEMPLATES else name.suffix
+    return PurePosixPath(_TEMPLATE.sub("", path)).suffix.lower()

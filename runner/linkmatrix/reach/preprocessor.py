@@ -9,11 +9,13 @@ from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from linkmatrix.reach.compilation import SeenFile
 from linkmatrix.reach.languages import LITERAL
 
 CONDITIONAL = re.compile(r"\s*#\s*(if|elif|else|endif)(?:n?def)?\b")
 _DEFINITION = re.compile(r"\s*#\s*define\s+(\w+)(\([^)]*\))?(.*)", re.DOTALL)
-_CALL = re.compile(r"\s*[A-Za-z_]\w*\s*\(")
+# A call that may be a statement of its own, or else a parenthesis.
+_CALL = re.compile(r"(?:(?P<first>^)|(?<=[):;{}])|(?<=\belse))\s*(?P<name>[A-Za-z_]\w*)\s*\(|[()]")
 _LITERAL = re.compile(LITERAL, re.VERBOSE | re.DOTALL)
 _NAME = re.compile(r"\b[A-Za-z_]")
 
@@ -39,19 +41,22 @@ class _Branch:
     taken: bool = False
 
 
-def compiled_lines(code: Sequence[str], printed: Set[int], emptied: Set[int]) -> set[int]:
-    """Code was left of the lines in `printed`, and only empty statements of those in `emptied`."""
-    top = _branches(code, printed | emptied)
+def compiled_lines(code: Sequence[str], seen: SeenFile) -> set[int]:
+    top = _branches(code, seen.printed | seen.emptied)
     read = sorted(_read(top), key=lambda statement: statement.numbers.start)
     numbers = {number for statement in read for number in statement.numbers}
-    return numbers.difference(_dropped_arguments(read, printed))
+    return numbers.difference(_dropped_arguments(read, seen))
+
+
+def without_literals(text: str) -> str:
+    return _LITERAL.sub("", text)
 
 
 def macros(code: Sequence[str]) -> Iterator[Macro]:
     for numbers, text in _statements(code):
         if found := _DEFINITION.match(text):
             name, _, body = found.groups()
-            yield Macro(name, numbers, bool(_NAME.search(_LITERAL.sub("", body))))
+            yield Macro(name, numbers, bool(_NAME.search(without_literals(body))))
 
 
 def _statements(code: Sequence[str]) -> Iterator[Statement]:
@@ -100,22 +105,38 @@ def _read(top: _Branch) -> Iterator[Statement]:
             yield from (each.directive for each in evaluated if each.directive)
 
 
-def _dropped_arguments(read: Sequence[Statement], printed: Set[int]) -> Iterator[int]:
+@dataclass
+class _Call:
+    name: str
+    stands_first: bool  # on its line, and inside no other call
+    lines: set[int]
+    arguments: str = ""
+
+
+def _dropped_arguments(read: Sequence[Statement], seen: SeenFile) -> Iterator[int]:
     """The lines of each call that a macro made nothing of, as `assert` does under NDEBUG."""
-    depth = 0
-    call: list[int] = []
-    arguments = ""
-    for numbers, text in read:
-        if text.lstrip().startswith("#"):
+    for call in _calls(read):
+        vanished = call.stands_first and seen.printed.isdisjoint(call.lines)
+        if (vanished or call.name in seen.drops) and _NAME.search(call.arguments):
+            yield from call.lines
+
+
+def _calls(read: Sequence[Statement]) -> Iterator[_Call]:
+    """The outermost ones."""
+    depth, call = 0, None
+    for numbers, line in read:
+        if line.lstrip().startswith("#"):
             continue
-        text = _LITERAL.sub("", text)
-        if depth == 0 and (start := _CALL.match(text)):
-            call, arguments = list(numbers), text[start.end() :]
-        elif call:
-            call += numbers
-            arguments += text
-        depth = max(depth + text.count("(") - text.count(")"), 0)
-        if depth == 0:
-            if call and printed.isdisjoint(call) and _NAME.search(arguments):
-                yield from call
-            call = []
+        text, start = without_literals(line), 0
+        for token in _CALL.finditer(text):
+            if depth == 0 and token["name"]:
+                call, start = _Call(token["name"], token["first"] is not None, set()), token.end()
+            depth = max(depth + (-1 if token[0] == ")" else 1), 0)
+            if depth == 0 and call:
+                call.lines.update(numbers)
+                call.arguments += text[start : token.start()]
+                yield call
+                call = None
+        if call:
+            call.lines.update(numbers)
+            call.arguments += text[start:]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from threading import Event
-from typing import Any
+from typing import Any, Protocol
 
 from linkmatrix.errors import InfrastructureError, InputError
 from linkmatrix.execute import interleave
@@ -39,6 +39,16 @@ Progress = Callable[[Sequence[Job]], AbstractContextManager[Listeners]]
 Reported = tuple[Run, Path]
 # Given each job's result on base and on head, gives the ids of the tests that need more samples.
 Undecided = Callable[[Sequence[tuple[JobResult, JobResult]]], Container[str]]
+
+
+class Observer(Protocol):
+    """Follows both sides of a pair of runs."""
+
+    base: Watch
+    head: Watch
+
+    def side_ended(self, side: Executor) -> None:
+        """Its measurements are still to come, and its hosts can be reached."""
 
 
 @dataclass(frozen=True)
@@ -75,34 +85,25 @@ class Runner:
         return state.outcomes
 
     def run_pair(
-        self,
-        base: Plan,
-        head: Plan,
-        watches: Sequence[Watch],
-        undecided: Undecided,
-        then: Callable[[Executor], None],
-        say: Say,
+        self, base: Plan, head: Plan, undecided: Undecided, observer: Observer, say: Say
     ) -> list[Reported]:
-        """Runs both, head untrusted, and their measurements in turns on the same hardware.
-
-        `then` is given head's executor at the end, while the hosts can still be reached.
-        """
+        """Runs both, head untrusted, and their measurements in turns on the same hardware."""
 
         def perform(*sides: Executor) -> None:
             pairs = interleave.paired_measurements(sides[0].plan, sides[1].plan)
             for name, side in zip(("base", "head"), sides, strict=True):
                 say(name)
                 self.perform(side, [job for job in side.plan.jobs if job.id not in pairs])
+                observer.side_ended(side)
             if pairs:
                 say("measurements of base and head, in turns")
                 tests = [on_base for on_base, _ in pairs.values()]
                 self.perform(sides[0], tests, lambda job: interleave.measure(sides, pairs[job.id]))
             for repeat in interleave.MORE_REPEATS:
                 self._measure_again(sides, undecided, repeat, say)
-            then(sides[1])
 
         states = [self.new_state(base), self.new_state(head, trusted=False, base=base)]
-        for state, watch in zip(states, watches, strict=True):
+        for state, watch in zip(states, (observer.base, observer.head), strict=True):
             state.watch = watch
         return self._reported(states, perform)
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 
 import pytest
 from git_projects import Project
@@ -199,3 +200,59 @@ def test_a_watched_build_behaves_as_any_other(traced):
         {PLAIN}
     """
     assert traced.backport(traced.edit("lib.c", "2 * n", "n + n"))["verdict"] == "safe"
+
+
+def test_a_sanitizer_can_be_preloaded(traced):
+    traced.build["run"] += '; LD_PRELOAD=$(cc -print-file-name=libasan.so) "$OUT/tool"'
+    assert traced.backport(traced.edit("lib.c", "2 * n", "n + n"))["verdict"] == "safe"
+
+
+@pytest.mark.parametrize(
+    ("line", "compiled"),
+    [
+        ("if (n) assert(not C);", False),
+        ("switch (n) { case 9: assert(not C); }", False),
+        ("if (n) (void)twice(0);", True),
+    ],
+)
+def test_a_dropped_statement_is_found_anywhere_on_its_line(traced, line, compiled):
+    traced.build["run"] = PLAIN.replace("cc", "cc -DNDEBUG -include assert.h")
+    answer = traced.backport(traced.edit("lib.c", "    return 1;", f"    int n = 0; {line}"))
+    assert fates(answer) == {"lib.c:11": compiled}
+
+
+@pytest.mark.parametrize(
+    "mention",
+    [
+        {"lib.c": LIBRARY + '#include "m.h"\n#if defined(FAST)\nchar *s = "FAST";\n#endif\n'},
+        {
+            "lib.c": LIBRARY + '#include "m.h"\n',
+            "tool.c": "#define FAST 0\nint main() { return FAST; }",
+        },
+    ],
+)
+def test_to_name_a_macro_is_not_to_expand_it(traced, mention):
+    traced.start_from({"m.h": "#define FAST f()\n", **mention})
+    traced.build["run"] = 'cc -c lib.c; cc -c tool.c; cp ./*.o "$OUT"'
+    assert fates(traced.backport({"m.h": "#define FAST not C\n"})) == {"m.h:1": False}
+
+
+@pytest.mark.parametrize("shipped", [True, False])
+def test_a_grammar_counts_only_through_a_scanner_that_was_made_from_it(traced, shipped):
+    grammar = "%option noyywrap\n%%\na { return 1; }\n%%\n"
+    traced.start_from({"s.l": grammar})
+    if shipped:
+        subprocess.run(["flex", "s.l"], cwd=traced.project.path, check=True)
+        traced.start_from({})
+    traced.build["run"] = f"test -f lex.yy.c || flex s.l; cc -c lex.yy.c; {PLAIN}"
+    assert fates(traced.backport({"s.l": grammar.replace("1", "2")})) == {"s.l:3": not shipped}
+
+
+def test_the_template_of_a_build_system_that_no_job_uses_is_not_compiled(traced):
+    template = "int a;\nint b;\nint c;\n#undef HAVE_X\n"
+    traced.start_from({"config.h.in": template, "config.h.cmake": template})
+    fill = "sed 's|#undef.*|/* & */|' config.h.in > config.h"
+    traced.build["run"] = f"{fill}; {PLAIN} -include config.h"
+    edits = {"config.h.in": "#undef HAVE_Y\n", "config.h.cmake": "#error @OOPS@\n"}
+    answer = traced.backport({name: template + line for name, line in edits.items()})
+    assert fates(answer) == {"config.h.cmake:5": False, "config.h.in:5": True}

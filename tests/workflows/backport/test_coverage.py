@@ -101,3 +101,20 @@ def test_the_guides_matrix(traced):
     (text,) = blocks("guides/reach.md", "yaml")
     traced.write_matrix = lambda: Path("matrix.yaml").write_text(text)
     assert fates(traced.backport(RUN_AND_NOT), "run") == {"lib.c:7": False, "lib.c:8": True}
+
+
+def test_a_static_library_that_another_compiler_links_is_no_regression(traced):
+    traced.build["run"] = 'gcc -c lib.c; ar cr "$OUT/libx.a" lib.o; cp tool.c lib.h "$OUT"'
+    traced.tests["t"]["run"] = 'clang "$OUT_LIB/tool.c" "$OUT_LIB/libx.a"; ./a.out'
+    assert traced.backport(RUN_AND_NOT)["regressions"] == []
+
+
+def test_files_of_one_name_and_shape_are_told_apart(traced):
+    component = "int NAME(void) {\n    return 0;\n}\n"
+    main = "int tcp(void);\nint main(void) { return tcp(); }\n"
+    traced.start_from({"tcp/c.c": component, "shm/c.c": component + "\n", "m.c": main})
+    traced.build["run"] = """
+        for each in shm tcp; do (cd $each; clang -DNAME=$each -c c.c); done
+        clang m.c */c.o -o "$OUT/tool"
+    """
+    assert traced.backport(traced.edit("shm/c.c", "0", "1")).names("not_entered") == ["shm"]

@@ -68,3 +68,42 @@ def test_an_error_of_the_compiler_or_linker_needs_no_clean_build(traced, fault):
     traced.start_from({"Makefile": MAKEFILE})
     answer = traced.backport(traced.edit("lib.c", "2 * n", fault))
     assert [change["incremental"] for change in answer["regressions"]] == [True]
+
+
+FIVE = {"n.h": "#define N 5\n"}
+MAIN = '#include "{}"\nint main(void) {{ return N != 4; }}\n'
+GENERATOR = '#include <stdio.h>\n#include "n.h"\nint main(void) { printf("#define N %d\\n", N); }\n'
+LINKED = {
+    "f.c": '#include "n.h"\nint N_ = N;\n',
+    "m.c": "extern int N_; int main() { return N_ != 4; }",
+}
+ARCHIVE = "all: libf.a tool\ntool:\n\tcc m.c {} -o $@\nlibf.a: f.c n.h\n\tcc -c f.c; ar cr $@ f.o\n"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            "m.c": MAIN.format("copy/n.h"),
+            "Makefile": "tool: m.c n.h | copy\n\tcc m.c -o $@\ncopy:\n\tmkdir $@; cp n.h $@\n",
+        },
+        {
+            "gen.c": GENERATOR,
+            "m.c": MAIN.format("made.h"),
+            "Makefile": "tool: m.c gen made.h\n\tcc m.c -o $@\nmade.h: | gen\n\t./gen > $@\n"
+            "gen: gen.c n.h\n\tcc gen.c -o $@\n",
+        },
+        {
+            "k.F90": '#include "n.h"\nmodule k\ninteger, parameter :: v = N\nend\n',
+            "m.f90": "use k\nif (v /= 4) stop 1\nend\n",
+            "Makefile": "tool: k.o m.o\n\tgfortran $^ -o $@\nm.o: | k.o\n\tgfortran -c m.f90\n"
+            "k.o: n.h\n\tgfortran -c k.F90\n",
+        },
+        LINKED | {"Makefile": ARCHIVE.format("-Wl,--whole-archive,libf.a,--no-whole-archive")},
+        LINKED | {"Makefile": ARCHIVE.format("-L . -l:libf.a")},
+    ],
+    ids=["copy", "generator", "module", "for the linker", "by its file name"],
+)
+def test_an_old_value_that_lives_on_by_a_detour_is_not_trusted(traced, files):
+    traced.start_from({"n.h": "#define N 4\n", **files})
+    assert traced.backport(FIVE).names("regressions") == ["t"]

@@ -28,16 +28,13 @@ add_word() {
 }
 
 # Sorts `words` into `sources`, `objects`, `output`, and the `options` that write no file.
-# `stage` is where the tool stops: preprocess, compile or link. It is `probe` for a trial of
+# `stage` is where the tool stops: preprocess, compile or link. `probe` is set for a trial of
 # configure's, which compiles nothing of the product.
 sort_words() {
   local language=none
   sources=() objects=() options=() include_path=() library_path=() libraries=()
   output='' stage=link
-  if [[ " ${words[*]} " =~ $PROBE ]]; then
-    stage=probe
-    return
-  fi
+  [[ " ${words[*]} " =~ $PROBE ]] && probe=1 || probe=''
   set -- "${words[@]}"
   while (($#)); do
     [[ $1 != -[ILlox] ]] || set -- "$1${2-}" "${@:3}"
@@ -51,6 +48,7 @@ sort_words() {
       -M[FTQJ]* | -M[DPG] | -MMD | -Wp,-M* | -save-temps* | --save-temps* | -ftime-trace* | -P) ;;
       -Xclang) [[ $2 == -emit-pch ]] || options+=("$1" "$2"); shift ;;
       -include | -imacros | -isystem | -iquote | -[DU]) options+=("$1" "$2"); shift ;;
+      -Wl,*) add_linker_inputs "$1"; options+=("$1") ;;
       -I*) include_path+=("${1#-I}") options+=("$1") ;;
       -L*) library_path+=("${1#-L}") ;;
       -l*) libraries+=("${1#-l}") options+=("$1") ;;
@@ -63,10 +61,23 @@ sort_words() {
   done
 }
 
+add_linker_inputs() {
+  local parts part
+  IFS=, read -r -a parts <<<"$1"
+  for part in "${parts[@]:1}"; do
+    case $part in
+      -L?*) library_path+=("${part#-L}") ;;
+      -l?*) libraries+=("${part#-l}") ;;
+      [^-]*.[ao]) objects+=("$part") ;;
+    esac
+  done
+}
+
 is_source() {
   [[ -f $1 ]] || return
   case ${1,,} in
-    *.c | *.cc | *.cp | *.cpp | *.cxx | *.c++ | *.cppm | *.cu | *.hip | *.i | *.ii | *.s | *.sx) ;;
+    *.c | *.cc | *.cp | *.cpp | *.cxx | *.c++ | *.cppm | *.ixx | *.cu | *.hip) ;;
+    *.i | *.ii | *.s | *.sx) ;;
     *.h | *.hh | *.hpp | *.hxx | *.f | *.for | *.ftn | *.fpp | *.f[0-9][0-9] | *.cuf) ;;
     *.so | *.so.*) return 1 ;;
     *) [[ $2 != none ]] ;;

@@ -9,8 +9,12 @@ source "$tools/command.sh"
 
 read_command "$1"
 sort_words
-[[ $stage == compile || $stage == link ]] && ((${#sources[@]} + ${#objects[@]})) || exit 0
-[[ $stage == link || $(<"${tools%/*}/coverage") == compile ]] || exit 0
+[[ $stage != preprocess ]] && ((${#sources[@]} + ${#objects[@]} + ${#libraries[@]})) || exit 0
+if [[ $(<"${tools%/*}/coverage") == compile ]]; then
+  [[ ! $probe ]] || exit 0  # so that head is configured as base was
+else
+  [[ $stage == link ]] || exit 0
+fi
 
 if [[ $name == nvcc ]]; then
   printf '%s\0' --compiler-options=--coverage

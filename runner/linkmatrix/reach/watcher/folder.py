@@ -16,6 +16,7 @@ from linkmatrix.store import tree
 TOOLS = Path(__file__).parent
 Coverage = Literal["compile", "link"]
 MOST_LINES = 5_000_000  # in one file
+_CALL = re.compile(rb"\b(\w+)\s*\(")
 _RANGE = re.compile(r"(\d{1,9})-(\d{1,9})")
 
 
@@ -68,6 +69,7 @@ class _Reader:
         self._numbers: dict[tuple[str, str], int] = {}
         self._printed: dict[int, set[str]] = defaultdict(set)
         self._emptied: dict[int, set[str]] = defaultdict(set)
+        self._drops: dict[int, set[str]] = {}
         self._portable_paths: dict[str, str] = {}
         self._steps: list[Step] = []
 
@@ -77,6 +79,7 @@ class _Reader:
     def add_step(self, rows: list[list[str]]) -> None:
         paths: dict[str, list[str]] = {"output": [], "source": [], "object": []}
         files, aliases, notes = [], {}, {}
+        drops: set[str] = set()
         for row in rows:
             match row:
                 case ["output" | "source" | "object" as role, path]:
@@ -88,20 +91,26 @@ class _Reader:
                     files.append(number)
                     if posixpath.basename(path) != posixpath.basename(real):
                         aliases[posixpath.basename(path)] = number
-                case ["notes", copy] if digest := self._keep(copy):
-                    notes[copy.partition("-")[2]] = digest
+                case ["notes", copy, path] if digest := self._keep(copy):
+                    notes[posixpath.normpath(path)] = digest
+                case ["drops", names]:
+                    drops.update(names.split())
                 case ["unreadable"] if ["failed"] not in rows:
                     source = posixpath.basename("".join(paths["source"][:1]))
                     self._unwatched = f"its compiler would not preprocess {source} again"
+        for number in files:
+            self._drops[number] = self._drops.get(number, drops) & drops
         sources, objects = tuple(paths["source"]), tuple(paths["object"])
         output, failed = "".join(paths["output"]), ["failed"] in rows
         self._steps.append(Step(output, sources, objects, tuple(files), aliases, notes, failed))
 
     def compilation(self) -> Compilation:
-        files = [
-            SeenFile(path, digest, _lines(self._printed[number]), _lines(self._emptied[number]))
-            for (path, digest), number in self._numbers.items()
-        ]
+        files = []
+        for (path, digest), number in self._numbers.items():
+            printed, emptied = _lines(self._printed[number]), _lines(self._emptied[number])
+            called = map(os.fsdecode, set(_CALL.findall(self._contents[digest])))
+            drops = frozenset(self._drops[number].intersection(called))
+            files.append(SeenFile(path, digest, printed, emptied, drops))
         return Compilation.of(files, self._steps, self._contents, self._unwatched)
 
     def _number(self, path: str, digest: str) -> int:

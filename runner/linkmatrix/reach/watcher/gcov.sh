@@ -10,7 +10,7 @@ done
 
 read_with() {
   rm -f ./*.gcov ./*.gcov.json.gz
-  $1 -i -m unit.gcno >/dev/null 2>complaints && ! grep -qiE 'version|mismatch|corrupt' complaints
+  $1 -i -m unit.gcno >/dev/null 2>said && ! grep -qiE 'version|mismatch|corrupt|invalid' said
 }
 
 for unit in */; do

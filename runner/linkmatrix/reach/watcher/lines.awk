@@ -1,5 +1,6 @@
 # Reads a preprocessor's output. For each file that is not the system's, prints its name, the
 # lines of which code is left, and the lines of which only an empty statement is left.
+# A line that starts with `<` is for the step itself.
 # $OURS has the job's own folders, a line each, and $SEARCH the folders of Fortran's `include`.
 
 function is_the_systems(path,    i) {
@@ -49,6 +50,20 @@ function include_for_fortran(text, from,    name, places, count, i, path, number
     }
 }
 
+# Notes whether a macro with parameters makes no use of any.
+function define(text,    name, parameters, body, count, i) {
+    name = substr(text, 9, index(text, "(") - 9)
+    body = substr(text, index(text, ")") + 1)
+    sub(/^[^(]*\(/, "", text)
+    count = split(substr(text, 1, index(text, ")") - 1), parameters, /[, .]+/)
+    delete drops[name]
+    if (index(body, "__VA_")) return
+    gsub(/[^A-Za-z0-9_]/, " ", body)
+    for (i = 1; i <= count; i++)
+        if (parameters[i] != "" && index(body " ", " " parameters[i] " ")) return
+    if (count) drops[name]
+}
+
 BEGIN { split(ENVIRON["OURS"], ours, "\n") }
 
 /^#/ {
@@ -59,7 +74,8 @@ BEGIN { split(ENVIRON["OURS"], ours, "\n") }
         enter(path)
         next
     }
-    if ($0 == "# unreadable") print "unreadable"
+    if ($0 == "# unreadable") print "<unreadable"
+    if ($1 == "#define" && index($2, "(")) define($0)
 }
 
 watching && /[^ \t\r]/ {
@@ -71,6 +87,9 @@ watching && /[^ \t\r]/ {
 { line++ }
 
 END {
+    printf "<drops\t"
+    for (name in drops) printf "%s ", name
+    print ""
     for (path in wanted)
         if (wanted[path]) print path "\t0-0" closed("code" path) "\t0-0" closed("emptied" path)
 }

@@ -3,7 +3,7 @@
 # A compiler is run again to preprocess only, which shows the lines that it went on to compile.
 #
 # A line of a step is a keyword and its values, with tabs between:
-#   output PATH; source PATH; object PATH; notes FILE; failed; unreadable
+#   output PATH; source PATH; object PATH; notes COPY PATH; drops MACRO...; failed; unreadable
 #   file COPY PATH REAL-PATH LINES EMPTIED-LINES
 
 # shellcheck disable=SC2154 # command.sh sets them
@@ -28,7 +28,10 @@ absolute() {
 say_files() {
   local paths=() lines=() copies real path rest n
   while IFS=$'\t' read -r path rest; do
-    [[ $rest ]] || say unreadable
+    if [[ $path == '<'* ]]; then
+      say "${path#<}" ${rest:+"$rest"}
+      continue
+    fi
     printf -v path %b "${path//'\"'/'"'}"
     [[ -f $path ]] || continue
     [[ $path == /* ]] || path=$PWD/$path
@@ -64,27 +67,28 @@ say_notes() {
     stem=${source##*/} stem=${stem%.*}
     for notes in "${output:-a}-$stem.gcno" "${output%.*}.gcno" "$stem.gcno"; do
       [[ -f $notes ]] || continue
-      cp "$notes" "$folder/files/$number-${notes##*/}" && say notes "$number-${notes##*/}"
+      cp "$notes" "$folder/files/$number-$stem" && absolute $'notes\t'"$number-$stem" "$notes"
       break
     done
   done
 }
 
-# A shared library is left out: what links it has no copy that could grow stale.
+# A shared library is no object: what links it has no copy that could grow stale.
 say_objects() {
   local object library place
   for object in "${objects[@]}"; do absolute object "$object"; done
   for library in "${libraries[@]}"; do
     for place in "${library_path[@]}"; do
       object=$place/lib$library.a
-      [[ ! -f $object || -f ${object%.a}.so ]] || absolute object "$object"
+      [[ $library != :* ]] || object=$place/${library#:}
+      [[ ! -f $object ]] || absolute object "$object"
     done
   done
 }
 
 read_command "$pid"
 sort_words
-[[ $stage != probe && $stage != preprocess ]] || exit 0
+[[ ! $probe && $stage != preprocess ]] || exit 0
 if [[ $name =~ (^|-)ar(-[0-9.]+)?$ ]]; then
   [[ ${words[0]} == *[rq]* && ${#objects[@]} -gt 1 ]] || exit 0
   output=${objects[0]} objects=("${objects[@]:1}") sources=()

@@ -18,6 +18,7 @@
 #include <unistd.h>
 
 #include "arguments.h"
+#include "debuggers.h"
 
 #define FOLLOW_CHILDREN \
     (PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE)
@@ -26,11 +27,13 @@
 /* Matched against the file that runs, so `cc`, a link or a wrapper script makes no difference. */
 static const char TOOLS[] =
     "[/-](s?ccache|cc|gcc|g\\+\\+|c\\+\\+|gfortran|(amd)?clang(\\+\\+)?|(amd)?flang(-new)?|nvcc"
-    "|nvc|nvc\\+\\+|nvfortran|icc|icpc|icx|icpx|ifx|ifort|ar|ld(\\.[a-z]+)?|lld)(-[0-9.]+)?$";
+    "|nvc|nvc\\+\\+|nvfortran|icc|icpc|icx|icpx|ifx|ifort|ar|ld(\\.[a-z]+)?|lld)"
+    "(-[0-9.]+)?(-posix|-win32)?$";
 
 static const char *bash, *folder;
 static regex_t tools;
 static int instruments;
+static long steps;
 static struct hold { pid_t tool, recorder; struct hold *next; } *holds;
 
 static void give_up(const char *reason)
@@ -48,14 +51,13 @@ static void give_up(const char *reason)
 
 static pid_t start_script(const char *name, pid_t tool, long status, int output)
 {
-    static long scripts;
     char path[PATH_MAX], pid[24], ending[24], number[24];
     pid_t child;
 
     snprintf(path, sizeof path, "%s/tools/%s", folder, name);
     snprintf(pid, sizeof pid, "%d", tool);
     snprintf(ending, sizeof ending, "%ld", status);
-    snprintf(number, sizeof number, "%ld", ++scripts);
+    snprintf(number, sizeof number, "%ld", ++steps);
     if ((child = fork()) == 0) {
         int nothing = open("/dev/null", O_RDWR);
         dup2(nothing, 0);
@@ -69,31 +71,17 @@ static pid_t start_script(const char *name, pid_t tool, long status, int output)
     return child;
 }
 
-/* A process has one tracer at most. Debuggers and LeakSanitizer need to be that one. */
-static int needs_ptrace(const char *program)
+/* What a program of the build's own writes is stale, unless it runs again when it has changed. */
+static void note_run(const char *program)
 {
-    static char start[1 << 21];
-    static struct stat harmless[256];
-    struct stat now, *known;
-    ssize_t size;
-    int file;
+    char path[PATH_MAX];
+    FILE *file;
 
-    if (stat(program, &now))
-        return 0;
-    known = &harmless[now.st_ino % 256];
-    if (known->st_ino == now.st_ino && known->st_size == now.st_size)
-        return 0;
-    if ((file = open(program, O_RDONLY)) < 0)
-        return 0;
-    size = read(file, start, sizeof start);
-    close(file);
-    if (size <= 0)
-        return 0;
-    if (memmem(start, size, "\0ptrace\0", 8) || memmem(start, size, "__asan_init", 11) ||
-        memmem(start, size, "__lsan_", 7) || memmem(start, size, "liblsan.so", 10))
-        return 1;
-    *known = now;
-    return 0;
+    snprintf(path, sizeof path, "%s/steps/%ld", folder, ++steps);
+    if ((file = fopen(path, "w"))) {
+        fprintf(file, "output\t%s's output\nobject\t%s\n", program, program);
+        fclose(file);
+    }
 }
 
 static void add_coverage_flags(pid_t tool)
@@ -123,7 +111,10 @@ static void on_exec(pid_t pid)
         options = HOLD_AT_EXIT;
         if (instruments)
             add_coverage_flags(pid);
-    } else if (needs_ptrace(link)) {
+    } else if (strncmp(program, "/usr/", 5) && strncmp(program, "/bin/", 5)) {
+        note_run(program);
+    }
+    if (options == FOLLOW_CHILDREN && (calls_ptrace(link) || preloads_a_sanitizer(pid))) {
         ptrace(PTRACE_DETACH, pid, 0L, 0L);
         return;
     }

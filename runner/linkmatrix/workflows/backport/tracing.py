@@ -1,6 +1,6 @@
 """Follows a branch's changed lines through the builds and tests of both sides."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from linkmatrix.dependencies import closure
@@ -16,13 +16,15 @@ from linkmatrix.reach.fate import WatchedJob, fate
 from linkmatrix.reach.model import Reach
 from linkmatrix.results.model import Status
 from linkmatrix.spec.model import Build, Test
-from linkmatrix.workflows.run import Runner
+from linkmatrix.workflows.run import Runner, Say
 
 
 class Tracing:
-    def __init__(self, diff: Diff, head: Plan, readers: Iterable[str], runner: Runner) -> None:
+    def __init__(
+        self, diff: Diff, head: Plan, readers: Iterable[str], runner: Runner, say: Say
+    ) -> None:
         """`readers` are the ids of the jobs whose source is the repository."""
-        self._diff, self._plan, self._runner = diff, head, runner
+        self._diff, self._plan, self._runner, self._say = diff, head, runner, say
         self._coverage: dict[str, Coverage] = {}
         self._unmeasured: dict[str, str] = {}
         watched = frozenset(with_dependents(head, readers))
@@ -34,21 +36,30 @@ class Tracing:
             if isinstance(job.spec, Build) and job.spec.coverage
             if changes_code and job.id in watched
         )
-        # Where a measurement needs such a build, coverage gets builds and tests of its own.
-        self._apart = any(map(_measures, _jobs(head, with_dependents(head, self._to_measure))))
-        instrumented = frozenset() if self._apart else self._to_measure
         self.base = Watch(watched, insists=changes_code)
-        self.head = Watch(watched, insists=changes_code, instrumented=instrumented)
+        self.head = Watch(watched, insists=changes_code)
 
-    def measure_coverage(self, head: Executor, say: Callable[[str], None]) -> None:
-        """Once head's jobs have ended."""
+    def side_ended(self, side: Executor) -> None:
+        if side.watch is self.head:
+            self._measure_coverage(side)
+        elif not self._needs_plain_builds(side):
+            self.head.instrumented.update(self._to_measure)
+
+    def _needs_plain_builds(self, base: Executor) -> bool:
+        """A measurement does. So may what links a static library, with another compiler perhaps."""
+        users = _jobs(self._plan, with_dependents(self._plan, self._to_measure))
+        outputs = (base.outcomes[name].output for name in self._to_measure)
+        archives = (any(output.folder.rglob("*.[ao]")) for output in outputs if output)
+        return any(map(_measures, users)) or any(archives)
+
+    def _measure_coverage(self, head: Executor) -> None:
         passed = {name for name, each in head.outcomes.items() if each.output}
         builds = _jobs(head.plan, self._to_measure & passed)
         builds = [build for build in builds if self._files(build, self.head)]
         if not builds:
             return
-        say("coverage")
-        executor = self._run_instrumented(head, builds) if self._apart else head
+        self._say("coverage")
+        executor = head if self.head.instrumented else self._run_instrumented(head, builds)
         for build in builds:
             try:
                 self._coverage[build.id] = self._read_counters(executor, build)
@@ -80,7 +91,7 @@ class Tracing:
         (folder / "logs").mkdir(parents=True)
         executor = replace(
             head,
-            watch=Watch(chosen, insists=True, instrumented=chosen),
+            watch=Watch(chosen, insists=True, instrumented=set(chosen)),
             outcomes=dict(head.outcomes),
             folder=lambda: folder,
         )

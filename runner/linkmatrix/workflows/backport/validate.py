@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from linkmatrix import git
@@ -70,9 +69,8 @@ def validate(
     if not plans[1].cells:
         gap = "on_change leaves no job that reads the repository"
         return replace(audited, gaps=(*audited.gaps, gap))
-    tracing = Tracing(_diff(branch, runner.store), plans[1], reader_ids(project), runner)
-    then = partial(tracing.measure_coverage, say=say)
-    sides = runner.run_pair(*plans, (tracing.base, tracing.head), worth_more_samples, then, say)
+    tracing = Tracing(_diff(branch, runner.store), plans[1], reader_ids(project), runner, say)
+    sides = runner.run_pair(*plans, worth_more_samples, tracing, say)
     (base, base_folder), (head, head_folder) = sides
     if head.interrupted:
         raise KeyboardInterrupt
