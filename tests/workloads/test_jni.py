@@ -1,6 +1,8 @@
 """The JNI workload through matrix.yaml: its link checks and a real JVM must agree."""
 
 import json
+import os
+import subprocess
 
 import pytest
 from docs_examples import blocks
@@ -68,3 +70,18 @@ def test_each_documented_command_selects_its_own_workload(command, capsys, monke
     assert main(["plan", "--json", *options]) == 0
     jobs = json.loads(capsys.readouterr().out)["jobs"]
     assert {job["name"].split("-")[0] for job in jobs if job["kind"] != "image"} == {options[-1]}
+
+
+def test_without_java_home_the_headers_come_from_the_jdk_on_the_path(tmp_path):
+    """The host engine gives a job no JAVA_HOME."""
+    javac = tmp_path / "jdk/bin/javac"
+    javac.parent.mkdir(parents=True)
+    javac.touch(mode=0o755)
+    (tmp_path / "javac").symlink_to(javac)
+    commands = subprocess.check_output(
+        ["make", "--dry-run", "classes"],
+        cwd=REPOSITORY / "workloads/jni",
+        env={"PATH": f"{tmp_path}:{os.environ['PATH']}"},
+        text=True,
+    )
+    assert f'"{tmp_path}/jdk/include/jni.h"' in commands

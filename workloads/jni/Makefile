@@ -5,6 +5,7 @@
 PREFIX ?= $(CURDIR)/install
 CLASSES ?= $(PREFIX)
 NATIVE ?= $(PREFIX)
+JAVA_HOME ?= $(patsubst %/bin/javac,%,$(realpath $(shell command -v javac)))
 CUDA_HOME ?= /usr/local/cuda
 CUARCH ?= sm_80 sm_90
 
