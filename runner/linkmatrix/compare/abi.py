@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 
+from linkmatrix.compare.abi_ignore import AbiIgnore
 from linkmatrix.linkcheck.binary.symbol_versions import parse_version, rank
 from linkmatrix.results.model import JobResult, Library
 
@@ -80,11 +80,9 @@ def _change(
 ) -> AbiChange:
     nothing = Library("", None, (), (), (), ())
     old, new = base or nothing, head or nothing
-    # Only a glob that looks like a file's name is tried on one: `libx_*` is meant for symbols.
-    files = [glob for glob in job.abi_ignore if "/" in glob or ".so" in glob]
-    private = _any_match(files, old.file, old.file.rpartition("/")[2])
+    ignore = AbiIgnore(job.abi_ignore)
     lost = _unmet(old.exports, new.exports)
-    ignored = {each for each in lost if private or _any_match(job.abi_ignore, each, _name(each))}
+    ignored = {each for each in lost if ignore.excuses(old.file, each)}
     change = AbiChange(
         file=new.file or old.file,
         build=job.name,
@@ -102,12 +100,8 @@ def _change(
         lost_architectures=tuple(each for each in old.device_code if each not in new.device_code),
     )
     if change.gone:
-        return replace(change, regression=not private)
+        return replace(change, regression=bool(change.removed) or not ignore.excuses(old.file))
     return replace(change, regression=bool(change.removed) and not change.soname_changed)
-
-
-def _any_match(globs: Iterable[str], *names: str) -> bool:
-    return any(fnmatchcase(name, glob) for glob in globs for name in names)
 
 
 def _name(export: str) -> str:

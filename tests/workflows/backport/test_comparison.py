@@ -291,6 +291,10 @@ LIBRARY = Library("lib/libx.so.1.0", "libx.so.1", (), ("f", "g@@V1"), ("GLIBC_2.
         ({"exports": ("g@@V1",), "file": "lib/libx.so.1.1"}, (), "unsafe", "removed: `f`"),
         ({"exports": ("f", "g@@V2")}, (), "unsafe", "removed: `g@V1`"),
         ({"exports": ("f",)}, ("g",), "safe", "private exports removed: `g@V1`"),
+        ({"exports": ("f",)}, ("*", "!f"), "safe", "private exports removed: `g@V1`"),
+        ({"exports": ("f",)}, ("*", "!g*"), "unsafe", "removed: `g@V1`"),
+        ({"exports": ("f",)}, ("!g", "*"), "safe", "private exports removed: `g@V1`"),
+        ({"exports": ("f",)}, ("*", "!libx.so*"), "unsafe", "removed: `g@V1`"),
         ({"exports": ("f",)}, ("lib*",), "unsafe", "removed: `g@V1`"),
         ({"exports": (), "file": "lib/libx.so.2", "soname": "libx.so.2"}, (), "review", "soname"),
         ({"needed": ("libz.so.1",)}, (), "review", "new dependencies: `libz.so.1`"),
@@ -299,6 +303,8 @@ LIBRARY = Library("lib/libx.so.1.0", "libx.so.1", (), ("f", "g@@V1"), ("GLIBC_2.
         ({"device_code": ("sm_90",)}, (), "review", "architectures lost: `sm_80`"),
         (None, (), "unsafe", "lib/libx.so.1.0 is no longer installed"),
         (None, ("libx.so*",), "safe", "no longer installed"),
+        (None, ("lib/*", "!libx.so*"), "unsafe", "no longer installed"),
+        (None, ("libx.so*", "!f"), "unsafe", "no longer installed"),
     ],
 )
 def test_each_change_of_a_library_has_its_verdict(changes, ignore, verdict, shown):

@@ -1,0 +1,22 @@
+"""What a build's `abi_ignore` excuses. The last glob that matches decides, and `!` takes back."""
+
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+
+@dataclass(frozen=True, slots=True)
+class AbiIgnore:
+    globs: tuple[str, ...]
+
+    def excuses(self, file: str, export: str | None = None) -> bool:
+        """Whether it excuses that export of the file, or with no export, the file itself."""
+        symbols = (export, export.partition("@")[0]) if export else ()
+        for entry in reversed(self.globs):
+            glob = entry.removeprefix("!")
+            names: tuple[str, ...] = symbols
+            # Only a glob that looks like a file's name is tried on one: `libx_*` is for symbols.
+            if "/" in glob or ".so" in glob:
+                names += (file, file.rpartition("/")[2])
+            if any(fnmatchcase(name, glob) for name in names):
+                return not entry.startswith("!")
+        return False
