@@ -1,16 +1,14 @@
 """Which symbol versions a comparison of two builds calls higher."""
 
-from types import SimpleNamespace
-
 import pytest
 
 from linkmatrix.compare.abi import abi_changes
-from linkmatrix.results.model import Library
+from linkmatrix.results.model import JobResult, Library, Status
 
 
 def build_that_needs(version):
     library = Library("liba.so", "liba.so", (), (), needed_versions=(version,), device_code=())
-    return SimpleNamespace(name="a", values={}, abi_ignore=(), libraries=[library])
+    return JobResult("a", "build", "a", {}, Status.PASSED, libraries=(library,))
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,12 @@
 """How the shared libraries of one build differ between two runs."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from linkmatrix.compare.abi_ignore import AbiIgnore
+from linkmatrix.compare.exports import ExportChange, changed_exports, unmet
+from linkmatrix.compare.instrumentation import own_libraries, without_profile_needs
 from linkmatrix.linkcheck.binary.symbol_versions import parse_version, rank
 from linkmatrix.results.model import JobResult, Library
 
@@ -27,6 +29,7 @@ class AbiChange:
     new_needed: tuple[str, ...]
     higher_versions: tuple[str, ...]
     lost_architectures: tuple[str, ...]
+    changed: tuple[ExportChange, ...] = ()  # exports of another kind or size
     regression: bool = False
 
     @property
@@ -47,14 +50,16 @@ def unversioned(text: str) -> str:
 
 
 def abi_changes(base: JobResult, head: JobResult, cells: tuple[str, ...]) -> Iterator[AbiChange]:
-    for old, new in _pairs(base.libraries, head.libraries):
+    for old, new in library_pairs(base, head):
+        if new and head.instrumented:
+            new = without_profile_needs(new)
         change = _change(old, new, head, cells)
         if change.concerns or change.added or change.ignored or not (old and new):
             yield change
 
 
-def _pairs(
-    base: Sequence[Library], head: Sequence[Library]
+def library_pairs(
+    base: JobResult, head: JobResult
 ) -> Iterator[tuple[Library | None, Library | None]]:
     """Libraries by file name; failing that, by what survives a new version or a move."""
     keys: list[Callable[[Library], object]] = [
@@ -63,7 +68,7 @@ def _pairs(
         lambda library: unversioned(library.file),
         lambda library: library.soname,
     ]
-    old, new = list(base), list(head)
+    old, new = own_libraries(base), own_libraries(head)
     for key in keys:
         for library in list(old):
             partner = next((each for each in new if key(each) and key(each) == key(library)), None)
@@ -81,8 +86,9 @@ def _change(
     nothing = Library("", None, (), (), (), ())
     old, new = base or nothing, head or nothing
     ignore = AbiIgnore(job.abi_ignore)
-    lost = _unmet(old.exports, new.exports)
+    lost = unmet(old.exports, new.exports)
     ignored = {each for each in lost if ignore.excuses(old.file, each)}
+    changed = changed_exports(old, new)
     change = AbiChange(
         file=new.file or old.file,
         build=job.name,
@@ -93,27 +99,17 @@ def _change(
         base_soname=old.soname,
         soname=new.soname,
         removed=tuple(each for each in lost if each not in ignored),
-        added=_unmet(new.exports, old.exports),
+        added=unmet(new.exports, old.exports),
         ignored=tuple(sorted(ignored)),
         new_needed=tuple(each for each in new.needed if each not in old.needed),
         higher_versions=_higher(old.needed_versions, new.needed_versions),
         lost_architectures=tuple(each for each in old.device_code if each not in new.device_code),
+        changed=tuple(each for each in changed if not ignore.excuses(old.file, each.name)),
     )
     if change.gone:
         return replace(change, regression=bool(change.removed) or not ignore.excuses(old.file))
-    return replace(change, regression=bool(change.removed) and not change.soname_changed)
-
-
-def _name(export: str) -> str:
-    return export.partition("@")[0]
-
-
-def _unmet(wanted: Iterable[str], exports: Sequence[str]) -> tuple[str, ...]:
-    """The loader binds a name without a version to the default one, which has `@@`."""
-    offered = {each.replace("@@", "@") for each in exports}
-    offered |= {_name(each) for each in exports if "@@" in each}
-    references = (each.replace("@@", "@") for each in wanted)
-    return tuple(each for each in references if each not in offered)
+    broken = change.removed or change.changed
+    return replace(change, regression=bool(broken) and not change.soname_changed)
 
 
 def _higher(base: Iterable[str], head: Iterable[str]) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """Pairs the cells and jobs of two runs: by their values, never by their ids."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from linkmatrix.results.model import CauseKind, JobResult, Run, Status, worst
@@ -53,6 +53,14 @@ def matched_jobs(cells: Sequence[tuple[ComparedCell, CellJobs, CellJobs]]) -> li
             earlier = pairs[key].cells if key in pairs else ()
             pairs[key] = Pair(base, head, (*earlier, cell.id) if cell.id else earlier)
     return list(pairs.values())
+
+
+def built_pairs(pairs: Iterable[Pair]) -> Iterator[tuple[JobResult, JobResult, tuple[str, ...]]]:
+    """Base, head and the cells of each build that passed on both sides."""
+    for pair in pairs:
+        base, head = pair.base, pair.head
+        if base and head and head.kind == "build" and base.status == head.status == Status.PASSED:
+            yield base, head, pair.cells
 
 
 def _cells(run: Run) -> dict[_Values, tuple[ComparedCell, CellJobs]]:

@@ -4,11 +4,20 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from linkmatrix.compare.abi import AbiChange, abi_changes, unversioned
+from linkmatrix.compare.abi import AbiChange, abi_changes
+from linkmatrix.compare.abi_regressions import abi_regressions
 from linkmatrix.compare.inconclusive import inconclusive_results
 from linkmatrix.compare.jobs import RAN, Category, Change, job_changes
 from linkmatrix.compare.metrics import MetricChange, metric_changes
-from linkmatrix.compare.pairs import CellJobs, ComparedCell, Pair, matched_cells, matched_jobs
+from linkmatrix.compare.outputs import OutputChange, output_changes
+from linkmatrix.compare.pairs import (
+    CellJobs,
+    ComparedCell,
+    Pair,
+    built_pairs,
+    matched_cells,
+    matched_jobs,
+)
 from linkmatrix.results.model import JobResult, Run, Status
 
 
@@ -38,6 +47,7 @@ class Comparison:
     doubtful: tuple[Change, ...] = ()
     metrics: tuple[MetricChange, ...] = ()
     abi: tuple[AbiChange, ...] = ()
+    outputs: tuple[OutputChange, ...] = ()
     validated: tuple[ComparedCell, ...] = ()
     not_validated: tuple[ComparedCell, ...] = ()
     not_run: tuple[Note, ...] = ()  # on neither side
@@ -54,10 +64,10 @@ def compare(base: Run, head: Run, *, one_matrix: bool = False) -> Comparison:
         for category, change in job_changes(pair):
             found.setdefault(category, []).append(change)
     abi: list[AbiChange] = []
-    for pair in pairs:
-        if pair.base and pair.head and pair.base.status == pair.head.status == Status.PASSED:
-            abi += abi_changes(pair.base, pair.head, pair.cells)
-    broken = [_abi_regression(change) for change in abi if change.regression]
+    outputs: list[OutputChange] = []
+    for built in built_pairs(pairs):
+        abi += abi_changes(*built)
+        outputs += output_changes(*built)
     metrics = metric_changes((p.base, p.head) for p in pairs if p.base and p.head)
     judged = [
         replace(
@@ -66,13 +76,14 @@ def compare(base: Run, head: Run, *, one_matrix: bool = False) -> Comparison:
         for cell, old, new in cells
     ]
     return Comparison(
-        regressions=(*found.get("regressions", ()), *broken),
+        regressions=(*found.get("regressions", ()), *abi_regressions(abi, outputs)),
         fixes=tuple(found.get("fixes", ())),
         still_failing=tuple(found.get("still_failing", ())),
         missing=tuple(found.get("missing", ())),
         doubtful=tuple(inconclusive_results(pairs, metrics, one_matrix=one_matrix)),
         metrics=metrics,
         abi=tuple(abi),
+        outputs=tuple(outputs),
         validated=tuple(cell for cell in judged if not cell.reason),
         not_validated=tuple(cell for cell in judged if cell.reason),
         not_run=tuple(note for pair in pairs for note in _not_run(pair)),
@@ -140,25 +151,3 @@ def _errors(side: str, run: Run) -> Iterator[str]:
         yield f"{side}: the run was interrupted"
     yield from (f"{side}: {error}" for error in run.errors)
     yield from (f"{side}: {j.id}: {j.reason}" for j in run.jobs if j.status == Status.ERROR)
-
-
-def _abi_regression(change: AbiChange) -> Change:
-    if change.gone:
-        detail = f"{change.file} is no longer installed"
-    else:
-        names = ", ".join(change.removed)
-        detail = f"{change.file} keeps its soname, and no longer exports {names}"
-    lost = ("",) if change.gone else change.removed
-    symptoms = tuple(f"{unversioned(change.file)} {name}" for name in lost)
-    return Change(
-        name=change.build,
-        values=change.values,
-        kind="abi",
-        job=change.build,
-        case=None,
-        cells=change.cells,
-        base="passed",
-        head="passed",
-        details=(detail,),
-        symptoms=symptoms,
-    )

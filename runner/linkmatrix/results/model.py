@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
 
+from linkmatrix.results.output_diff import OutputDiff
+
 Kind = Literal["image", "build", "check", "test"]
 Outcome = Literal["passed", "failed", "error", "skipped"]
 Severity = Literal["error", "warning"]
@@ -107,6 +109,15 @@ class Metric:
 
 
 @dataclass(frozen=True, slots=True)
+class Variable:
+    """An export that is no function."""
+
+    name: str  # as in `exports`
+    kind: str  # object, tls, or other for a symbol with no type
+    size: int
+
+
+@dataclass(frozen=True, slots=True)
 class Library:
     """What a shared library offers and asks for, so that two reports can be compared."""
 
@@ -116,6 +127,10 @@ class Library:
     exports: tuple[str, ...]
     needed_versions: tuple[str, ...]  # such as GLIBC_2.34
     device_code: tuple[str, ...]
+    variables: tuple[Variable, ...] | None = None  # None in a report of version 0.1
+    digest: str = ""  # of the file; empty inside a wheel or a jar
+    debug_info: bool = False
+    profile_versions: tuple[str, ...] = ()  # needed only for calls that a coverage runtime makes
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,6 +185,8 @@ class JobResult:
     needs: tuple[str, ...] = ()  # job ids
     output: str | None = None  # the digest of a build's output, or of an image
     libraries: tuple[Library, ...] = ()  # in a build's output
+    files: tuple[str, ...] | None = None  # of a build's output; None in a report of version 0.1
+    diffs: tuple[OutputDiff, ...] = ()  # of a build's output against base's
     abi_ignore: tuple[str, ...] = ()
     build_seconds: float = 0.0  # what a build took when it ran, even if it was cached this time
     host: str = ""

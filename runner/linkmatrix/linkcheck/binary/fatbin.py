@@ -57,6 +57,7 @@ class ImageEntry(NamedTuple):
     image: Image | None  # None for a kind that is not code
     payload: BoundedReader
     unpacked_size: int
+    packed_size: int = 0  # of a compressed payload, without its padding
 
     @property
     def form(self) -> str | None:
@@ -73,6 +74,13 @@ def read_fatbins(elf: Elf, uses_runtime: bool) -> tuple[Fatbin, ...]:
         images = tuple(entry.image for entry in found if entry.image)
         fatbins.append(Fatbin(images, role, *_look_inside(found)))
     return tuple(fatbins)
+
+
+def read_cubins(elf: Elf) -> Iterator[ImageEntry]:
+    """The machine code that a linked file loads, which leaves out a device link's inputs."""
+    fatbins = (body for body, role in _of_linked(elf, uses_runtime=False) if role != "relocatable")
+    entries = (entry for body in fatbins for entry in _entries(body))
+    return (entry for entry in islice(entries, MAX_ENTRIES) if entry.form == "sm")
 
 
 def _of_object(elf: Elf) -> Iterator[tuple[BoundedReader, Role]]:
@@ -175,8 +183,8 @@ def _body(reader: BoundedReader, offset: int) -> BoundedReader:
 def _entries(body: BoundedReader) -> Iterator[ImageEntry]:
     offset = 0
     while offset < body.size:
-        kind, header_size, size, minor, major, number, flags, unpacked = body.unpack(
-            "<H2xIQ8xHHI8xQ8xQ", offset
+        kind, header_size, size, packed, minor, major, number, flags, unpacked = body.unpack(
+            "<H2xIQI4xHHI8xQ8xQ", offset
         )
         where = f"the fatbin entry at offset {body.start + offset}"
         if header_size < MIN_HEADER or offset + header_size + size > body.size:
@@ -186,7 +194,7 @@ def _entries(body: BoundedReader) -> Iterator[ImageEntry]:
         image = _image(FORMS[kind], number, suffix, major, minor) if kind in FORMS else None
         if image and not _holds(payload.head(64), image, bool(unpacked or flags & PACKED)):
             raise Unreadable(f"{where} does not hold the {image.architecture} code that it names")
-        yield ImageEntry(image, payload, unpacked or size)
+        yield ImageEntry(image, payload, unpacked or size, packed)
         offset += header_size + size
 
 

@@ -25,6 +25,7 @@ class Binary:
     no_dlopen: bool = False  # linked with -z nodlopen
     exec_stack: bool = False
     stub_driver: bool = False  # the CUDA toolkit's stand-in for libcuda
+    debug_info: bool = False  # DWARF, in a linked file itself
     symbols: SymbolTable | None = field(default=None, repr=False)
     versions: tuple[str, ...] = field(default=(), repr=False)  # those that it defines
     version_needs: tuple[VersionNeed, ...] = field(default=(), repr=False)

@@ -138,6 +138,7 @@ def _read_linked(file: elf.Elf, name: str, has_library_name: bool) -> Binary:
         no_dlopen=bool(flags & dynamic.DF_1_NOOPEN),
         exec_stack=bool(stack.flags & elf.PF_X) if stack else file.machine in X86,
         stub_driver=soname == device.DRIVER and device.is_stub(file, symbols),
+        debug_info=bool(file.stored(".debug_info") or file.stored(".zdebug_info")),
         symbols=symbols,
         versions=tags.versions,
         version_needs=tags.version_needs,

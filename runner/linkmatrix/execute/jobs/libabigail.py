@@ -1,0 +1,90 @@
+"""Runs abidw and abidiff, on this machine or in a build's image. What they read is untrusted."""
+
+import re
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from threading import Event
+
+from linkmatrix.engines.base import Engine, Mount, Task
+from linkmatrix.engines.log import open_log
+from linkmatrix.images.model import Image
+from linkmatrix.store.store import Store, key_of
+from linkmatrix.text import plain, shorten
+
+SECONDS = 600  # for each call
+# 8 GiB of memory, and files of 512 MiB. Where a lower limit is in force, that one stays.
+LIMITS = "ulimit -c 0; ulimit -v 8388608 2>/dev/null || :; ulimit -f 524288 2>/dev/null || :; "
+# Types that no export leads to are wanted too: a header's constants are often a bare enum.
+ABIDW = "abidw --load-all-types --no-corpus-path --no-comp-dir-path --out-file out/abi.xml library"
+ABIDIFF = "abidiff --no-default-suppression --no-show-locs --no-linkage-name --show-bytes"
+CHANGED = (4, 12)  # abidiff's exit statuses for a change; the two low bits are for errors
+NOT_FOUND = 127
+_COUNTS = re.compile(r"\w.* summary:|\d+ .*:$")
+
+
+class ToolFailed(Exception):
+    """It says nothing of the library, for or against."""
+
+
+@dataclass
+class Libabigail:
+    engine: Engine
+    image: Image | None
+    store: Store
+    stop: Event
+
+    @cached_property
+    def version(self) -> str | None:
+        """None where it is not installed."""
+        with self.store.scratch() as folder:
+            status, said = self._run("abidw --version; abidiff --version", folder, (0, NOT_FOUND))
+        return None if status else said
+
+    def describe(self, library: Path, digest: str) -> bytes:
+        """The library's ABIXML, which the store keeps."""
+        key = key_of([ABIDW, digest, self.version, self.image and self.image.digest])
+        record = self.store.get_record(key)
+        if record and (kept := self.store.verified_tree(record["tree"])):
+            return (kept / "abi.xml").read_bytes()
+        with self.store.scratch() as folder:
+            shutil.copyfile(library, folder / "library")
+            (folder / "out").mkdir()
+            self._run(ABIDW, folder, (0,))
+            made = folder / "out/abi.xml"
+            if made.is_symlink() or not made.is_file():
+                raise ToolFailed("abidw wrote nothing")
+            xml = made.read_bytes()
+            self.store.put_record(key, {"tree": self.store.put_tree(folder / "out")})
+        return xml
+
+    def differences(self, base: bytes, head: bytes) -> list[str]:
+        """What abidiff says of the harmful changes. Its exit status tells whether there are any."""
+        with self.store.scratch() as folder:
+            (folder / "base").write_bytes(base)
+            (folder / "head").write_bytes(head)
+            status, said = self._run(f"{ABIDIFF} base head", folder, (0, *CHANGED))
+            if not status:
+                return []
+            # This report is far shorter, but it overlooks some changes.
+            with suppress(ToolFailed):
+                said = self._run(f"{ABIDIFF} --leaf-changes-only base head", folder, CHANGED)[1]
+        lines = [line for line in said.splitlines() if line.strip() and not _COUNTS.match(line)]
+        return [shorten(line, 400) for line in lines] or ["abidiff found a change"]
+
+    def _run(self, command: str, folder: Path, expected: tuple[int, ...]) -> tuple[int, str]:
+        workdir = Mount(folder, "/abi", "write")
+        task = Task(LIMITS + command, self.image, workdir, timeout=SECONDS)
+        with self.store.scratch() as logs:
+            with open_log(logs / "log") as log:
+                ended = self.engine.run(task, log, self.stop)
+            said = plain((logs / "log").read_text(encoding="utf-8", errors="replace"))
+        tool = command.split()[0]
+        if ended.timed_out:
+            raise ToolFailed(f"{tool} did not end within {SECONDS} s")
+        if ended.status not in expected:
+            last = shorten(" ".join(said[-2000:].split()), 300)
+            raise ToolFailed(f"{tool} ended with status {ended.status}: {last}".rstrip(": "))
+        return ended.status, said
