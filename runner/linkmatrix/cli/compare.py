@@ -3,18 +3,21 @@
 import argparse
 from pathlib import Path
 
-from linkmatrix.cli.output import print_json
+from linkmatrix.cli.options import add_store_option, store_from
+from linkmatrix.cli.output import print_json, say
 from linkmatrix.compare.runs import compare
 from linkmatrix.report.json import load_run
 from linkmatrix.workflows.backport.markdown import page
 from linkmatrix.workflows.backport.untried import untried
 from linkmatrix.workflows.backport.verdict import Evidence, document, exit_status
 from linkmatrix.workflows.backport.warnings import compare_warnings
+from linkmatrix.workflows.output_diffs import lacks_diffs, with_diffs
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("base", type=Path, metavar="BASE", help="the earlier run's report folder")
     parser.add_argument("head", type=Path, metavar="HEAD", help="the later run's report folder")
+    add_store_option(parser)
     add_verdict_options(parser)
 
 
@@ -25,6 +28,10 @@ def add_verdict_options(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     base, head = load_run(args.base), load_run(args.head)
+    if lacks_diffs(base, head):
+        store = store_from(args)
+        with store.in_use():
+            head = with_diffs(base, head, store, say)
     context = {"base_report": str(args.base), "head_report": str(args.head)}
     notes = tuple(dict.fromkeys((*base.notes, *head.notes)))
     cautions = tuple(untried(base, head))

@@ -25,6 +25,7 @@ from linkmatrix.sources.snapshot import Snapshot
 from linkmatrix.spec.hosts import HostEntry
 from linkmatrix.spec.model import Build, Test
 from linkmatrix.store.store import Store
+from linkmatrix.workflows.output_diffs import diff_builds
 from linkmatrix.workflows.run_state import PostProcess, RunState
 from linkmatrix.workflows.signals import Interruption
 
@@ -93,6 +94,7 @@ class Runner:
             for name, side in zip(("base", "head"), sides, strict=True):
                 say(name)
                 self.perform(side, [job for job in side.plan.jobs if job.id not in pairs])
+            diff_builds(sides[0], sides[1], say)
             if pairs:
                 say("measurements of base and head, in turns")
                 tests = [on_base for on_base, _ in pairs.values()]

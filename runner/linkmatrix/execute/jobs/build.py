@@ -12,7 +12,7 @@ from linkmatrix.execute.context import JobContext, JobOutcome, prefix
 from linkmatrix.execute.incremental import BuildsClean, IncrementalBase
 from linkmatrix.execute.inputs import Caches
 from linkmatrix.execute.jobs import failed_trees, host_prefix, provenance, script, stored_build
-from linkmatrix.execute.jobs.libraries import libraries_in
+from linkmatrix.execute.jobs.libraries import files_in, libraries_in
 from linkmatrix.execute.jobs.stored_build import StoredBuild
 from linkmatrix.reach.counterparts import SourceFile
 from linkmatrix.results.log import telling_lines
@@ -176,6 +176,7 @@ class Builder:
             instrumented=self.instrument,
             output=output.digest,
             libraries=libraries_in(output.folder, output.digest, context.store),
+            files=files_in(output.folder),
             abi_ignore=spec.abi_ignore,
             build_seconds=built.record["seconds"],
             provenance=str(path),
