@@ -35,8 +35,9 @@ class Corpus:
 
     def _index(self) -> None:
         aliases = {}
-        for symbol in self.root.iter("elf-symbol"):
+        for symbol in self.root.iterfind("*/elf-symbol[@is-defined='yes']"):
             aliases[_export(symbol)] = symbol.get("alias", "").split(",")
+        prototypes = {}
         todo = [(self.root, "")]
         while todo:
             element, scope = todo.pop()
@@ -49,7 +50,15 @@ class Corpus:
             if export := element.get("elf-symbol-id"):
                 for name in filter(None, [export, *aliases.get(export, ())]):
                     self.declarations.setdefault(name, element)
+            elif element.tag == "function-decl" and not scope:
+                prototypes[element.get("mangled-name") or element.get("name", "")] = element
             todo += ((child, scope) for child in reversed(element))
+        # abidw 2.2 may keep a caller's view of a function, and drop its definition.
+        for export, others in aliases.items():
+            prototype = prototypes.get(export.partition("@@")[0])
+            if prototype is not None and prototype.get("filepath", "").endswith(".h"):
+                for name in filter(None, [export, *others]):
+                    self.declarations.setdefault(name, prototype)
 
     def describes(self, exports: Iterable[str]) -> bool:
         """`-g1` gives functions no types, and `-gsplit-dwarf` leaves them in other files."""
