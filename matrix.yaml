@@ -1,5 +1,26 @@
 version: 1
 
+# Open MPI promises its applications the MPI and OpenSHMEM interfaces, and what its headers and
+# Fortran modules make them import. Any other export may go. The last match decides.
+x-openmpi-internals: &openmpi-internals [
+  "*",
+  "!MPI_*", "!PMPI_*", "!MPIX_*", "!PMPIX_*", "!OMPI_C_MPI_*", "!OMPI_Affinity_str",
+  # Fortran
+  "!mpi_*", "!pmpi_*", "!mpix_*", "!pmpix_*", "!__mpi_*", "!ompi_f08_*", "!ompi_buffer_detach_f08",
+  # OpenSHMEM
+  "!shmem*", "!pshmem*", "!SHMEM*", "!PSHMEM*", "!oshmem_ctx_default", "!oshmem_team_shared",
+  "!oshmem_team_world", "!start_pes*", "!*my_pe", "!*num_pes", "!shmalloc", "!shrealloc", "!shfree",
+  # The predefined handles, less the internal names that begin as they do
+  "!ompi_mpi_*", "!ompi_message_null", "!ompi_message_no_proc", "!ompi_request_null",
+  "ompi_mpi_*_addr", "ompi_mpi_*_handler", "ompi_mpi_abort*", "ompi_mpi_bootstrap_*",
+  ompi_mpi_comm_epoch, ompi_mpi_comm_parent, ompi_mpi_communicators, "ompi_mpi_compat_*",
+  "ompi_mpi_dynamics_*", "ompi_mpi_errc*", "ompi_mpi_errnum_*", "ompi_mpi_event_*",
+  "ompi_mpi_f90_*", ompi_mpi_finalize, ompi_mpi_init, "ompi_mpi_instance_[!n]*",
+  ompi_mpi_main_thread, ompi_mpi_oversubscribed, ompi_mpi_param_check, ompi_mpi_register_params,
+  "ompi_mpi_show_*", "ompi_mpi_spc_*", ompi_mpi_state, "ompi_mpi_thread_*", ompi_mpi_windows,
+  ompi_mpi_yield_when_idle,
+]
+
 matrices:
   pingpong:
     axes:
@@ -46,6 +67,26 @@ matrices:
           libcuda == "found-twice" and not
           (mode == "dso" and cuda == "12.9" and ucx == "none" and app == "pingpong" and layer == "sm")
         reason: one cell is enough to show how configure searches
+  openmpi-debug:
+    axes:
+      cuda: [12.9]
+      suite: [components, mpich, mpi4py]
+  openmpi-aarch64:
+    on_change: [aarch64/, arm64/, /opal/include/opal/sys, /opal/mca/patcher, /config/opal_config_asm.m4]
+    axes:
+      variant: [aarch64-gcc, aarch64-clang]
+  openmpi-no-fortran:
+    on_change: ["*.m4", configure.ac, autogen.pl, /config/oac]
+    axes:
+      fortran: [none]
+  openmpi-dist:
+    on_change: [Makefile.*, configure.ac, autogen.pl, /config/distscript.sh, /examples]
+    axes:
+      tarball: [gzip]
+  openmpi-variants:
+    axes:
+      cuda: [12.9]  # only for the image in which MPICH's suite is compiled
+      variant: [clang, asan, no-dlopen, java]
   openmpi-docs:
     axes:
       builder: [man, html]
@@ -53,10 +94,10 @@ matrices:
 profiles:
   default: {matrices: [pingpong], axes: {cuda: [12.9]}}
   backport:
-    matrices: [openmpi, openmpi-docs]
+    matrices: [openmpi, openmpi-debug, openmpi-aarch64, openmpi-no-fortran, openmpi-dist, openmpi-docs]
     axes: {cuda: [12.9], app: [pingpong, pingpong-cuda], cuarch: [sm_90], builder: [man]}
     where: >-
-      matrix == "openmpi-docs"
+      matrix != "openmpi"
       or (mode == "dso" and libcuda == "named" and ucx == "none")
       or (mode == "mca-static" and libcuda == "found" and ucx == "cuda")
   nightly:
@@ -65,7 +106,16 @@ profiles:
     where: &a-dozen-builds >-
       not (libcuda == "named" and ucx == "cuda") and not (libcuda == "found" and ucx == "none")
   release: {require: [gpu], locked: true, no_cache: true}
-  openmpi: {matrices: [openmpi, openmpi-docs], where: *a-dozen-builds}
+  openmpi:
+    matrices:
+      - openmpi
+      - openmpi-debug
+      - openmpi-aarch64
+      - openmpi-no-fortran
+      - openmpi-dist
+      - openmpi-variants
+      - openmpi-docs
+    where: *a-dozen-builds
   jni: {matrices: [jni]}
   sycl: {matrices: [sycl]}
 
@@ -79,7 +129,12 @@ images:
   openmpi: {build: images/openmpi, from: cuda}
   openmpi-runtime: {build: images/openmpi-runtime, from: base}
   openmpi-docs: {build: images/openmpi-docs, from: base}
-  mpi4py: {build: images/mpi4py, from: openmpi}
+  openmpi-debug: {build: images/openmpi-debug, from: openmpi}
+  openmpi-plain: {build: images/openmpi-plain, from: base}
+  openmpi-aarch64: {build: images/openmpi-aarch64, from: openmpi-plain}
+  openmpi-dist: {build: images/openmpi-docs, from: openmpi-plain}
+  openmpi-variants: {build: images/openmpi-variants, from: openmpi-plain}
+  mpi4py: {build: images/mpi4py, from: toolchain}
 
 builds:
   pingpong:
@@ -124,9 +179,9 @@ builds:
     uses: []
     run: make -j"$JOBS" install PREFIX="$OUT"
 
-  # Two folders of scripts, so that editing a test does not rebuild Open MPI.
+  # Three folders of scripts, so that editing a test or a variant does not rebuild the rest.
   openmpi-recipe: &openmpi-scripts
-    when: matrix == "openmpi"
+    when: '"openmpi" in matrix and matrix != "openmpi-docs"'
     image: base
     source: {dir: workloads/openmpi/recipe}
     uses: []
@@ -137,6 +192,11 @@ builds:
   openmpi-harness:
     <<: *openmpi-scripts
     source: {dir: workloads/openmpi/harness}
+
+  openmpi-variant-recipe:
+    <<: *openmpi-scripts
+    when: matrix in ["openmpi-aarch64", "openmpi-dist", "openmpi-variants"]
+    source: {dir: workloads/openmpi/variants}
 
   ucx:
     when: matrix == "openmpi" and ucx == "cuda"
@@ -162,7 +222,7 @@ builds:
   openmpi:
     when: matrix == "openmpi"
     image: openmpi
-    source:
+    source: &openmpi-without-manual
       debian: &openmpi-source openmpi=5.0.7-1
       # configure needs the folder docs and its Makefile, so it cannot go as a whole.
       ignore: [/docs/**/*.rst, /docs/**/*.png, /docs/conf.py, /docs/html, /docs/man]
@@ -173,9 +233,10 @@ builds:
     memory: 8g
     keep_tree: true
     # Not 3rd-party, whose libraries are no prerequisites of what links them.
-    incremental:
+    incremental: &openmpi-left-to-make
       - /ompi/**/*.[ch]
       - /opal/**/*.[ch]
+      - /oshmem/**/*.[ch]
       - /test/**/*.[ch]
       # configure reads some of these, and autogen.pl or flex writes others.
       - "!/*/include/**"
@@ -183,11 +244,78 @@ builds:
       - "!/ompi/mpiext/**/*.h"
       - "!/opal/mca/installdirs/**"
       - "!*_lex.c"
-    # Only libmpi's MPI interface is promised to applications.
-    abi_ignore: [opal_*, mca_*, pmix_*, prte_*, ADIO*, MPIR_*, MPIOI_*, MPL_*]
+    abi_ignore: *openmpi-internals
     timeout: 2h
     cost: 10m
     run: '"$OUT_OPENMPI_RECIPE/build-openmpi"'
+
+  # Debian's libfabric leaves out usNIC, and with it the one header that Open MPI needs.
+  usnic-header:
+    when: matrix == "openmpi-debug"
+    image: base
+    source: {debian: libfabric=2.1.0-1.1}
+    uses: []
+    memory: 1g
+    cost: 1s
+    run: install -D -m 644 -t "$OUT/rdma" prov/usnic/src/fi_ext_usnic.h
+
+  openmpi-debug:
+    when: matrix == "openmpi-debug"
+    image: openmpi-debug
+    source: *openmpi-without-manual
+    uses: []
+    needs: [openmpi-recipe, usnic-header]
+    caches: [ccache]
+    memory: 8g
+    keep_tree: true
+    coverage: true
+    incremental: *openmpi-left-to-make
+    abi_ignore: *openmpi-internals
+    timeout: 2h
+    cost: 15m
+    run: '"$OUT_OPENMPI_RECIPE/build-openmpi-debug"'
+
+  openmpi-variant: &openmpi-variant
+    when: matrix == "openmpi-variants"
+    image: openmpi-variants
+    source: *openmpi-without-manual
+    uses: [variant]
+    needs: [openmpi-recipe, openmpi-variant-recipe]
+    caches: [ccache]
+    memory: 8g
+    abi_ignore: *openmpi-internals
+    timeout: 2h
+    cost: 8m
+    run: '"$OUT_OPENMPI_VARIANT_RECIPE/build-openmpi-variant" "$VARIANT"'
+
+  openmpi-aarch64:
+    <<: *openmpi-variant
+    when: matrix == "openmpi-aarch64"
+    image: openmpi-aarch64
+
+  openmpi-from-dist:
+    <<: *openmpi-variant
+    when: matrix == "openmpi-dist"
+    image: openmpi-dist
+    source: {debian: *openmpi-source}
+    uses: []
+    cost: 15m
+    run: '"$OUT_OPENMPI_VARIANT_RECIPE/build-openmpi-from-dist"'
+
+  # With no options, as a user would try it first.
+  openmpi-configure-without-fortran:
+    when: matrix == "openmpi-no-fortran"
+    image: openmpi-plain
+    source: *openmpi-without-manual
+    uses: []
+    needs: [openmpi-recipe]
+    memory: 4g
+    timeout: 1h
+    cost: 4m
+    run: |
+      "$OUT_OPENMPI_RECIPE/regenerate-openmpi"
+      ./configure
+      grep 'define OMPI_BUILD_FORTRAN_BINDINGS 0' opal/include/opal_config.h > "$OUT/fortran"
 
   openmpi-docs:
     when: matrix == "openmpi-docs"
@@ -221,19 +349,40 @@ builds:
       [[ $APP == pingpong-cuda ]] && with_cuda=1 || with_cuda=0
       make -j "$JOBS" install HAVE_MPI=1 HAVE_CUDA=$with_cuda MPICC=mpicc PREFIX="$OUT/bin"
 
+  # Both suites are compiled against Debian's Open MPI, and run with the one under test. So no
+  # backport compiles them again, and each shows that an older application still works.
   mpi4py:
-    when: matrix == "openmpi" and app == "mpi4py"
+    when: app == "mpi4py" or suite == "mpi4py"
     image: mpi4py
-    uses: [mode]
-    needs: [openmpi, openmpi-harness]
-    trees: false
+    uses: []
     timeout: 30m
     memory: 4g
     run: |
-      source "$OUT_OPENMPI_HARNESS/environment"
       cp -r /usr/src/mpi4py/. .
       # The bindings are not what is tested, and optimizing them takes minutes.
       CFLAGS='-O0 -g0' python3 setup.py build --build-lib "$OUT"
+      cp -r test "$OUT"
+
+  mpich-tests:
+    when: suite in ["components", "mpich"] or matrix == "openmpi-variants"
+    image: toolchain
+    source: {debian: mpich=4.3.0+really4.2.1-1, ignore: [/*, "!/test", /test/*, "!/test/mpi"]}
+    uses: []
+    timeout: 30m
+    memory: 4g
+    cost: 3m
+    run: |
+      cd test/mpi
+      ./configure CC=mpicc CFLAGS=-O0 MPIEXEC=mpiexec --enable-strictmpi --disable-fortran \
+        --disable-cxx --disable-shared --disable-dependency-tracking
+      make -C dtpools -j "$JOBS"
+      make -C util -j "$JOBS" libmtest_single.la
+      large_counts=(--old-file={pt2pt_large,coll_large,uoplong_large,type_large})  # not in 5.0
+      for folder in pt2pt coll rma io comm info datatype; do
+        make -C $folder -j "$JOBS" "${large_counts[@]}"
+        find $folder -type f '(' -executable -o -name testlist -o -name testlist.dtp ')' \
+          -exec cp --parents -t "$OUT" {} +
+      done
 
 checks:
   starts-without-cuda:
@@ -361,6 +510,12 @@ checks:
     require_needed: [libmpi.so*]
     resolves_from: {libmpi.so*: openmpi, libopen-pal.so*: openmpi, libpmix.so*: openmpi}
 
+  # A plugin links well with a symbol that nothing defines, and most of these need hardware to load.
+  openmpi-debug-links:
+    build: openmpi-debug
+    uses: []
+    provided: *driver
+
   ucx-has-cuda:
     build: ucx
     when: matrix == "openmpi"
@@ -474,17 +629,85 @@ tests:
       "$OUT_OPENMPI_HARNESS/mpirun-over" "${LAYER/sm/smcuda}" "$OUT_OPENMPI_PINGPONG/bin/pingpong" \
         --layer mpi --memory cuda --junit "$RESULTS/pingpong.xml"
 
-  mpi4py-suite:
+  openmpi-info:
     when: matrix == "openmpi"
-    needs: [mpi4py, openmpi-harness]
+    needs: [openmpi, openmpi-harness]
     uses: [mode]
+    trees: false
+    timeout: 5m
+    memory: 4g
+    run: |
+      source "$OUT_OPENMPI_HARNESS/environment"
+      ompi_info --all
+
+  mpi4py-suite:
+    when: matrix == "openmpi" and app == "mpi4py"
+    image: openmpi-debug  # for NumPy
+    needs: [openmpi, mpi4py, openmpi-harness]
+    uses: [mode]
+    trees: false
     timeout: 1h
     junit: "*.xml"
     memory: 4g
     run: |
-      source "$OUT_OPENMPI_HARNESS/environment"
-      cp -r /usr/src/mpi4py/test .
-      PYTHONPATH=$OUT_MPI4PY mpirun -n 2 python3 test/main.py --no-builddir --xml "$RESULTS"
+      source "$OUT_OPENMPI_HARNESS/suite-environment" "$OUT_OPENMPI"
+      mpi4py-cases "$OUT_MPI4PY" 2 | run-cases mpi4py
+
+  openmpi-debug-make-check:
+    when: suite == "components"
+    needs: [openmpi-debug, openmpi-harness]
+    uses: []
+    timeout: 1h
+    junit: "*.xml"
+    memory: 4g
+    run: |
+      source "$OUT_OPENMPI_HARNESS/suite-environment" "$OUT_OPENMPI_DEBUG"
+      trap 'automake-junit test > "$RESULTS/check.xml"' EXIT
+      make -C test -j "$JOBS" --keep-going check
+
+  openmpi-debug-components: &openmpi-suite
+    when: suite == "components"
+    needs: [openmpi-debug, mpich-tests, openmpi-harness]
+    uses: []
+    trees: false
+    timeout: 1h
+    cost: 3m
+    junit: "*.xml"
+    memory: 8g
+    run: |
+      source "$OUT_OPENMPI_HARNESS/suite-environment" "$OUT_OPENMPI_DEBUG"
+      {
+        example-cases
+        component-cases "$OUT_MPICH_TESTS" tcp mtl-ofi btl-ofi ucx ucc adapt romio two-nodes
+      } | run-cases components
+
+  openmpi-debug-mpich:
+    <<: *openmpi-suite
+    when: suite == "mpich"
+    run: |
+      source "$OUT_OPENMPI_HARNESS/suite-environment" "$OUT_OPENMPI_DEBUG"
+      mpich-cases "$OUT_MPICH_TESTS" | run-cases mpich
+
+  openmpi-debug-mpi4py:
+    <<: *openmpi-suite
+    when: suite == "mpi4py"
+    needs: [openmpi-debug, mpi4py, openmpi-harness]
+    run: |
+      source "$OUT_OPENMPI_HARNESS/suite-environment" "$OUT_OPENMPI_DEBUG"
+      mpi4py-cases "$OUT_MPI4PY" 1 2 3 | run-cases mpi4py
+
+  openmpi-variant-runs:
+    <<: *openmpi-suite
+    when: matrix == "openmpi-variants"
+    needs: [openmpi-variant, mpich-tests, openmpi-harness]
+    uses: [variant]
+    run: |
+      source "$OUT_OPENMPI_HARNESS/suite-environment" "$OUT_OPENMPI_VARIANT"
+      if [[ $VARIANT == asan ]]; then
+        # MPICH's programs do not link the sanitizer. Open MPI does not free all at its end.
+        export LD_PRELOAD=$(gcc -print-file-name=libasan.so) ASAN_OPTIONS=detect_leaks=0
+      fi
+      { example-cases; component-cases "$OUT_MPICH_TESTS" two-nodes; } | run-cases components
 
 known_failures:
   - job: openmpi

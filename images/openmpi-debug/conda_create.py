@@ -1,0 +1,1 @@
+../cuda/conda_create.py
