@@ -39,7 +39,7 @@ def measure(
 ) -> Coverage:
     """For those of the build's files. `counters` are those of the tests that need the build."""
     compilation = executor.watch.compilations[build.id]
-    steps = [step for step in compilation.steps if not set(step.files).isdisjoint(files)]
+    steps = [step for step in compilation.steps if not step.files.isdisjoint(files)]
     if steps and not any(step.notes for step in steps):
         raise Unmeasured("its compiler is none of GCC, Clang and nvcc, or wrote no .gcno file")
     coverage = {compilation.files[number].version: FileCoverage() for number in files}

@@ -40,10 +40,14 @@ class Step:
     output: str
     sources: tuple[str, ...]  # on its command line
     objects: tuple[str, ...]  # and static libraries
-    files: tuple[int, ...]  # all that it read, as places in `Compilation.files`
-    aliases: Mapping[str, int]  # the names of those that it reached through a link
+    units: tuple[tuple[int, ...], ...]  # each translation unit, as places in `Compilation.files`
+    aliases: Mapping[str, int]  # the names of the files that it reached through a link
     notes: Mapping[str, str]  # gcov's files, if it was instrumented: their digests, by path
     failed: bool
+
+    @property
+    def files(self) -> frozenset[int]:
+        return frozenset().union(*self.units)
 
 
 class Compilation:
@@ -96,6 +100,11 @@ class Compilation:
             for path, digest, printed, emptied, drops in self._index["files"]
         ]
 
+    def beside(self, file: int) -> list[int]:
+        """The files that share a translation unit with it."""
+        units = (unit for step in self.steps for unit in step.units if file in unit)
+        return sorted(frozenset().union(*units))
+
     @cached_property
     def steps(self) -> list[Step]:
         return [
@@ -103,7 +112,7 @@ class Compilation:
                 step["output"],
                 tuple(step["sources"]),
                 tuple(step["objects"]),
-                tuple(step["files"]),
+                tuple(map(tuple, step["units"])),
                 step["aliases"],
                 step["notes"],
                 step["failed"],

@@ -40,8 +40,7 @@ class CompiledLines:
         return [self._compilation.content(seen.digest) for seen in self._compilation.files]
 
     def _is_expanded(self, name: str, defined_in: int) -> bool:
-        steps = (step for step in self._compilation.steps if defined_in in step.files)
-        beside = sorted({number for step in steps for number in step.files})
+        beside = self._compilation.beside(defined_in)
         return _USED in closure([name], lambda each: self._users(each, beside))
 
     def _users(self, name: str, files: list[int]) -> set[str]:

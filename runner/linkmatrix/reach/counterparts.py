@@ -79,10 +79,9 @@ def _shipped_products(
     """The text of the repository's own files that name this one in a `#line`, as a parser does."""
     if is_compiled_itself(source.path):
         return ""
-    beside = {other for step in compiled.steps if number in step.files for other in step.files}
     name = re.escape(posixpath.basename(source.path))
     texts = []
-    for seen in (compiled.files[other] for other in beside - {number}):
+    for seen in (compiled.files[other] for other in compiled.beside(number) if other != number):
         if _in_repository(seen.path, subdir) in tracked:
             texts.append(compiled.content(seen.digest).decode(errors="surrogateescape"))
     return "".join(text for text in texts if re.search(rf'#line \d+ "[^"]*{name}"', text))

@@ -23,7 +23,7 @@ def why_unverifiable(
         read = {found.file for found in counterparts(file, base, tracked)}
         if not read and not is_source(file.path):
             return f"no compiler read {file.path}, so it cannot be seen what follows from it"
-        if any(_makes_a_module(step, base) for step in base.steps if read & set(step.files)):
+        if any(_makes_a_module(step, base) for step in base.steps if read & step.files):
             return f"{file.path} is part of a module, and it cannot be seen what uses that"
     return None
 

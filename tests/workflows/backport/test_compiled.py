@@ -233,7 +233,6 @@ def test_a_dropped_statement_is_found_anywhere_on_its_line(traced, line, compile
 )
 def test_to_name_a_macro_is_not_to_expand_it(traced, mention):
     traced.start_from({"m.h": "#define FAST f()\n", **mention})
-    traced.build["run"] = 'cc -c lib.c; cc -c tool.c; cp ./*.o "$OUT"'
     assert fates(traced.backport({"m.h": "#define FAST not C\n"})) == {"m.h:1": False}
 
 

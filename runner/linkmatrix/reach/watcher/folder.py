@@ -78,17 +78,19 @@ class _Reader:
 
     def add_step(self, rows: list[list[str]]) -> None:
         paths: dict[str, list[str]] = {"output": [], "source": [], "object": []}
-        files, aliases, notes = [], {}, {}
+        units: dict[str, list[int]] = defaultdict(list)
+        aliases, notes = {}, {}
         drops: set[str] = set()
         for row in rows:
             match row:
                 case ["output" | "source" | "object" as role, path]:
                     paths[role].append(self._portable(path))
-                case ["file", copy, path, real, printed, emptied] if digest := self._keep(copy):
+                case ["file", copy, path, real, printed, emptied, of] if digest := self._keep(copy):
                     number = self._number(self._portable(real), digest)
                     self._printed[number].add(printed)
                     self._emptied[number].add(emptied)
-                    files.append(number)
+                    for unit in of.split():
+                        units[unit].append(number)
                     if posixpath.basename(path) != posixpath.basename(real):
                         aliases[posixpath.basename(path)] = number
                 case ["notes", copy, path] if digest := self._keep(copy):
@@ -98,11 +100,13 @@ class _Reader:
                 case ["unreadable"] if ["failed"] not in rows:
                     source = posixpath.basename("".join(paths["source"][:1]))
                     self._unwatched = f"its compiler would not preprocess {source} again"
-        for number in files:
-            self._drops[number] = self._drops.get(number, drops) & drops
         sources, objects = tuple(paths["source"]), tuple(paths["object"])
         output, failed = "".join(paths["output"]), ["failed"] in rows
-        self._steps.append(Step(output, sources, objects, tuple(files), aliases, notes, failed))
+        files = tuple(map(tuple, units.values()))
+        step = Step(output, sources, objects, files, aliases, notes, failed)
+        for number in step.files:
+            self._drops[number] = self._drops.get(number, drops) & drops
+        self._steps.append(step)
 
     def compilation(self) -> Compilation:
         files = []

@@ -1,5 +1,6 @@
 # Reads a preprocessor's output. For each file that is not the system's, prints its name, the
-# lines of which code is left, and the lines of which only an empty statement is left.
+# lines of which code is left, the lines of which only an empty statement is left, and the numbers
+# of the translation units that hold it.
 # A line that starts with `<` is for the step itself.
 # $OURS has the job's own folders, a line each, and $SEARCH the folders of Fortran's `include`.
 
@@ -10,8 +11,14 @@ function is_the_systems(path,    i) {
     return 1
 }
 
-function enter(path) {
+function meet(path) {
     if (!(path in wanted)) wanted[path] = !is_the_systems(path)
+    if (latest[path] != unit) units[path] = units[path] " " unit
+    latest[path] = unit
+}
+
+function enter(path) {
+    meet(path)
     file = path
     watching = wanted[path]
 }
@@ -39,9 +46,12 @@ function include_for_fortran(text, from,    name, places, count, i, path, number
     count = split(from ":" ENVIRON["SEARCH"], places, ":")
     for (i = 1; i <= count; i++) {
         path = name ~ /^\// ? name : places[i] "/" name
-        if (path in wanted) return
+        if (path in wanted) {
+            meet(path)
+            return
+        }
         while ((getline row < path) > 0) {
-            wanted[path] = !is_the_systems(path)
+            meet(path)
             note("code" path, ++number)
             include_for_fortran(row, path)
         }
@@ -74,6 +84,10 @@ BEGIN { split(ENVIRON["OURS"], ours, "\n") }
         enter(path)
         next
     }
+    if ($0 == "# unit") {
+        unit++
+        watching = 0
+    }
     if ($0 == "# unreadable") print "<unreadable"
     if ($1 == "#define" && index($2, "(")) define($0)
 }
@@ -91,5 +105,6 @@ END {
     for (name in drops) printf "%s ", name
     print ""
     for (path in wanted)
-        if (wanted[path]) print path "\t0-0" closed("code" path) "\t0-0" closed("emptied" path)
+        if (wanted[path])
+            print path "\t0-0" closed("code" path) "\t0-0" closed("emptied" path) "\t" units[path]
 }

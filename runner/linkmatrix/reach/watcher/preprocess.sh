@@ -27,6 +27,7 @@ is_preprocessed() {
 preprocessed() {
   local source
   for source in "${sources[@]}"; do
+    printf '\n# unit\n'
     if is_preprocessed "$source"; then
       printf '# 1 "%s"\n%s\n' "$source" "$(<"$source")"
     else

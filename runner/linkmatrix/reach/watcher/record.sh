@@ -4,7 +4,7 @@
 #
 # A line of a step is a keyword and its values, with tabs between:
 #   output PATH; source PATH; object PATH; notes COPY PATH; drops MACRO...; failed; unreadable
-#   file COPY PATH REAL-PATH LINES EMPTIED-LINES
+#   file COPY PATH REAL-PATH LINES EMPTIED-LINES UNITS
 
 # shellcheck disable=SC2154 # command.sh sets them
 tools=${BASH_SOURCE[0]%/*}
