@@ -74,7 +74,7 @@ matrices:
   openmpi-aarch64:
     on_change: [aarch64/, arm64/, /opal/include/opal/sys, /opal/mca/patcher, /config/opal_config_asm.m4]
     axes:
-      variant: [aarch64-gcc, aarch64-clang]
+      variant: [aarch64]
   openmpi-no-fortran:
     on_change: ["*.m4", configure.ac, autogen.pl, /config/oac]
     axes:
@@ -292,6 +292,7 @@ builds:
     <<: *openmpi-variant
     when: matrix == "openmpi-aarch64"
     image: openmpi-aarch64
+    incremental: *openmpi-left-to-make
 
   openmpi-from-dist:
     <<: *openmpi-variant
@@ -515,6 +516,7 @@ checks:
     build: openmpi-debug
     uses: []
     provided: *driver
+    loaded_by: bin/ompi_info
 
   ucx-has-cuda:
     build: ucx
@@ -651,7 +653,7 @@ tests:
     memory: 4g
     run: |
       source "$OUT_OPENMPI_HARNESS/suite-environment" "$OUT_OPENMPI"
-      mpi4py-cases "$OUT_MPI4PY" 2 | run-cases mpi4py
+      mpi4py-cases "$OUT_MPI4PY" 2 | CASE_SECONDS=120 run-cases mpi4py
 
   openmpi-debug-make-check:
     when: suite == "components"
@@ -694,7 +696,7 @@ tests:
     needs: [openmpi-debug, mpi4py, openmpi-harness]
     run: |
       source "$OUT_OPENMPI_HARNESS/suite-environment" "$OUT_OPENMPI_DEBUG"
-      mpi4py-cases "$OUT_MPI4PY" 1 2 3 | run-cases mpi4py
+      mpi4py-cases "$OUT_MPI4PY" 1 2 3 | CASE_SECONDS=120 run-cases mpi4py
 
   openmpi-variant-runs:
     <<: *openmpi-suite
@@ -714,4 +716,8 @@ known_failures:
     when: libcuda == "found-twice"
     match: configure succeeded, but left CUDA support out
     reason: before 5.0.9, configure's search breaks on a CUDA root that holds two libcuda.so
+    strict: false
+  - job: openmpi-debug-links
+    match: mca_spml_ucx_mem_map_flags_symmetric_rkey
+    reason: the plugin sshmem/ucx finds this in spml/ucx, which is opened before it
     strict: false

@@ -1,4 +1,4 @@
-# images/openmpi-plain, with gcc and clang for aarch64, and its libraries in place of the host's.
+# images/openmpi-plain, with clang, and the linker and libraries of aarch64.
 ARG BASE=debian:trixie
 FROM ${BASE}
 
