@@ -68,6 +68,25 @@ def test_a_tool_that_fails_is_no_pass(
     assert (compared.verdict, shown in compared.page) == ("review", True)
 
 
+@pytest.mark.parametrize(
+    ("edit", "verdict"),
+    [
+        (SWAP, "unsafe"),
+        (("RED, GREEN", "GREEN, RED"), "review"),
+        (("return", "return 1 +"), "safe"),
+    ],
+)
+def test_where_abidw_aborts_on_all_types_a_changed_header_needs_a_look(
+    builds, replace_tool, edit, verdict
+):
+    real = shutil.which("abidw")
+    replace_tool("abidw", f'case "$*" in *--load-all-types*) kill -ABRT $$; esac; exec {real} "$@"')
+    files = {**FILES, "x.h": FILES["x.h"] + "enum { RED, GREEN };"}
+    compared = builds.compare(builds.make(BUILD, files), builds.make(BUILD, files, edit))
+    assert compared.verdict == verdict
+    assert ("other types in `x.h`" in compared.page) == (verdict != "safe")
+
+
 @pytest.mark.parametrize("flag", ["-g0", "-g1", "-gsplit-dwarf"])
 def test_debug_information_with_no_types_is_not_called_compared(builds, sides, flag):
     bare = builds.make(BUILD.replace("-g", f"-g {flag}"), FILES, SWAP)

@@ -22,6 +22,8 @@ class TypeCheck:
     broken: tuple[str, ...] = ()  # what changed in the types that the headers expose
     doubtful: tuple[str, ...] = ()  # what changed, and may or may not be in use
     untyped: tuple[str, ...] = ()  # exports in the headers that one side gives no type
+    # Changed headers, if only the types that exports lead to could be read.
+    unread_headers: tuple[str, ...] = ()
     error: str = ""
 
     @property

@@ -57,8 +57,12 @@ class _Built:
     def headers(self) -> Headers:
         return Headers(path for name, (path, _) in self.files.items() if is_header(name))
 
-    def side(self, library: Library, tools: Libabigail, ignore: AbiIgnore) -> Side:
-        corpus = Corpus(tools.describe(*self.files[library.file]))
+    @cached_property
+    def header_digests(self) -> dict[str, str]:
+        return {name: digest for name, (_, digest) in self.files.items() if is_header(name)}
+
+    def side(self, library: Library, tools: Libabigail, ignore: AbiIgnore, all_types: bool) -> Side:
+        corpus = Corpus(tools.describe(*self.files[library.file], all_types=all_types))
         return Side(library, corpus, self.headers, ignore)
 
 
@@ -73,7 +77,7 @@ def diff_builds(base: Executor, head: Executor, say: Say) -> None:
         if old.output.digest != new.output.digest:
             sources: list[ToolSource] = [lambda: nullcontext(own)]
             if head.image(job):
-                sources.append(partial(_in_image, head, job))
+                sources.insert(0, partial(_in_image, head, job))
             before = _Built(old.result, old.output.folder, store)
             after = _Built(new.result, new.output.folder, store)
             result = replace(new.result, diffs=(_diff(before, after, sources, say),))
@@ -125,21 +129,38 @@ def _diff(base: _Built, head: _Built, sources: Iterable[ToolSource], say: Say) -
 def _check_types(
     base: _Built, head: _Built, old: Library, new: Library, sources: Iterable[ToolSource]
 ) -> TypeCheck:
-    """Where this machine's libabigail fails, the image's may suit its compiler better."""
+    """With the first libabigail that works."""
     if not new.debug_info:
         return TypeCheck(new.file, TypeOutcome.STRIPPED)
-    ignore, check = AbiIgnore(head.result.abi_ignore), TypeCheck(new.file, TypeOutcome.NO_TOOL)
+    check = TypeCheck(new.file, TypeOutcome.NO_TOOL)
     for source in sources:
         try:
             with source() as tools:
                 if tools.version:
-                    sides = base.side(old, tools, ignore), head.side(new, tools, ignore)
-                    return compare_types(*sides, tools.differences)
+                    return _compared(base, head, old, new, tools)
         except BadAbixml as error:
             check = TypeCheck(new.file, TypeOutcome.FAILED, error=f"abidw's output: {error}")
         except (ToolFailed, InfrastructureError, NoSuitableHost) as error:
             check = TypeCheck(new.file, TypeOutcome.FAILED, error=str(error))
     return check
+
+
+def _compared(
+    base: _Built, head: _Built, old: Library, new: Library, tools: Libabigail
+) -> TypeCheck:
+    """On all the types of Open MPI's libmpi, abidw 2.2 takes many minutes, and 2.6 aborts."""
+    ignore = AbiIgnore(head.result.abi_ignore)
+
+    def compare(*, all_types: bool) -> TypeCheck:
+        sides = base.side(old, tools, ignore, all_types), head.side(new, tools, ignore, all_types)
+        return compare_types(*sides, tools.differences)
+
+    try:
+        return compare(all_types=True)
+    except ToolFailed:
+        changed = base.header_digests.items() - head.header_digests.items()
+        names = tuple(sorted(name for name, _ in changed))
+        return replace(compare(all_types=False), unread_headers=names)
 
 
 def _kernels(

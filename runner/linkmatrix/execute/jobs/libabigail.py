@@ -17,8 +17,9 @@ from linkmatrix.text import plain, shorten
 SECONDS = 600  # for each call
 # 8 GiB of memory, and files of 512 MiB. Where a lower limit is in force, that one stays.
 LIMITS = "ulimit -c 0; ulimit -v 8388608 2>/dev/null || :; ulimit -f 524288 2>/dev/null || :; "
-# Types that no export leads to are wanted too: a header's constants are often a bare enum.
-ABIDW = "abidw --load-all-types --no-corpus-path --no-comp-dir-path --out-file out/abi.xml library"
+ABIDW = "abidw --no-corpus-path --no-comp-dir-path --out-file out/abi.xml library"
+# Also those that no export leads to: a header's constants are often a bare enum.
+ALL_TYPES = " --load-all-types"
 ABIDIFF = "abidiff --no-default-suppression --no-show-locs --no-linkage-name --show-bytes"
 CHANGED = (4, 12)  # abidiff's exit statuses for a change; the two low bits are for errors
 NOT_FOUND = 127
@@ -43,16 +44,17 @@ class Libabigail:
             status, said = self._run("abidw --version; abidiff --version", folder, (0, NOT_FOUND))
         return None if status else said
 
-    def describe(self, library: Path, digest: str) -> bytes:
+    def describe(self, library: Path, digest: str, *, all_types: bool) -> bytes:
         """The library's ABIXML, which the store keeps."""
-        key = key_of([ABIDW, digest, self.version, self.image and self.image.digest])
+        command = ABIDW + ALL_TYPES if all_types else ABIDW
+        key = key_of([command, digest, self.version, self.image and self.image.digest])
         record = self.store.get_record(key)
         if record and (kept := self.store.verified_tree(record["tree"])):
             return (kept / "abi.xml").read_bytes()
         with self.store.scratch() as folder:
             shutil.copyfile(library, folder / "library")
             (folder / "out").mkdir()
-            self._run(ABIDW, folder, (0,))
+            self._run(command, folder, (0,), SECONDS / 5 if all_types else None)
             made = folder / "out/abi.xml"
             if made.is_symlink() or not made.is_file():
                 raise ToolFailed("abidw wrote nothing")
@@ -74,16 +76,18 @@ class Libabigail:
         lines = [line for line in said.splitlines() if line.strip() and not _COUNTS.match(line)]
         return [shorten(line, 400) for line in lines] or ["abidiff found a change"]
 
-    def _run(self, command: str, folder: Path, expected: tuple[int, ...]) -> tuple[int, str]:
+    def _run(
+        self, command: str, folder: Path, expected: tuple[int, ...], seconds: float | None = None
+    ) -> tuple[int, str]:
         workdir = Mount(folder, "/abi", "write")
-        task = Task(LIMITS + command, self.image, workdir, timeout=SECONDS)
+        task = Task(LIMITS + command, self.image, workdir, timeout=seconds or SECONDS)
         with self.store.scratch() as logs:
             with open_log(logs / "log") as log:
                 ended = self.engine.run(task, log, self.stop)
             said = plain((logs / "log").read_text(encoding="utf-8", errors="replace"))
         tool = command.split()[0]
         if ended.timed_out:
-            raise ToolFailed(f"{tool} did not end within {SECONDS} s")
+            raise ToolFailed(f"{tool} did not end within {task.timeout} s")
         if ended.status not in expected:
             last = shorten(" ".join(said[-2000:].split()), 300)
             raise ToolFailed(f"{tool} ended with status {ended.status}: {last}".rstrip(": "))

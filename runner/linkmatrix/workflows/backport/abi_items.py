@@ -30,7 +30,13 @@ def abi_doubts(found: Comparison) -> list[str]:
     checks = [check for output in found.outputs for check in output.types]
     libraries |= {check.file for check in checks if check.doubtful}
     gone = {file for output in found.outputs for file in output.gone_files}
-    unread = sorted({check.file.rpartition("/")[2] for check in checks if check.is_missing})
+    unread = sorted(
+        {
+            check.file.rpartition("/")[2]
+            for check in checks
+            if check.is_missing or check.unread_headers
+        }
+    )
     doubts = []
     if libraries:
         doubts.append(counted(len(libraries), "library change"))
@@ -51,6 +57,7 @@ def abi_items(found: Comparison) -> list[str]:
         *(_library(change) for change in libraries if change.concerns and not change.regression),
         *(_gone_files(output) for output in outputs if output.gone_files),
         *(_not_compared(output, check) for output, check in checks if check.is_missing),
+        *(_partly_compared(output, check) for output, check in checks if check.unread_headers),
         *(_doubtful_types(output, check) for output, check in checks if check.doubtful),
         *(item for output in outputs for item in _kernels(output)),
         *(item for output in outputs for item in _scope(output)),
@@ -102,6 +109,13 @@ def _gone_files(output: OutputChange) -> str:
 def _broken_types(output: OutputChange, check: TypeCheck) -> str:
     head = f"{_place(output, check.file)}: types in the installed headers changed"
     return nested(head, [], [_quoted(check.broken)])
+
+
+def _partly_compared(output: OutputChange, check: TypeCheck) -> str:
+    return (
+        f"{_place(output, check.file)}: abidw could read only the types that exports lead to. "
+        f"Look for changed constants and other types in {codes(check.unread_headers)}"
+    )
 
 
 def _doubtful_types(output: OutputChange, check: TypeCheck) -> str:
