@@ -9,7 +9,8 @@ x-openmpi-internals: &openmpi-internals [
   "!mpi_*", "!pmpi_*", "!mpix_*", "!pmpix_*", "!__mpi_*", "!ompi_f08_*", "!ompi_buffer_detach_f08",
   # OpenSHMEM
   "!shmem*", "!pshmem*", "!SHMEM*", "!PSHMEM*", "!oshmem_ctx_default", "!oshmem_team_shared",
-  "!oshmem_team_world", "!start_pes*", "!*my_pe", "!*num_pes", "!shmalloc", "!shrealloc", "!shfree",
+  "!oshmem_team_world", "!*start_pes*", "!*my_pe", "!*num_pes", "!*shmalloc", "!*shrealloc",
+  "!*shfree", "!globalexit", "mca_*",
   # The predefined handles, less the internal names that begin as they do
   "!ompi_mpi_*", "!ompi_message_null", "!ompi_message_no_proc", "!ompi_request_null",
   "ompi_mpi_*_addr", "ompi_mpi_*_handler", "ompi_mpi_abort*", "ompi_mpi_bootstrap_*",
@@ -18,7 +19,8 @@ x-openmpi-internals: &openmpi-internals [
   "ompi_mpi_f90_*", ompi_mpi_finalize, ompi_mpi_init, "ompi_mpi_instance_[!n]*",
   ompi_mpi_main_thread, ompi_mpi_oversubscribed, ompi_mpi_param_check, ompi_mpi_register_params,
   "ompi_mpi_show_*", "ompi_mpi_spc_*", ompi_mpi_state, "ompi_mpi_thread_*", ompi_mpi_windows,
-  ompi_mpi_yield_when_idle,
+  ompi_mpi_yield_when_idle, "ompi_mpi_*_convertor", "ompi_mpi_*_mutex", "ompi_mpi_have_*",
+  ompi_mpi_keep_fqdn_hostnames, ompi_mpi_preconnect_mpi,
 ]
 
 matrices:

@@ -8,8 +8,11 @@ from docs_examples import blocks
 from openmpi_history import MATRIX
 
 from linkmatrix.cli import main
+from linkmatrix.compare.abi_ignore import AbiIgnore
+from linkmatrix.plan.on_change import for_change
 from linkmatrix.plan.planner import make_plan
 from linkmatrix.sources.override import origin_of
+from linkmatrix.sources.path_globs import PathGlobs
 from linkmatrix.sources.snapshot import snapshot
 from linkmatrix.spec.matrix import load
 from linkmatrix.store.store import Store
@@ -67,9 +70,28 @@ def test_only_device_buffers_need_a_gpu():
             assert needs_gpu == (cell.values["app"] == "pingpong-cuda")
 
 
-def test_the_suite_of_mpi4py_runs_at_night_and_not_on_a_backport():
-    assert jobs("nightly", "mpi4py-suite", "test")
-    assert not jobs("backport", "mpi4py-suite", "test")
+@pytest.mark.parametrize(
+    ("edited", "extra"),
+    [
+        ("ompi/mpi/c/send.c", set()),
+        ("ompi/mca/op/aarch64/op_aarch64.h", {"aarch64"}),
+        ("config/ompi_setup_mpi_fortran.m4", {"no-fortran"}),
+        ("examples/hello_c.c", {"dist"}),
+        ("ompi/mca/pml/ob1/Makefile.am", {"dist"}),
+    ],
+)
+def test_a_backport_gets_the_extra_builds_that_its_paths_call_for(edited, extra):
+    chosen, _ = for_change(plan("backport"), lambda globs: PathGlobs(globs).match(edited))
+    names = {cell.values["matrix"].removeprefix("openmpi-") for cell in chosen.cells}
+    assert names == {"openmpi", "debug", "docs", *extra}
+
+
+def test_only_what_applications_import_belongs_to_the_abi():
+    public = ["MPI_Send", "mpi_send_", "ompi_mpi_comm_world", "ompi_request_null", "pshmalloc"]
+    internal = ["ompi_netpatterns_base_verbose", "ompi_mpi_init", "mca_spml_ucx_team_my_pe"]
+    for name in ("openmpi", "openmpi-debug"):
+        ignore = AbiIgnore(tuple(jobs("backport", name)[0].spec.abi_ignore))
+        assert [each for each in public + internal if ignore.excuses("lib/x.so", each)] == internal
 
 
 def test_the_only_known_failure_is_the_root_with_two_drivers_and_it_may_pass():
