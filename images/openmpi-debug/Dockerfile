@@ -15,16 +15,16 @@ RUN export DEBIAN_FRONTEND=noninteractive \
  && ln -s /usr/include/hip /opt/rocm/include \
  && ln -s /usr/lib/*/libamdhip64.so /opt/rocm/lib
 
-COPY conda_create.py install_ucc.py requirements.txt .linkmatrix/ca-certificates.crt \
-     /usr/local/share/ucc-installer/
+COPY conda_create.py install_from_conda.py requirements.txt .linkmatrix/ca-certificates.crt \
+     /usr/local/share/conda-installer/
 
 ARG PIP_INDEX_URL
 ARG CONDA_CHANNEL_ALIAS
-RUN cd /usr/local/share/ucc-installer \
+RUN cd /usr/local/share/conda-installer \
  && export SSL_CERT_FILE="$PWD/ca-certificates.crt" PYTHONDONTWRITEBYTECODE=1 HOME=/tmp \
  && PYTHONPATH="$(echo /usr/share/python-wheels/pip-*.whl)" python3 -m pip install \
       --cert "$SSL_CERT_FILE" --no-cache-dir --no-compile --disable-pip-version-check \
       --root-user-action ignore --target /tmp/client -r requirements.txt \
- && PYTHONPATH=/tmp/client python3 install_ucc.py /opt/ucc \
- && echo /opt/ucc/lib > /etc/ld.so.conf.d/ucc.conf && ldconfig \
+ && PYTHONPATH=/tmp/client python3 install_from_conda.py /opt/conda \
+ && echo /opt/conda/lib > /etc/ld.so.conf.d/conda.conf && ldconfig \
  && find /tmp -mindepth 1 -delete
