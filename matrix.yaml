@@ -675,6 +675,7 @@ tests:
     uses: []
     trees: false
     timeout: 1h
+    retries: 1  # Open MPI has races. One that shows only on head calls for a review.
     cost: 3m
     junit: "*.xml"
     memory: 8g

@@ -43,6 +43,11 @@ def test_a_hang_has_a_name_and_leaves_no_rank_behind(run_cases, tmp_path):
     assert not command.exists() or not command.read_bytes()
 
 
+def test_a_few_hangs_end_the_suite(run_cases):
+    status, cases = run_cases("".join(f"{n}: sleep 9\n" for n in range(6)), CASE_SECONDS="0")
+    assert (status, cases["5"]) == (1, "not tried after 5 cases hung")
+
+
 def test_a_case_that_is_left_out_is_skipped_with_its_reason(run_cases):
     assert run_cases("old/a: false\nb: true\n") == (0, {"old/a": "it fails on base", "b": ""})
 
