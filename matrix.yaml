@@ -633,17 +633,6 @@ tests:
       "$OUT_OPENMPI_HARNESS/mpirun-over" "${LAYER/sm/smcuda}" "$OUT_OPENMPI_PINGPONG/bin/pingpong" \
         --layer mpi --memory cuda --junit "$RESULTS/pingpong.xml"
 
-  openmpi-info:
-    when: matrix == "openmpi"
-    needs: [openmpi, openmpi-harness]
-    uses: [mode]
-    trees: false
-    timeout: 5m
-    memory: 4g
-    run: |
-      source "$OUT_OPENMPI_HARNESS/environment"
-      ompi_info --all
-
   mpi4py-suite:
     when: matrix == "openmpi" and app == "mpi4py"
     image: openmpi-debug  # for NumPy
