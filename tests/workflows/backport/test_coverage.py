@@ -22,7 +22,7 @@ def traced(traced):
     return traced
 
 
-@pytest.mark.parametrize("compiler", ["/usr/bin/gcc", "clang", "ccache gcc -O2"])
+@pytest.mark.parametrize("compiler", ["/usr/bin/gcc", "clang", "ccache gcc"])
 def test_run_lines_are_told_from_others(traced, compiler):
     traced.build["run"] = SHARED.format(compiler)
     traced.tests["idle"] = {"needs": ["lib"], "run": "true"}
@@ -30,6 +30,13 @@ def test_run_lines_are_told_from_others(traced, compiler):
     assert answer["verdict"] == "safe", answer["reasons"]
     assert [row["run"] for row in answer["reach"]] == [[], ["test:t[a=1]"]]
     assert answer["abi"] == []
+
+
+def test_a_line_that_the_optimizer_folds_away_is_not_called_run(traced):
+    traced.build["run"] = SHARED.format("gcc -O2")
+    folded, run = traced.backport(RUN_AND_NOT)["reach"]
+    assert not folded["run"]
+    assert run["run"] == ["test:t[a=1]"]
 
 
 def test_in_a_container_and_incrementally(traced, images):
