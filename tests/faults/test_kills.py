@@ -25,8 +25,9 @@ def moments(steps, count, seed):
 @pytest.mark.parametrize(
     ("engine", "count", "seed"),
     [
-        ("docker", 15, 1),
-        ("host", 35, 2),
+        ("docker", 8, 1),
+        ("host", 15, 2),
+        pytest.param("host", 35, 2, marks=pytest.mark.long),
         pytest.param("docker", 50, 3, marks=pytest.mark.long),
     ],
 )

@@ -131,11 +131,12 @@ def test_a_shell_opens_on_a_remote_host(two_hosts):
     assert "from afar" in done.stdout, done.stderr
 
 
-def test_an_incremental_build_gets_its_work_tree_and_times_on_a_remote_host(two_hosts):
+def test_an_incremental_build_is_watched_and_gets_its_work_tree_on_a_remote_host(two_hosts, images):
     site = two_hosts
-    project = Project(site.folder / "git", {"edited.c": "old", "other.c": "same"})
+    site.HEAD = f"version: 1\nimages: {{base: {{ref: '{images.id('cuda')}'}}}}\n"
+    project = Project(site.folder / "git", {"edited.c": "int old;", "other.c": "int same;"})
     project.git("switch", "-c", "pr")
-    project.commit({"edited.c": "new"})
+    project.commit({"edited.c": "int renewed;"})
     site.matrix("""
         builds:
           b:
@@ -144,19 +145,16 @@ def test_an_incremental_build_gets_its_work_tree_and_times_on_a_remote_host(two_
             source: {git: git, ref: main}
             incremental: "*.c"
             run: |
-              for file in *.c; do [[ $file -nt $file.o ]] && cp -v $file $file.o; done || :
-              cp *.o "$OUT"
+              make edited.o other.o
+              nm -j *.o > "$OUT/symbols"
         """)
     main(["backport", "--repo=git", "--base=main", "--head=pr", *site.words()[1:]])
     (build,) = (job for job in load_run(Path("reports/latest")).jobs if job.kind == "build")
     assert (build.incremental, build.host) == (True, "far")
-    assert Path("reports/latest", build.log).read_text().splitlines()[1:] == [
-        "'edited.c' -> 'edited.c.o'"
-    ]
-    assert contents(site.store / "trees" / build.output) == {
-        "edited.c.o": "new",
-        "other.c.o": "same",
-    }
+    log = Path("reports/latest", build.log).read_text()
+    assert ("edited.o edited.c" in log, "other.o other.c" in log) == (True, False)
+    assert contents(site.store / "trees" / build.output) == {"symbols": "renewed\nsame\n"}
+    assert "1 of 1 changed line compiled" in Path("reports/latest/backport.md").read_text()
 
 
 def test_an_old_product_is_old_on_the_host_and_in_the_tree_kept_there(two_hosts):

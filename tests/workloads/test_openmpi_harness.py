@@ -26,7 +26,8 @@ int main(int argc, char **argv) {
 def with_debians(images, tmp_path):
     shutil.copytree(HARNESS, tmp_path, dirs_exist_ok=True)
     (tmp_path / "exchange.c").write_text(PROGRAM)
-    start = "MODE=no-cuda OUT_OPENMPI=/usr; source ./environment; mpicc -o exchange exchange.c\n"
+    start = "OUT_OPENMPI=/usr OUT_OPENMPI_HARNESS=$PWD; source ./environment\n"
+    start += "mpicc -o exchange exchange.c\n"
     return lambda script: images.run("toolchain", start + script, tmp_path, check=False)
 
 
