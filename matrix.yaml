@@ -713,7 +713,3 @@ known_failures:
     match: mca_spml_ucx_mem_map_flags_symmetric_rkey
     reason: the plugin sshmem/ucx finds this in spml/ucx, which is opened before it
     strict: false
-  - job: openmpi-debug-components
-    match: mca_pml_ob1_process_pending_packets
-    reason: 5.0.7 crashes when ob1 sends a control packet that had to wait; the branch has mended it
-    strict: false
