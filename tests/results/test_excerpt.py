@@ -95,3 +95,10 @@ def test_a_gigabyte_of_log_takes_bounded_memory(tmp_path):
     assert lines[-1] == "Killed"
     assert max(map(len, lines)) <= 400
     assert peak < 16 * SEARCHED_BYTES
+
+
+def test_a_starred_warning_of_configure_is_not_taken_for_makes_error(tmp_path):
+    error = "make: *** No rule to make target 'a.c', needed by 'a'.  Stop."
+    log = tmp_path / "log"
+    log.write_text("configure: WARNING: *** No Fortran\n" + "checking... no\n" * 20 + error)
+    assert telling_lines(log) == (*["checking... no"] * 3, error)

@@ -22,7 +22,10 @@ _CAUSES = (
         r"|\n(?:nvcc|nvlink|ptxas|fatbinary)\b[^\n]{0,200}? (?:fatal|error) +:"
         r"|\n(?:CMake Error|Fatal Error:|Error:|E: )"
     ),
-    re.compile(r": \*\*\* (?![^\n]{0,400}\(ignored\))|\nFAILED: |: command not found"),
+    re.compile(
+        r": (?<!WARNING: )(?<!warning: )\*\*\* (?![^\n]{0,400}\(ignored\))"  # make
+        r"|\nFAILED: |: command not found"
+    ),
 )
 
 
