@@ -60,6 +60,15 @@ class Version(NamedTuple):
     mode: str
     object: str
 
+    @property
+    def exists(self) -> bool:
+        return self.mode != "000000"
+
+    @property
+    def is_file(self) -> bool:
+        """A plain one, and no link, folder or submodule."""
+        return self.mode.startswith("100")
+
 
 class FileChange(NamedTuple):
     before: Version

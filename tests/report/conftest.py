@@ -10,3 +10,23 @@ def browser():
     assert path, "these tests need chromium on PATH"
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def open_page(browser):
+    """Any script error, dialog, refused load or request fails the test."""
+    faults, pages = [], []
+
+    def open_page(path, **options):
+        address = path.as_uri()
+        pages.append(page := browser.new_page(**options))
+        for event in ("pageerror", "console", "dialog"):
+            page.on(event, faults.append)
+        page.on("request", lambda sent: sent.url.startswith(address) or faults.append(sent))
+        page.goto(address)
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert faults == []

@@ -42,24 +42,12 @@ WARNINGS = (
 
 
 @pytest.fixture
-def show(browser, tmp_path):
-    """Any script error, dialog or request fails the test."""
-    faults, pages = [], []
-
+def show(open_page, tmp_path):
     def show(reach, warnings=(), **options):
         evidence = Evidence(compare(RUN, RUN), reach=reach, warnings=Warnings(warnings))
-        address = publish(evidence, RUN, tmp_path).with_name("index.html").as_uri()
-        pages.append(page := browser.new_page(**options))
-        for event in ("pageerror", "console", "dialog"):
-            page.on(event, faults.append)
-        page.on("request", lambda sent: sent.url.startswith(address) or faults.append(sent))
-        page.goto(address)
-        return page
+        return open_page(publish(evidence, RUN, tmp_path).with_name("index.html"), **options)
 
-    yield show
-    for page in pages:
-        page.close()
-    assert faults == []
+    return show
 
 
 def added(name, count, text="x++;"):

@@ -21,23 +21,11 @@ from linkmatrix.results.model import Case, Metric, Point, Status
 
 
 @pytest.fixture
-def show(browser, tmp_path):
-    """Opens a run's page. Any script error, refused load or request fails the test."""
-    faults, pages = [], []
-
+def show(open_page, tmp_path):
     def show(run, log="compiling\n", **options):
-        address = (written(run, tmp_path, log) / "index.html").as_uri()
-        pages.append(page := browser.new_page(**options))
-        page.on("pageerror", faults.append)
-        page.on("console", faults.append)
-        page.on("request", lambda sent: sent.url.startswith(address) or faults.append(sent))
-        page.goto(address)
-        return page
+        return open_page(written(run, tmp_path, log) / "index.html", **options)
 
-    yield show
-    for page in pages:
-        page.close()
-    assert faults == []
+    return show
 
 
 def choose(page, axis, value):

@@ -159,7 +159,7 @@ class _Pair:
 
     def contents(self, versions: Iterable[git.Version]) -> dict[git.Version, bytes]:
         """Of those that are plain files."""
-        files = [each for each in dict.fromkeys(versions) if each.mode.startswith("100")]
+        files = [each for each in dict.fromkeys(versions) if each.is_file]
         asked = "".join(f"{version.object}\n" for version in files).encode()
         stream, start, found = self._git("cat-file", "--batch", stdin=asked), 0, {}
         for version in files:

@@ -118,7 +118,7 @@ def _copy_objects(repository: Path, scratch: Path, commits: Sequence[str]) -> No
     names = set(git.line(repository, "rev-list", *options, *commits).split())
     for other in commits[1:]:
         for change in git.changes_between(repository, commits[0], other).values():
-            names.update(it.object for it in change if it.mode not in (SUBMODULE, "000000"))
+            names.update(it.object for it in change if it.exists and it.mode != SUBMODULE)
     wanted = "".join(f"{name}\n" for name in names).encode()
     packed = git.attempt(repository, "pack-objects", "-q", "--window=0", "--stdout", stdin=wanted)
     if packed.returncode:

@@ -137,7 +137,7 @@ class FollowUps:
     def _by_later_names(self, original: Commit) -> dict[str, FileChange]:
         """Its change to each file, under every name that upstream has given the file since."""
         changes = dict(self._changes(original))
-        pending = [path for path, change in changes.items() if change.after.mode != "000000"]
+        pending = [path for path, change in changes.items() if change.after.exists]
         for path in pending:
             if path in self._upstream_files:
                 continue

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from linkmatrix.report import markdown
-from linkmatrix.text import shorten
+from linkmatrix.text import first_few, shorten
 
 FEW = 8
 
@@ -17,8 +17,7 @@ def code(words: str, limit: int = 200) -> str:
 
 
 def codes(words: Sequence[str], most: int = FEW) -> str:
-    more = f" and {len(words) - most:,} more" if len(words) > most else ""
-    return ", ".join(code(word) for word in words[:most]) + more
+    return first_few([code(word) for word in words], most)
 
 
 def block(content: str, limit: int, language: str = "text") -> str:

@@ -30,7 +30,7 @@ class _Hunk(NamedTuple):
 
 def overlap(repository: Path, earlier: FileChange, later: FileChange) -> Overlap:
     """Of two changes to one file. What others have rewritten between them does not count."""
-    if not _is_file(earlier.after) or not _is_file(later.before):
+    if not earlier.after.is_file or not later.before.is_file:
         return Overlap(0, False)
     between = _hunks(repository, FileChange(earlier.after, later.before))
     own = _hunks(repository, earlier)
@@ -45,10 +45,6 @@ def overlap(repository: Path, earlier: FileChange, later: FileChange) -> Overlap
             around = range(hunk.old.start - NEARBY_LINES, hunk.old.stop + NEARBY_LINES)
             is_near = is_near or not places.isdisjoint(around)
     return Overlap(rewritten, is_near)
-
-
-def _is_file(version: Version) -> bool:
-    return version.mode.startswith("100")
 
 
 def _is_code(text: bytes) -> bool:
@@ -74,7 +70,7 @@ def _moved(lines: Iterable[int], hunks: Sequence[_Hunk]) -> set[int]:
 def _hunks(repository: Path, change: FileChange) -> list[_Hunk]:
     if change.before.object == change.after.object:
         return []
-    if not all(map(_is_file, change)):  # it comes or goes whole
+    if not all(side.is_file for side in change):  # it comes or goes whole
         old, new = (_content(repository, side) for side in change)
         return [_Hunk(range(1, old.count(b"\n") + 1), range(1, new.count(b"\n") + 1), old, new)]
     # The options undo each setting of git that would change the hunks.
@@ -88,7 +84,7 @@ def _hunks(repository: Path, change: FileChange) -> list[_Hunk]:
 
 
 def _content(repository: Path, version: Version) -> bytes:
-    return git.output(repository, "cat-file", "blob", version.object) if _is_file(version) else b""
+    return git.output(repository, "cat-file", "blob", version.object) if version.is_file else b""
 
 
 def _span(start: bytes, count: bytes) -> range:

@@ -130,7 +130,7 @@ def _edit(repository: Path, change: FileChange) -> _Edit:
 
 def _text(repository: Path, version: Version) -> bytes:
     """The file as text, with a line for each fact of it that is not text."""
-    if version.mode in ("000000", "040000"):
+    if not version.exists or version.mode == git.FOLDER:
         return b""
     if version.mode == SUBMODULE:
         return f"(submodule at {version.object})\n".encode()
