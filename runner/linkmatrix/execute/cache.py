@@ -1,4 +1,4 @@
-"""Makes the cache keys of jobs, and decides which of the store's records a run may use."""
+"""Makes the cache keys of jobs."""
 
 import hashlib
 import os
@@ -26,18 +26,6 @@ _ENTERED_BY_HAND = {
     *("image", "needs", "source", "run", "env", "trees", "network"),
     *("caches", "keep_tree", "incremental", "requires"),
 }
-
-
-def get(context: JobContext, key: str, *, network: bool = False) -> dict[str, Any] | None:
-    stale = context.options.no_cache or (context.options.refresh and network)
-    if stale and key not in context.fresh_keys:
-        return None
-    return context.store.get_record(key)
-
-
-def put(context: JobContext, key: str, record: dict[str, Any]) -> None:
-    context.store.put_record(key, record)
-    context.fresh_keys.add(key)
 
 
 def job_key(context: JobContext, inputs: Inputs) -> str:

@@ -106,6 +106,10 @@ class Store:
                     os.utime(folder.rename(self.tree(digest)))
         return digest
 
+    def copy_out(self, stored: Path, target: Path) -> None:
+        """Fills an empty folder in a scratch folder with a copy of a tree, for a job to change."""
+        tree.copy(stored, target)
+
     @contextmanager
     def hashes(self, folder: Path, view: object = None) -> Iterator[tree.Hasher]:
         """Hashes only the files of the folder that changed since it was last seen in this view."""

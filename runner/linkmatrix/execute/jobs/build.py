@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from linkmatrix.engines.base import Mount
-from linkmatrix.execute import cache, incremental
+from linkmatrix.execute import cache, incremental, records
 from linkmatrix.execute.context import JobContext, JobOutcome, prefix
 from linkmatrix.execute.incremental import BuildsClean, IncrementalBase
 from linkmatrix.execute.inputs import Caches
@@ -106,7 +106,7 @@ class Builder:
             return None
         edited = incremental.edits(store, base.path, head.path, self.spec.incremental)
         key = cache.base_key(inputs, base.digest)
-        record = cache.get(context, key, network=self.spec.network)
+        record = records.get(context, key, network=self.spec.network)
         if not record or not (kept := store.verified_tree(record["tree"])):
             raise BuildsClean("the base was not built with these same inputs")
         if old_prefix := host_prefix.in_place(context, record["prefix"]):

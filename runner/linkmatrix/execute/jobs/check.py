@@ -5,7 +5,7 @@ from dataclasses import astuple, replace
 from itertools import starmap
 from pathlib import Path
 
-from linkmatrix.execute import cache
+from linkmatrix.execute import cache, records
 from linkmatrix.execute.context import JobContext, JobOutcome
 from linkmatrix.execute.jobs.script import turn_on_host
 from linkmatrix.images.model import FileReader
@@ -46,12 +46,12 @@ def _run(context: JobContext, spec: Check, key: str) -> JobOutcome:
     # A user's pytest file may read anything, so like a test it always runs again.
     if result.status == Status.PASSED and not spec.pytest:
         findings, cases = ([astuple(each) for each in part] for part in checked)
-        cache.put(context, key, {"findings": findings, "cases": cases, "host files": host_files})
+        records.put(context, key, {"findings": findings, "cases": cases, "host files": host_files})
     return JobOutcome(result)
 
 
 def find(context: JobContext, key: str) -> CheckResult | None:
-    record = cache.get(context, key)
+    record = records.get(context, key)
     if not record or any(_stamp(path) != stamp for path, stamp in record["host files"].items()):
         return None
     stored = starmap(Finding, record["findings"])

@@ -19,6 +19,7 @@ from linkmatrix.results.model import Cause, CauseKind
 from linkmatrix.spec.fields import environment_name
 from linkmatrix.spec.model import Build, Command, Test
 from linkmatrix.store import disk_space, tree
+from linkmatrix.store.store import Store
 
 OTHER_HOST_NAME = "another-host"
 
@@ -127,32 +128,42 @@ def _private_copies(
     # A configured tree names the path where it was built, so it goes there when that is free.
     in_place = context.source is None and len(trees) == 1
     if incremental_base:
-        src = _copy(incremental_base.work_tree, scratch / "src", "/src")
+        src = _copy(context.store, incremental_base.work_tree, scratch / "src", "/src")
         incremental_base.apply_edits(src.local)
         src = replace(src, digest=None)
     elif context.source:
-        src = _copy(context.source.path, scratch / "src", "/src", context.source.ages)
+        src = _copy(
+            context.store, context.source.path, scratch / "src", "/src", context.source.ages
+        )
     elif in_place:
-        src = _copy(next(iter(trees.values())), scratch / "src", "/src")
+        src = _copy(context.store, next(iter(trees.values())), scratch / "src", "/src")
     else:
-        src = _copy(None, scratch / "src", "/src")
+        src = _copy(context.store, None, scratch / "src", "/src")
     if isinstance(spec, Build) and keeps_tree(spec, incremental_base):
         src = replace(src, access="write")
     mounts = {"SRC": src}
     for name, kept in trees.items():
-        copy = src if in_place else _copy(kept, scratch / "trees" / name, f"/trees/{name}")
+        copy = (
+            src
+            if in_place
+            else _copy(context.store, kept, scratch / "trees" / name, f"/trees/{name}")
+        )
         mounts[f"TREE_{environment_name(name)}"] = copy
     return mounts
 
 
 def _copy(
-    stored: Path | None, target: Path, inside: str, aged: Mapping[str, int] | None = None
+    store: Store,
+    stored: Path | None,
+    target: Path,
+    inside: str,
+    aged: Mapping[str, int] | None = None,
 ) -> Mount:
     """`aged` comes with a source. A kept tree brings its own."""
     target.mkdir(parents=True)
     digest = None
     if stored:
-        tree.copy(stored, target)
+        store.copy_out(stored, target)
         if aged is None:
             aged = ages.take_list(target)
         if aged:

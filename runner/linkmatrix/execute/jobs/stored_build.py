@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from linkmatrix.execute import cache
+from linkmatrix.execute import records
 from linkmatrix.execute.context import JobContext, Output
 from linkmatrix.execute.jobs import host_prefix
 from linkmatrix.reach.compilation import FORMAT, Compilation
@@ -21,7 +21,7 @@ class StoredBuild:
 
 def find(context: JobContext, spec: Build, key: str) -> StoredBuild | None:
     """The build of that key, if the store has all of it undamaged."""
-    record = cache.get(context, key, network=spec.network)
+    record = records.get(context, key, network=spec.network)
     if not record or tree.digest_if_readable(_log(context, key)) != record["log"]:
         return None
     digest = record["output"]
@@ -58,7 +58,7 @@ def put(context: JobContext, key: str, record: dict[str, Any]) -> None:
         path = _compilation(context, key)
         context.store.write(path, compiled.packed)
         record["compilation"] = [FORMAT, tree.file_digest(path)]
-    cache.put(context, key, record)
+    records.put(context, key, record)
 
 
 def compilation(context: JobContext, key: str, record: dict[str, Any]) -> Compilation | None:
