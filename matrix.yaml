@@ -221,25 +221,49 @@ builds:
       for part in ucm ucs uct ucp; do make -C src/$part -j "$JOBS" install; done
       make install-data-am
 
+  # Once for all optimized builds with shared libraries.
+  openmpi-prrte:
+    when: matrix == "openmpi" and mode != "static-only"
+    image: openmpi
+    source:
+      debian: &openmpi-source openmpi=5.0.7-1
+      ignore: [/*, "!/3rd-party", /3rd-party/*, "!/3rd-party/openpmix", "!/3rd-party/prrte"]
+    uses: []
+    needs: [openmpi-recipe]
+    caches: [ccache]
+    memory: 8g
+    incremental: ["*.c", "!*_lex.c"]
+    abi_ignore: ["*"]
+    timeout: 1h
+    cost: 4m
+    run: '"$OUT_OPENMPI_RECIPE/build-prrte"'
+
   openmpi:
     when: matrix == "openmpi"
     image: openmpi
     source: &openmpi-without-manual
-      debian: &openmpi-source openmpi=5.0.7-1
+      debian: *openmpi-source
       # configure needs the folder docs and its Makefile, so it cannot go as a whole.
-      ignore: [/docs/**/*.rst, /docs/**/*.png, /docs/conf.py, /docs/html, /docs/man]
+      ignore: [
+        /docs/**/*.rst, /docs/**/*.png, /docs/conf.py, /docs/html, /docs/man,
+        /.github, /.ci, /*.md, "!/README.md",
+      ]
     uses: [mode, libcuda, ucx]
     needs: [openmpi-recipe]
-    optional_needs: [ucx]
+    optional_needs: [openmpi-prrte, ucx]
     caches: [ccache]
     memory: 8g
     keep_tree: true
-    # Not 3rd-party, whose libraries are no prerequisites of what links them.
     incremental: &openmpi-left-to-make
       - /ompi/**/*.[ch]
+      - /ompi/**/*.c.in
       - /opal/**/*.[ch]
       - /oshmem/**/*.[ch]
       - /test/**/*.[ch]
+      - /examples/*
+      - /3rd-party/*/src/**/*.c
+      - Makefile.am
+      - Makefile.include
       # configure reads some of these, and autogen.pl or flex writes others.
       - "!/*/include/**"
       - "!/ompi/mpi/fortran/**"
@@ -511,7 +535,7 @@ checks:
     uses: []
     provided: *driver
     require_needed: [libmpi.so*]
-    resolves_from: {libmpi.so*: openmpi, libopen-pal.so*: openmpi, libpmix.so*: openmpi}
+    resolves_from: {libmpi.so*: openmpi, libopen-pal.so*: openmpi, libpmix.so*: openmpi-prrte}
 
   # A plugin links well with a symbol that nothing defines, and most of these need hardware to load.
   openmpi-debug-links:

@@ -18,6 +18,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--shard", metavar="I/N", help="split the cells in N, and run part I (from 1)"
     )
+    meaning = "let builds start from the nearest stored one, as in a backport"
+    parser.add_argument("--incremental", action="store_true", help=meaning)
     meaning = f"where runs accumulate (default: {FILE_NAME} in the reports' folder)"
     parser.add_argument("--history", metavar="FILE", type=Path, help=meaning)
 
@@ -28,7 +30,7 @@ def execute(args: argparse.Namespace) -> int:
         plan = shard(plan, *parse_shard(args.shard))
     add_history = partial(record, path=args.history or args.reports / FILE_NAME)
     with runner_from(args) as runner:
-        run, folder = runner.run(plan, post=add_history)
+        run, folder = runner.with_options(incremental=args.incremental).run(plan, post=add_history)
     args.claim.finish(folder)  # before printing, which fails under `| head`
     print("\n".join(closing_lines(run, folder)), file=sys.stderr if args.json else sys.stdout)
     if args.json:

@@ -88,13 +88,15 @@ def with_coverage(inputs: Inputs) -> Inputs:
     return {**inputs, "coverage": True}
 
 
-def base_key(inputs: Inputs, base_source: str) -> str:
-    """Of the clean build that differs in nothing but the digest of its source."""
-    return key_of({**inputs, "source": base_source})
+def incremental_key(inputs: Inputs) -> str:
+    """So that what started from an earlier build never answers for a clean one."""
+    return key_of({**inputs, "incremental": True})
 
 
-def incremental_key(inputs: Inputs, work_tree: Path) -> str:
-    return key_of({**inputs, "from the work tree": work_tree.name})
+def family_key(inputs: Inputs) -> str:
+    """Of the builds that differ only in the files of their source and their needs."""
+    paths = {name: path for name, (_, path) in inputs["needs"].items()}
+    return key_of(["family", {**inputs, "source": None, "needs": paths}])
 
 
 def failed_tree_key(context: JobContext, spec: Command) -> str:

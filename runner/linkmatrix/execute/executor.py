@@ -179,8 +179,8 @@ class Executor:
             case ImageSpec():
                 return run_image(context, job.spec, self.sources.locked)
             case Build():
-                builder = Builder(context, job.spec, self.caches)
-                return builder.run(self.base_sources.get(job.id), self.durations.of(job))
+                builder = Builder(context, job.spec, self.caches, self.base_sources.get(job.id))
+                return builder.run(self.durations.of(job))
             case Check():
                 return run_check(context, job.spec)
             case Test():

@@ -1,11 +1,11 @@
-"""Whether an incremental build did all the work that its edits call for."""
+"""Whether a build that started from earlier work has done all that its changes call for."""
 
 import math
+import posixpath
 import re
 from collections.abc import Collection, Iterable
 
-from linkmatrix.reach.compilation import Compilation, Step
-from linkmatrix.reach.counterparts import SourceFile, counterparts
+from linkmatrix.reach.compilation import Compilation, Step, files_of
 from linkmatrix.reach.languages import is_fortran, is_source
 
 _NEVER = math.inf
@@ -13,69 +13,58 @@ _FORTRAN_MODULE = re.compile(rb"^\s*(sub)?module\b", re.MULTILINE | re.I)
 _CPP_MODULE = re.compile(rb"^\s*export\s+module\b", re.MULTILINE)
 
 
-def why_unverifiable(
-    base: Compilation, edited: Iterable[SourceFile], tracked: Collection[str]
-) -> str | None:
-    """`edited` has the files as they were on base."""
-    if base.unwatched:
-        return f"it is not known what base's build compiled: {base.unwatched}"
-    for file in edited:
-        read = {found.file for found in counterparts(file, base, tracked)}
-        if not read and not is_source(file.path):
-            return f"no compiler read {file.path}, so it cannot be seen what follows from it"
-        if any(_makes_a_module(step, base) for step in base.steps if read & step.files):
-            return f"{file.path} is part of a module, and it cannot be seen what uses that"
-    return None
+def makes_a_module(step: Step, compiled: Compilation) -> bool:
+    """No preprocessor shows what uses it."""
+    for seen in (compiled.files[number] for number in step.files):
+        if seen.path in step.sources or is_fortran(seen.path):
+            sign = _FORTRAN_MODULE if is_fortran(seen.path) else _CPP_MODULE
+            if sign.search(compiled.content(seen.digest)):
+                return True
+    return False
 
 
-def _makes_a_module(step: Step, base: Compilation) -> bool:
-    sources = (base.files[number] for number in step.files)
-    return any(
-        (_FORTRAN_MODULE if is_fortran(seen.path) else _CPP_MODULE).search(
-            base.content(seen.digest)
-        )
-        for seen in sources
-        if seen.path in step.sources or is_fortran(seen.path)
-    )
+def outdated_files(
+    compiled: Compilation, changed: Collection[str], added: Iterable[str]
+) -> set[int]:
+    """Those that changed, and those whose `#include` may now find an added file instead."""
+    found = {number for number, seen in enumerate(compiled.files) if seen.path in changed}
+    names = {posixpath.basename(path) for path in added if is_source(path) or "." not in path}
+    if not names:
+        return found
+    either = "|".join(map(re.escape, names)).encode(errors="surrogateescape")
+    mention = re.compile(rb'[<"/](?:%b)[">]' % either)
+    for number in files_of(compiled.steps):
+        if mention.search(compiled.content(compiled.files[number].digest)):
+            found.add(number)
+    return found
 
 
-def why_stale(
-    base: Compilation, head: Compilation, edited: Iterable[SourceFile], tracked: Collection[str]
-) -> str | None:
-    """Names a file that still holds what base's version of an edited file put into it."""
-    if head.unwatched:
-        return f"it is not known what it compiled: {head.unwatched}"
-    for file in edited:
-        if stale := _stale_outputs(base, head, [file], tracked):
-            return f"{stale[0].removeprefix('$SRC/')} was not made again after {file.path} changed"
-    return None
-
-
-def fails_by_itself(
-    base: Compilation, head: Compilation, edited: Iterable[SourceFile], tracked: Collection[str]
-) -> bool:
-    """Whether a compiler or linker of a failed build refused input that was not stale."""
-    stale = set(_stale_outputs(base, head, edited, tracked))
-    return any(step.failed and stale.isdisjoint(step.objects) for step in head.steps)
-
-
-def _stale_outputs(
-    base: Compilation, head: Compilation, edited: Iterable[SourceFile], tracked: Collection[str]
+def stale_outputs(
+    earlier: Compilation,
+    later: Compilation,
+    outdated: Collection[int] = (),
+    discarded: Collection[str] = (),
 ) -> list[str]:
-    """Follows base's steps in their order. Head must repeat each after those that feed it."""
-    old = {found.file for file in edited for found in counterparts(file, base, tracked)}
-    versions = {base.files[number].version for number in old}
-    kept = {number for number, seen in enumerate(head.files) if seen.version in versions}
+    """What still holds something of an `outdated` file of the earlier build, or of a discarded
+    output. The later build must repeat each such step, after those that feed it."""
+    versions = {earlier.files[number].version for number in outdated}
     # A step that read an old copy of an edited file has done nothing.
-    done = {_name(step): n for n, step in enumerate(head.steps) if kept.isdisjoint(step.files)}
+    old_copies = {number for number, seen in enumerate(later.files) if seen.version in versions}
     remade: dict[str, float] = {}
-    for step in base.steps:
+    for step in earlier.steps:
         inputs = [remade[path] for path in step.objects if path in remade]
-        if inputs or not old.isdisjoint(step.files):
-            place = done.get(_name(step), _NEVER)
-            remade[step.output] = place if place > max(inputs, default=-1) else _NEVER
+        if not (inputs or step.output in discarded or not step.files.isdisjoint(outdated)):
+            continue
+        places = [n for n in later.repetitions(step) if old_copies.isdisjoint(later.steps[n].files)]
+        if places and places[-1] > max(inputs, default=-1):
+            remade[step.output] = places[-1]
+        elif step.output in discarded and not places:
+            remade[step.output] = -1  # it is no longer part of the build
+        else:
+            remade[step.output] = _NEVER
     return [output for output, place in remade.items() if place == _NEVER]
 
 
-def _name(step: Step) -> tuple[str, ...]:
-    return step.output, *step.sources
+def fails_by_itself(later: Compilation, stale: Collection[str]) -> bool:
+    """Whether a compiler or linker of a failed build refused input that was not stale."""
+    return any(step.failed and set(step.objects).isdisjoint(stale) for step in later.steps)

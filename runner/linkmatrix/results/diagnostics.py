@@ -88,10 +88,10 @@ def read_warnings(lines: Iterable[str]) -> tuple[list[Diagnostic], Tally]:
     found = reader.found
     if reader.folders.side_by_side:
         found = [replace(each, paths=(*each.paths, each.file)) for each in found]
-    return _once_each(found), tally
+    return once_each(found), tally
 
 
-def _once_each(found: Iterable[Diagnostic]) -> list[Diagnostic]:
+def once_each(found: Iterable[Diagnostic]) -> list[Diagnostic]:
     by_place: dict[object, list[Diagnostic]] = {}
     for each in dict.fromkeys(found):
         words = each.wording if each.file else each.message

@@ -23,6 +23,8 @@ from linkmatrix.sources.safe_write import Writer
 from linkmatrix.store import tree
 from linkmatrix.store.store import Store
 
+_HISTORY = 500  # commits
+
 
 class Repository(NamedTuple):
     path: Path
@@ -57,6 +59,10 @@ class Exporter:
     def contents(self, source_filter: SourceFilter) -> list[list[TreeItem]]:
         """All of the commit that has a say in what is written."""
         return [self._wanted(source_filter, ""), self._attribute_files()]
+
+    def history(self) -> tuple[str, ...]:
+        log = ("rev-list", "--first-parent", "--format=%T", f"--max-count={_HISTORY}", self.commit)
+        return tuple(git.attempt(self._repository.objects, *log).stdout.decode().splitlines()[1::2])
 
     def write_source(
         self, root: Path, source_filter: SourceFilter, subdir: str | None

@@ -73,7 +73,7 @@ Build:
   <<: *command
   caches: Names of folders that last from run to run, at $CACHE_<NAME>.
   keep_tree: Keep the work tree for the jobs that need this one, at $TREE_<NAME>.
-  incremental: Globs of files after whose change backport and bisect may go on in the base's tree.
+  incremental: Lets a build start from an earlier one. The globs name the edits to leave to make.
   abi_ignore: Globs of exported symbols that may vanish without being a regression.
   coverage: In a backport, measure which changed lines the tests run.
 Test:

@@ -199,9 +199,9 @@ class Runner:
         return Sources(plan.jobs, plan.folder, self.store, locked)
 
     def _base_sources(self, base: Plan | None) -> dict[str, Snapshot | None]:
-        if base is None or not self.options.incremental:
+        if base is None:
             return {}
-        builds = [job for job in base.jobs if isinstance(job.spec, Build) and job.spec.incremental]
+        builds = [job for job in base.jobs if isinstance(job.spec, Build)]
         sources = Sources(builds, base.folder, self.store)
         return {job.id: sources.of(job) for job in builds}
 
@@ -213,16 +213,19 @@ class Runner:
         scratch: Path,
         credentials: frozenset[bytes],
     ) -> Executor:
+        no_cache = self.options.no_cache or state.plan.profile.no_cache
         options = replace(
             self.options,
-            no_cache=self.options.no_cache or state.plan.profile.no_cache,
+            no_cache=no_cache,
+            # What is released is built clean.
+            incremental=self.options.incremental and not (no_cache or sources.locked),
+            untrusted=not state.trusted,
             refresh=self.options.refresh or state.plan.profile.refresh,
             keep_images=self.options.keep_images or hosts.several,
         )
         for host in hosts.alive:
             label = f"host {host.name}" if hosts.several else "engine"
             state.context[label] = host.engine.describe()
-        clean = options.no_cache or sources.locked  # what is released is built clean
         return Executor(
             plan=state.plan,
             options=options,
@@ -230,7 +233,7 @@ class Runner:
             store=self.store,
             fresh_keys=self.fresh_keys,
             sources=sources,
-            base_sources={} if clean else self._base_sources(state.base),
+            base_sources=self._base_sources(state.base) if options.incremental else {},
             durations=Durations(self.store, state.plan),
             caches=Caches(self.store, scratch, trusted=state.trusted, empty=options.no_cache),
             folder=state.folder,

@@ -10,7 +10,7 @@ from linkmatrix.engines.log import Log
 from linkmatrix.errors import InfrastructureError, InputError
 from linkmatrix.execute.context import JobContext
 from linkmatrix.execute.inputs import Caches
-from linkmatrix.execute.jobs import build, failed_trees, script
+from linkmatrix.execute.jobs import failed_trees, new_build, script
 from linkmatrix.hosts.pool import NoSuitableHost
 from linkmatrix.plan.model import Job, Plan
 from linkmatrix.plan.select import subset
@@ -58,7 +58,7 @@ def _attend(context: JobContext, caches: Caches, say: Callable[[str], None]) -> 
             (scratch / name).mkdir()
         own = {"RESULTS": Mount(scratch / "results", "/results", "write")}
         if isinstance(spec, Build):
-            own = build.Builder(context, spec, caches).own_mounts(scratch / "out")
+            own = new_build.own_mounts(context, spec, caches, scratch / "out")
         task = script.make_task(context, spec, scratch, own)
         if failed_trees.restore(context, spec, scratch):
             say("This is a copy of the work tree in which it failed.")

@@ -1,44 +1,40 @@
-"""A build job: found in the store by its key, or run and put there."""
+"""A build job: found in the store by its key, or made, from the nearest stored build if it may."""
 
 import json
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from pathlib import Path
 
-from linkmatrix.engines.base import Mount
-from linkmatrix.execute import cache, incremental, records
-from linkmatrix.execute.context import JobContext, JobOutcome, prefix
-from linkmatrix.execute.incremental import BuildsClean, IncrementalBase
+from linkmatrix.execute import cache
+from linkmatrix.execute.context import JobContext, JobOutcome
+from linkmatrix.execute.incremental import changes, nearest
+from linkmatrix.execute.incremental.changes import BuildsClean
+from linkmatrix.execute.incremental.objects import KeptObjects
+from linkmatrix.execute.incremental.start import Earlier
+from linkmatrix.execute.incremental.whole_tree import WholeTree
 from linkmatrix.execute.inputs import Caches
-from linkmatrix.execute.jobs import failed_trees, host_prefix, provenance, script, stored_build
+from linkmatrix.execute.jobs import host_prefix, provenance, stored_build
 from linkmatrix.execute.jobs.libraries import files_in, libraries_in
+from linkmatrix.execute.jobs.new_build import Built, NewBuild, Share
 from linkmatrix.execute.jobs.stored_build import StoredBuild
-from linkmatrix.reach.counterparts import SourceFile
 from linkmatrix.results.log import telling_lines
 from linkmatrix.results.model import Status
 from linkmatrix.sources.snapshot import Snapshot
-from linkmatrix.spec.fields import environment_name
 from linkmatrix.spec.model import Build
-from linkmatrix.store import tree
-
-Share = Callable[[int], int]  # given the host's cores, gives this build's
 
 
-@dataclass
+@dataclass(frozen=True)
 class Builder:
     context: JobContext
     spec: Build
     caches: Caches
-    incremental_base: IncrementalBase | None = None
+    base_source: Snapshot | None  # of the commit that this one is compared with
     instrument: bool = False
 
-    def run(self, base_source: Snapshot | None, expected_seconds: float | None) -> JobOutcome:
-        """It may be incremental, from the build of `base_source`."""
+    def run(self, expected_seconds: float | None) -> JobOutcome:
         context = self.context
         with context.placement.host.cores.contending(context.job.name, expected_seconds) as share:
             if context.job.id in context.watch.instrumented:
-                outcome = replace(self, instrument=True)._find_or_build(base_source, share)
+                outcome = replace(self, instrument=True)._find_or_build(share)
                 if outcome.output:
                     return outcome
                 # Whether it builds as its users build it is what the verdict must rest on.
@@ -46,141 +42,120 @@ class Builder:
                 reason = f"it does not build with --coverage: {''.join(lines[:1])}"
                 context.watch.unmeasured[context.job.id] = reason
                 self._start_again(reason)
-            return self._find_or_build(base_source, share)
+            return self._find_or_build(share)
 
-    def own_mounts(self, out: Path) -> dict[str, Mount]:
-        build = self.context.job.name
-        # To copy a large cache would take an incremental build longer than to compile.
-        empty = self.incremental_base is not None
-        mounts = {"OUT": Mount(out, prefix(build), "write")}
-        for name in self.spec.caches:
-            mounts[f"CACHE_{environment_name(name)}"] = self.caches.mount(build, name, empty)
-        return mounts
-
-    def _find_or_build(self, base_source: Snapshot | None, share: Share) -> JobOutcome:
+    def _find_or_build(self, share: Share) -> JobOutcome:
         context = self.context
         plain = cache.build_inputs(context, self.spec)
         inputs = cache.with_coverage(plain) if self.instrument else plain
-        key = cache.job_key(context, inputs)
-        if base_source and not self._find(key):
-            try:
-                if base := self._find_incremental_base(base_source, plain):
-                    from_base = cache.incremental_key(inputs, base.work_tree)
-                    return replace(self, incremental_base=base)._under_key(from_base, share)
-            except BuildsClean as reason:
-                self._start_again(f"not incremental: {reason}")
-        return self._under_key(key, share)
+        key, family = cache.job_key(context, inputs), cache.family_key(plain)
+        clean = NewBuild(context, self.spec, self.caches, share, key, self.instrument)
+        has_family = context.source and not context.source.ages
+        with context.store.lock(key, stop=context.stop):
+            built: Built | JobOutcome | None = self._found(key)
+            if not built and has_family and context.options.incremental:
+                built = self._incremental(replace(clean, key=cache.incremental_key(inputs)), family)
+            built = built or clean.make()
+        if isinstance(built, JobOutcome):
+            return built
+        is_watched = self.spec.incremental or context.job.id in context.watch.compilations
+        if has_family and is_watched and not self.instrument:
+            nearest.remember(context, family, built.key)
+        return self._passed(built)
+
+    def _found(self, key: str) -> Built | None:
+        context = self.context
+        if not (found := stored_build.find(context, self.spec, key)):
+            return None
+        if context.watch.insists and context.job.id in context.watch.jobs and not found.compilation:
+            return None
+        context.log.say("cached; this is the log of the run that built it")
+        stored_build.replay(context, found)
+        return Built(key, found.output, found.record, cached=True)
+
+    def _incremental(self, new: NewBuild, family: str) -> Built | JobOutcome | None:
+        context = self.context
+        if found := self._found(new.key):
+            return found
+        given = changes.given_files(context)
+        # Only what is compiled again is instrumented, and that must be the whole change.
+        near = nearest.neighbours(
+            context, family, given, self.base_source, only_base=self.instrument
+        )
+        reason = "no stored build differs from it only in its files"
+        for neighbour in near:
+            if stored := stored_build.find(context, self.spec, neighbour.key):
+                try:
+                    new = replace(
+                        new, after_untrusted=context.options.untrusted and not neighbour.trusted
+                    )
+                    return self._from(stored, neighbour.changes, new)
+                except BuildsClean as refusal:
+                    reason = str(refusal)
+                    break
+        if self.spec.incremental or context.job.id in context.watch.compilations:
+            self._start_again(f"not incremental: {reason}")
+        return None
+
+    def _from(
+        self, stored: StoredBuild, differences: changes.Changes, new: NewBuild
+    ) -> Built | JobOutcome:
+        context, store, compiled = self.context, self.context.store, stored.compilation
+        if not compiled:
+            raise BuildsClean("the earlier build was not watched")
+        read = differences.without(
+            changes.unseen(differences, compiled.unread, context, self.spec.run)
+        )
+        if not read.paths:
+            return new.take_over(stored, differences)
+        if not self.spec.incremental or not (work_tree := stored.output.tree):
+            raise BuildsClean("it keeps no work tree")
+        if compiled.unwatched:
+            raise BuildsClean(
+                f"it is not known what the earlier build compiled: {compiled.unwatched}"
+            )
+        prefix = host_prefix.in_place(context, stored.record["prefix"])
+        own_folders = [store.root / "scratch", prefix] if prefix else []
+        files = changes.listing(store, work_tree)
+        earlier = Earlier(work_tree, files, compiled, differences, read, own_folders)
+        try:
+            whole = WholeTree(earlier, self.spec.incremental)
+        except BuildsClean as refusal:
+            context.log.say(f"not from the whole work tree: {refusal}")
+            return new.make(stored, KeptObjects(earlier))
+        try:
+            return new.make(stored, whole)
+        except BuildsClean as refusal:
+            if not whole.commands_may_differ:
+                raise
+            self._start_again(f"not from the whole work tree: {refusal}")
+        return new.make(stored, KeptObjects(earlier))
 
     def _start_again(self, reason: str) -> None:
         """What a discarded build printed must not be read as the job's warnings or failures."""
-        if self.context.job.id in self.context.watch.compilations:
+        if self.context.watch.compilations.pop(self.context.job.id, None):
             self.context.log.file.truncate(0)
         self.context.log.say(reason)
 
-    def _under_key(self, key: str, share: Share) -> JobOutcome:
-        context = self.context
-        with context.store.lock(key, stop=context.stop):
-            if not (found := self._find(key)):
-                return self._build(key, share)
-            stored_build.replay_log(context, key)
-            if context.job.id in context.watch.jobs:
-                context.watch.compilations.pop(context.job.id, None)
-                if compiled := stored_build.compilation(context, key, found.record):
-                    context.watch.compilations[context.job.id] = compiled
-            return self._passed(found, cached=True)
-
-    def _find(self, key: str) -> StoredBuild | None:
-        context = self.context
-        found = stored_build.find(context, self.spec, key)
-        needs_compilation = context.watch.insists and context.job.id in context.watch.jobs
-        if found and needs_compilation and not stored_build.compilation(context, key, found.record):
-            return None
-        return found
-
-    def _find_incremental_base(
-        self, base: Snapshot, inputs: cache.Inputs
-    ) -> IncrementalBase | None:
-        context, store, head = self.context, self.context.store, self.context.source
-        assert head
-        if base.digest == head.digest:
-            return None
-        edited = incremental.edits(store, base.path, head.path, self.spec.incremental)
-        key = cache.base_key(inputs, base.digest)
-        record = records.get(context, key, network=self.spec.network)
-        if not record or not (kept := store.verified_tree(record["tree"])):
-            raise BuildsClean("the base was not built with these same inputs")
-        if old_prefix := host_prefix.in_place(context, record["prefix"]):
-            incremental.require_movable(kept, [store.root / "scratch", old_prefix])
-        incremental.require_untouched(store, kept, edited)
-        if not (compiled := stored_build.compilation(context, key, record)):
-            raise BuildsClean("it is not known what base's build compiled")
-        names = [entry.path for entry in edited]
-        files = tuple(SourceFile(name, (base.path / name).read_bytes()) for name in names)
-        tracked = frozenset(entry.path for entry in store.listing(base.path))
-        found = IncrementalBase(kept, head.path, files, tracked, compiled)
-        found.require_verifiable()
-        context.log.say(f"incremental: the base's work tree, with {', '.join(names)} edited")
-        return found
-
-    def _build(self, key: str, share: Share) -> JobOutcome:
-        context, spec, base = self.context, self.spec, self.incremental_base
-        started, name = datetime.now(UTC), host_prefix.free_name(context, key)
-        with context.store.scratch() as scratch:
-            in_place = host_prefix.in_place(context, name)
-            out = in_place or scratch / "out"
-            tree.remove(out)
-            out.mkdir()
-            try:
-                own = self.own_mounts(out)
-                cores = None if context.engine.allocates else share(context.engine.cores())
-                causes = script.run_script(
-                    context, spec, scratch, own, base, cores, instrument=self.instrument
-                )
-                if base:
-                    compiled = context.watch.compilations.get(context.job.id)
-                    base.require_complete(compiled, failed=bool(causes))
-            except Exception:
-                tree.remove(out)  # it may be what fills the disk
-                raise
-            if causes:
-                context.store.remove_record(key)  # an older pass must not answer for this failure
-                if in_place:
-                    tree.move(out, scratch / "out")
-                failed_trees.keep(context, spec, scratch)
-                return JobOutcome(context.failure(causes, incremental=bool(base)))
-            work_tree = scratch / "src" if script.keeps_tree(spec, base) else None
-            output = stored_build.keep_output(context, out, work_tree)
-        record = {
-            "output": output.digest,
-            "prefix": name,
-            "tree": output.tree and output.tree.name,
-            "seconds": (datetime.now(UTC) - started).total_seconds(),
-            "provenance": provenance.statement(context, spec, output, key, started, base),
-        }
-        if not context.options.perturb:  # or the next `reproduce` would compare two such builds
-            stored_build.put(context, key, record)
-        failed_trees.forget(context, spec)
-        return self._passed(StoredBuild(output, record), cached=False)
-
-    def _passed(self, built: StoredBuild, *, cached: bool) -> JobOutcome:
-        context, spec, output = self.context, self.spec, built.output
+    def _passed(self, built: Built) -> JobOutcome:
+        context, spec, output, record = self.context, self.spec, built.output, built.record
         path = Path("provenance", context.log_path.with_suffix(".intoto.json").name)
         target = context.log_path.parent.parent / path
         target.parent.mkdir(exist_ok=True)
-        statement = provenance.published(context, spec, built.record["provenance"])
+        statement = provenance.published(context, spec, record["provenance"])
         target.write_text(json.dumps(statement), encoding="utf-8")
         result = context.result(
             Status.PASSED,
-            cached=cached,
-            incremental=bool(self.incremental_base),
-            instrumented=self.instrument,
+            cached=built.cached,
+            incremental=record["incremental"],
+            instrumented=record["instrumented"],
             output=output.digest,
             libraries=libraries_in(output.folder, output.digest, context.store),
             files=files_in(output.folder),
             abi_ignore=spec.abi_ignore,
-            build_seconds=built.record["seconds"],
+            build_seconds=record["seconds"],
             provenance=str(path),
         )
         work_tree = output.tree if spec.keep_tree else None
-        output = replace(output, tree=work_tree, instrumented=self.instrument)
+        output = replace(output, tree=work_tree, instrumented=record["instrumented"])
         return JobOutcome(result, output=output)

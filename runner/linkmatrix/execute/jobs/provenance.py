@@ -8,7 +8,6 @@ from importlib.metadata import version
 from typing import Any
 
 from linkmatrix.execute.context import JobContext, Output
-from linkmatrix.execute.incremental import IncrementalBase
 from linkmatrix.site.credentials import Mask, credentials_in
 from linkmatrix.spec.fields import environment_name
 from linkmatrix.spec.model import Build
@@ -23,7 +22,7 @@ def statement(
     output: Output,
     key: str,
     started: datetime,
-    base: IncrementalBase | None,
+    earlier: Output | None,
 ) -> Any:
     files = [e for e in context.store.listing(output.folder) if e.kind in ("file", "executable")]
     return {
@@ -47,7 +46,7 @@ def statement(
                     **context.engine.identity(),
                     "sourceDateEpoch": tree.SOURCE_DATE_EPOCH,
                 },
-                "resolvedDependencies": list(_dependencies(context, base)),
+                "resolvedDependencies": list(_dependencies(context, earlier)),
             },
             "runDetails": {
                 "builder": {
@@ -80,7 +79,7 @@ def published(context: JobContext, spec: Build, recorded: Any) -> Any:
     return shown
 
 
-def _dependencies(context: JobContext, base: IncrementalBase | None) -> Iterator[dict[str, Any]]:
+def _dependencies(context: JobContext, earlier: Output | None) -> Iterator[dict[str, Any]]:
     if context.image:
         image_id = context.image.id.removeprefix("sha256:")
         digest = {"sha256": image_id, "linkmatrixImage": context.image.digest}
@@ -91,8 +90,10 @@ def _dependencies(context: JobContext, base: IncrementalBase | None) -> Iterator
             "digest": {"linkmatrixTree": context.source.digest},
             "annotations": {"origin": context.source.origin},
         }
-    if base:
-        yield {"name": "work tree of the base", "digest": {"linkmatrixTree": base.work_tree.name}}
+    if earlier and earlier.tree:
+        yield {"name": "work tree of the base", "digest": {"linkmatrixTree": earlier.tree.name}}
+    elif earlier:
+        yield {"name": "output of the base", "digest": {"linkmatrixTree": earlier.digest}}
     for need in context.outputs.values():
         yield {"name": f"need {need.name}", "digest": {"linkmatrixTree": need.digest}}
     for name, kept in context.trees.items():

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from linkmatrix.engines.base import Exit, Mount, Task
@@ -11,7 +11,6 @@ from linkmatrix.engines.log import open_log
 from linkmatrix.errors import InfrastructureError, Stopped
 from linkmatrix.execute import ages
 from linkmatrix.execute.context import JobContext
-from linkmatrix.execute.incremental import IncrementalBase
 from linkmatrix.execute.jobs.full_disk import refuse_if_full
 from linkmatrix.execute.jobs.watcher import watcher_for
 from linkmatrix.results.causes import of_exit_status
@@ -24,12 +23,21 @@ from linkmatrix.store.store import Store
 OTHER_HOST_NAME = "another-host"
 
 
+@dataclass(frozen=True)
+class PreparedTree:
+    """Says that `scratch/src` has been filled with earlier work."""
+
+    is_configured: bool
+    # Of the generated files that the earlier objects depend on, by their paths in $SRC.
+    earlier_digests: Mapping[str, str] = field(default_factory=dict)
+
+
 def run_script(
     context: JobContext,
     spec: Command,
     scratch: Path,
     own: Mapping[str, Mount],
-    incremental_base: IncrementalBase | None = None,
+    prepared: PreparedTree | None = None,
     core_share: int | None = None,
     *,
     instrument: bool = False,
@@ -37,9 +45,11 @@ def run_script(
     """Gives why the script failed, if it did."""
     if context.stop.is_set():  # a quick script would end before the engine looks
         raise Stopped
-    task = make_task(context, spec, scratch, own, incremental_base, core_share)
-    if watcher := watcher_for(context, spec, task, scratch, instrument=instrument):
-        task = watcher.wrap(task)
+    task = make_task(context, spec, scratch, own, prepared, core_share)
+    if watcher := watcher_for(
+        context, spec, places_of(context, task), scratch, instrument=instrument
+    ):
+        task = watcher.wrap(task, prepared.earlier_digests if prepared else {})
     may_keep_ages = task.workdir.access == "write" and task.workdir.digest is None
     aged = ages.read(task.workdir.local) if may_keep_ages else {}
     log_start = context.log_path.stat().st_size
@@ -61,18 +71,18 @@ def make_task(
     spec: Command,
     scratch: Path,
     own: Mapping[str, Mount],
-    incremental_base: IncrementalBase | None = None,
+    prepared: PreparedTree | None = None,
     core_share: int | None = None,
 ) -> Task:
     """The script in `scratch/src`, with the `own` folders as variables."""
-    mounts = {**_private_copies(context, spec, scratch, incremental_base), **own}
+    mounts = {**_private_copies(context, spec, scratch, prepared), **own}
     for output in context.outputs.values():
         mounts[f"OUT_{environment_name(output.name)}"] = output.mount
     env = context.declared_environment(spec)
     env |= {variable: context.engine.path(mount) for variable, mount in mounts.items()}
     env["JOBS"] = str(_job_count(context, spec, core_share))
     env["SOURCE_DATE_EPOCH"] = str(tree.SOURCE_DATE_EPOCH)
-    if incremental_base:
+    if prepared and prepared.is_configured:
         env["LINKMATRIX_INCREMENTAL"] = "1"
     task = Task(
         script=spec.run,
@@ -94,9 +104,11 @@ def make_task(
     return task
 
 
-def keeps_tree(spec: Build, incremental_base: IncrementalBase | None) -> bool:
-    """No build starts from the tree of an incremental one."""
-    return spec.keep_tree or (bool(spec.incremental) and not incremental_base)
+def places_of(context: JobContext, task: Task) -> dict[str, str]:
+    """Its folders as it sees them, by variable. Where several name one, $SRC comes first."""
+    paths = {context.engine.path(mount) for mount in task.mounts}
+    places = {variable: path for variable, path in task.env.items() if path in paths}
+    return {"SRC": places["SRC"], **places}
 
 
 def _job_count(context: JobContext, spec: Command, core_share: int | None) -> int:
@@ -122,15 +134,14 @@ def turn_on_host(context: JobContext, *, alone: bool = False) -> Iterator[None]:
 
 
 def _private_copies(
-    context: JobContext, spec: Command, scratch: Path, incremental_base: IncrementalBase | None
+    context: JobContext, spec: Command, scratch: Path, prepared: PreparedTree | None
 ) -> dict[str, Mount]:
     trees = context.trees
     # A configured tree names the path where it was built, so it goes there when that is free.
     in_place = context.source is None and len(trees) == 1
-    if incremental_base:
-        src = _copy(context.store, incremental_base.work_tree, scratch / "src", "/src")
-        incremental_base.apply_edits(src.local)
-        src = replace(src, digest=None)
+    if prepared:
+        src = Mount(scratch / "src", "/src", "write")
+        tree.remove(scratch / "trees")
     elif context.source:
         src = _copy(
             context.store, context.source.path, scratch / "src", "/src", context.source.ages
@@ -139,7 +150,7 @@ def _private_copies(
         src = _copy(context.store, next(iter(trees.values())), scratch / "src", "/src")
     else:
         src = _copy(context.store, None, scratch / "src", "/src")
-    if isinstance(spec, Build) and keeps_tree(spec, incremental_base):
+    if isinstance(spec, Build) and (spec.keep_tree or spec.incremental):
         src = replace(src, access="write")
     mounts = {"SRC": src}
     for name, kept in trees.items():

@@ -1,39 +1,75 @@
-"""A passed build in the store: its record, output, work tree, log and compilation."""
+"""A passed build in the store: a record that names its output, its work tree and its notes.
 
+The notes are a tree too. It holds the log and, of a watched build, what that was given, read and
+compiled.
+"""
+
+import gzip
+import json
 import shutil
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from linkmatrix.execute import records
 from linkmatrix.execute.context import JobContext, Output
+from linkmatrix.execute.incremental import changes
 from linkmatrix.execute.jobs import host_prefix
-from linkmatrix.reach.compilation import FORMAT, Compilation
+from linkmatrix.execute.records import Record
+from linkmatrix.reach import compilation_files
+from linkmatrix.reach.compilation import Compilation
+from linkmatrix.results import earlier_warnings
 from linkmatrix.spec.model import Build
 from linkmatrix.store import tree
+
+_LOG = "logs/build.log"
+_GIVEN = "given.json.gz"
 
 
 @dataclass(frozen=True)
 class StoredBuild:
     output: Output
-    record: dict[str, Any]
+    record: Record
+    notes: Path
+
+    @property
+    def log(self) -> Path:
+        return self.notes / _LOG
+
+    @cached_property
+    def compilation(self) -> Compilation | None:
+        return compilation_files.load(self.notes)
 
 
 def find(context: JobContext, spec: Build, key: str) -> StoredBuild | None:
     """The build of that key, if the store has all of it undamaged."""
     record = records.get(context, key, network=spec.network)
-    if not record or tree.digest_if_readable(_log(context, key)) != record["log"]:
+    if not record or not (notes := _notes(context, record)):
+        return None
+    if record["after untrusted"] and not context.options.untrusted:
         return None
     digest = record["output"]
     if folder := host_prefix.in_place(context, record["prefix"]):
         if not context.store.holds(folder, digest):
             return None
-    elif not (folder := context.store.verified_tree(digest)):
+    elif not (folder := records.tree(context, digest)):
         return None
-    kept = context.store.verified_tree(record["tree"]) if record["tree"] else None
+    kept = records.tree(context, record["tree"]) if record["tree"] else None
     if record["tree"] and not kept:
         return None
-    return StoredBuild(Output(context.job.name, folder, digest, kept), record)
+    return StoredBuild(Output(context.job.name, folder, digest, kept), record, notes)
+
+
+def given_files(context: JobContext, key: str) -> changes.Listing | None:
+    record = records.get(context, key)
+    if not record or not (notes := _notes(context, record)) or not (notes / _GIVEN).exists():
+        return None
+    listed = json.loads(gzip.decompress((notes / _GIVEN).read_bytes()))
+    return {path: (kind, content) for path, (kind, content) in listed.items()}
+
+
+def _notes(context: JobContext, record: Record) -> Path | None:
+    return records.tree(context, record["notes"]) if "notes" in record else None
 
 
 def keep_output(context: JobContext, out: Path, work_tree: Path | None) -> Output:
@@ -48,35 +84,27 @@ def keep_output(context: JobContext, out: Path, work_tree: Path | None) -> Outpu
     return Output(context.job.name, out, digest, store.tree(kept) if kept else None)
 
 
-def put(context: JobContext, key: str, record: dict[str, Any]) -> None:
+def put(context: JobContext, key: str, record: Record) -> None:
     """With the job's log so far, and its compilation if it was watched."""
-    log = _log(context, key)
-    tree.remove(log)
-    shutil.copyfile(context.log_path, log)
-    record = {**record, "log": tree.file_digest(log)}
-    if compiled := context.watch.compilations.get(context.job.id):
-        path = _compilation(context, key)
-        context.store.write(path, compiled.packed)
-        record["compilation"] = [FORMAT, tree.file_digest(path)]
-    records.put(context, key, record)
+    with context.store.scratch() as scratch:
+        folder = scratch / "notes"
+        (folder / _LOG).parent.mkdir(parents=True)
+        shutil.copyfile(context.log_path, folder / _LOG)
+        earlier_warnings.copy(context.log_path, folder / _LOG)
+        if compiled := context.watch.compilations.get(context.job.id):
+            compilation_files.save(compiled, folder)
+            listed = json.dumps(changes.given_files(context)).encode()
+            (folder / _GIVEN).write_bytes(gzip.compress(listed, 1, mtime=0))
+        record = {**record, "notes": context.store.put_tree(folder)}
+    trees = [record[part] for part in ("output", "tree", "notes") if record[part]]
+    records.put(context, key, record, trees)
 
 
-def compilation(context: JobContext, key: str, record: dict[str, Any]) -> Compilation | None:
-    path = _compilation(context, key)
-    if record.get("compilation") != [FORMAT, tree.digest_if_readable(path)]:
-        return None
-    return Compilation(path.read_bytes())
-
-
-def replay_log(context: JobContext, key: str) -> None:
-    context.log.say("cached; this is the log of the run that built it")
-    with _log(context, key).open("rb") as file:
+def replay(context: JobContext, build: StoredBuild) -> None:
+    """Gives the job the log and the compilation of the build."""
+    with build.log.open("rb") as file:
         shutil.copyfileobj(file, context.log.file)
-
-
-def _log(context: JobContext, key: str) -> Path:
-    return context.store.area("logs", key) / "log"
-
-
-def _compilation(context: JobContext, key: str) -> Path:
-    return context.store.area("logs", key) / "compilation.zip"
+    earlier_warnings.copy(build.log, context.log_path)
+    context.watch.compilations.pop(context.job.id, None)
+    if context.job.id in context.watch.jobs and build.compilation:
+        context.watch.compilations[context.job.id] = build.compilation

@@ -1,5 +1,6 @@
 """Puts a job's script under the watcher, and collects what that and the counters show."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,9 +18,12 @@ class Watcher:
     places: dict[str, str]
     coverage: folder.Coverage | None
 
-    def wrap(self, task: Task) -> Task:
+    def wrap(self, task: Task, earlier_digests: Mapping[str, str]) -> Task:
+        tree.remove(self.mount.local)
         self.mount.local.mkdir()
-        folder.prepare(self.mount.local, self.places, self.coverage)
+        folder.prepare(self.mount.local, self.places, self.coverage, earlier_digests)
+        if self.context.job.kind == "build" and self.context.source:
+            folder.ask_for_reads(self.mount.local, self.places)
         path, env = self.context.engine.path(self.mount), dict(task.env)
         if self.coverage:
             env["GCOV_PREFIX"] = f"{path}/counters"
@@ -36,7 +40,7 @@ class Watcher:
 
 
 def watcher_for(
-    context: JobContext, spec: Command, task: Task, scratch: Path, *, instrument: bool
+    context: JobContext, spec: Command, places: dict[str, str], scratch: Path, *, instrument: bool
 ) -> Watcher | None:
     coverage: folder.Coverage | None = None
     if instrument:
@@ -45,10 +49,6 @@ def watcher_for(
         coverage = "link"
     if not coverage and not _is_watched(context, spec):
         return None
-    paths = {context.engine.path(mount) for mount in task.mounts}
-    places = {variable: path for variable, path in task.env.items() if path in paths}
-    # Where several variables name one folder, $SRC is the one to use.
-    places = {"SRC": places["SRC"], **places}
     return Watcher(context, Mount(scratch / "watcher", "/watcher", "write"), places, coverage)
 
 
@@ -60,5 +60,9 @@ def _is_watched(context: JobContext, spec: Command) -> bool:
         return asked and has_files and not (spec.metrics or spec.nodes or spec.ranks)
     # A later incremental build is checked against this one.
     options = context.options
-    may_be_a_base = isinstance(spec, Build) and bool(spec.incremental)
-    return asked or (may_be_a_base and not (options.no_cache or options.locked or options.perturb))
+    may_be_a_base = isinstance(spec, Build) and (
+        spec.incremental or (options.incremental and context.source)
+    )
+    return asked or (
+        bool(may_be_a_base) and not (options.no_cache or options.locked or options.perturb)
+    )

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Literal
 
-from linkmatrix.reach.compilation import Compilation, SeenFile, Step
+from linkmatrix.reach.compilation import Compilation, SeenFile, Step, pack
 from linkmatrix.store import tree
 
 TOOLS = Path(__file__).parent
@@ -20,14 +20,24 @@ _CALL = re.compile(rb"\b(\w+)\s*\(")
 _RANGE = re.compile(r"(\d{1,9})-(\d{1,9})")
 
 
-def prepare(folder: Path, places: Mapping[str, str], coverage: Coverage | None) -> None:
-    """`places` has the job's folders as the job sees them, by variable."""
+def prepare(
+    folder: Path, places: Mapping[str, str], coverage: Coverage | None, restat: Mapping[str, str]
+) -> None:
+    """`places` has the job's folders as the job sees them, by variable. See also restat.sh."""
     shutil.copytree(TOOLS, folder / "tools", ignore=shutil.ignore_patterns("*.py", "__pycache__"))
     (folder / "steps").mkdir()
     (folder / "files").mkdir()
     (folder / "ours").write_bytes(os.fsencode("\n".join(places.values())))
     if coverage:
         (folder / "coverage").write_text(coverage, encoding="ascii")
+    if lines := [f"{digest} {path}\n" for path, digest in restat.items() if "\n" not in path]:
+        (folder / "restat").write_bytes(os.fsencode("".join(lines)))
+
+
+def ask_for_reads(folder: Path, places: Mapping[str, str]) -> None:
+    """Of the job's source and needs."""
+    given = (path for name, path in places.items() if name == "SRC" or name.startswith("OUT_"))
+    (folder / "inputs").write_bytes(os.fsencode("".join(f"{path}\0" for path in given)))
 
 
 def launcher(path: str) -> tuple[str, ...]:
@@ -115,7 +125,14 @@ class _Reader:
             called = map(os.fsdecode, set(_CALL.findall(self._contents[digest])))
             drops = frozenset(self._drops[number].intersection(called))
             files.append(SeenFile(path, digest, printed, emptied, drops))
-        return Compilation.of(files, self._steps, self._contents, self._unwatched)
+        return Compilation(
+            files, self._steps, [pack(self._contents)], self._unwatched, self._unread()
+        )
+
+    def _unread(self) -> frozenset[str]:
+        """The last name is whole only if a zero byte follows it."""
+        names = self.text("unread").split("\0")[:-1] if "unread" in self._plain else []
+        return frozenset(map(self._portable, names)).difference(path for path, _ in self._numbers)
 
     def _number(self, path: str, digest: str) -> int:
         return self._numbers.setdefault((path, digest), len(self._numbers))

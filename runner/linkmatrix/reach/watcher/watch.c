@@ -19,6 +19,7 @@
 
 #include "arguments.h"
 #include "debuggers.h"
+#include "reads.h"
 
 #define FOLLOW_CHILDREN \
     (PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE)
@@ -30,20 +31,28 @@ static const char TOOLS[] =
     "|nvc|nvc\\+\\+|nvfortran|icc|icpc|icx|icpx|ifx|ifort|ar|ld(\\.[a-z]+)?|lld)"
     "(-[0-9.]+)?(-posix|-win32)?$";
 
+static const char MAKES[] = "/(g?make|ninja)$";
+
 static const char *bash, *folder;
-static regex_t tools;
+static regex_t tools, makes;
 static int instruments;
 static long steps;
 static struct hold { pid_t tool, recorder; struct hold *next; } *holds;
 
+static const char *in_folder(const char *name)
+{
+    static char path[PATH_MAX];
+
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    return path;
+}
+
 static void give_up(const char *reason)
 {
-    char path[PATH_MAX];
     FILE *file;
     int cause = errno;
 
-    snprintf(path, sizeof path, "%s/unwatched", folder);
-    if ((file = fopen(path, "w"))) {
+    if ((file = fopen(in_folder("unwatched"), "w"))) {
         fprintf(file, "%s: %s\n", reason, strerror(cause));
         fclose(file);
     }
@@ -101,6 +110,14 @@ static void add_coverage_flags(pid_t tool)
         append_arguments(tool, flags, size);
 }
 
+static void restat(pid_t make)
+{
+    pid_t script;
+
+    if (!access(in_folder("restat"), F_OK) && (script = start_script("restat.sh", make, 0, -1)) > 0)
+        waitpid(script, NULL, 0);
+}
+
 static void on_exec(pid_t pid)
 {
     char link[64], program[PATH_MAX] = "";
@@ -111,6 +128,8 @@ static void on_exec(pid_t pid)
         options = HOLD_AT_EXIT;
         if (instruments)
             add_coverage_flags(pid);
+    } else if (!regexec(&makes, program, 0, NULL, 0)) {
+        restat(pid);
     } else if (strncmp(program, "/usr/", 5) && strncmp(program, "/bin/", 5)) {
         note_run(program);
     }
@@ -185,7 +204,6 @@ static pid_t start_traced(char **command)
 
 int main(int count, char **words)
 {
-    char path[PATH_MAX];
     pid_t command, pid;
     int status;
 
@@ -193,8 +211,9 @@ int main(int count, char **words)
         return 0;
     bash = words[1];
     folder = words[2];
-    snprintf(path, sizeof path, "%s/coverage", folder);
-    instruments = access(path, F_OK) == 0;
+    instruments = access(in_folder("coverage"), F_OK) == 0;
+    watch_inputs(in_folder("inputs"));
+    regcomp(&makes, MAKES, REG_EXTENDED | REG_NOSUB);
     regcomp(&tools, TOOLS, REG_EXTENDED | REG_NOSUB);
     if ((command = start_traced(words + 3)) < 0) {
         give_up("the watcher could not start");
@@ -211,7 +230,10 @@ int main(int count, char **words)
         else if (pid != command)
             release(pid);
         else
-            return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+            break;
     }
-    return 127;
+    if (pid != command)
+        return 127;
+    note_unread(in_folder("unread"));
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }

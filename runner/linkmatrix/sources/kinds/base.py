@@ -17,6 +17,7 @@ class Snapshot:
     origin: str  # for people; it holds no credentials
     commit: str | None = None  # for a folder, the HEAD of the checkout that it lies in
     ages: Mapping[str, int] = field(default_factory=dict, hash=False)  # see `products.ages`
+    history: tuple[str, ...] = ()  # git's trees of its commit, and of the first parents before it
 
     @property
     def digest(self) -> str:

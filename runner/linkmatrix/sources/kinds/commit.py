@@ -32,7 +32,9 @@ class CommitSource(SourceKind):
         def fill(root: Path) -> None:
             exporter.write_source(root, request.source_filter, subdir)
 
-        return Snapshot(request.stored_tree(stands_for, fill), origin, commit)
+        return Snapshot(
+            request.stored_tree(stands_for, fill), origin, commit, history=exporter.history()
+        )
 
     def downloads(self, request: SourceRequest) -> set[Path]:
         with self._exporter(request) as exporter, request.store.scratch() as root:

@@ -10,8 +10,8 @@ from linkmatrix.compare.pairs import matched_cells, matched_jobs
 from linkmatrix.compare.warnings import Located, Side, unmatched
 from linkmatrix.engines.log import is_abridged
 from linkmatrix.reach.model import FileDiff
-from linkmatrix.results import log
-from linkmatrix.results.diagnostics import read_warnings
+from linkmatrix.results import earlier_warnings, log
+from linkmatrix.results.diagnostics import once_each, read_warnings
 from linkmatrix.results.model import JobResult, Run, Status
 from linkmatrix.results.torn_lines import Tally
 
@@ -52,6 +52,7 @@ class _Log:
     warnings: Sequence[Located] = ()
     tally: Tally = field(default_factory=Tally)
     obstacle: Obstacle | None = None  # why it may lack some of its build's warnings
+    is_partial: bool = False  # it lacks those of the files that were not compiled again
 
 
 def compare_warnings(
@@ -117,7 +118,9 @@ def _read(job: JobResult, folder: Path, side: Side) -> _Log:
         obstacle: Obstacle | None = "log-abridged" if is_abridged(path) else None
     except OSError:
         return _Log(obstacle="log-absent")
-    return _Log([side.locate(each) for each in found], tally, obstacle)
+    earlier = earlier_warnings.read(path)
+    located = [side.locate(each) for each in once_each([*found, *(earlier or ())])]
+    return _Log(located, tally, obstacle, is_partial=job.incremental and earlier is None)
 
 
 def _read_base(job: JobResult | None, folder: Path, side: Side) -> _Log:
@@ -126,7 +129,7 @@ def _read_base(job: JobResult | None, folder: Path, side: Side) -> _Log:
     found = _read(job, folder, side)
     if job.status != Status.PASSED:
         return replace(found, obstacle="not-built")
-    if job.incremental:
+    if found.is_partial:
         return replace(found, obstacle="incremental")
     return found
 

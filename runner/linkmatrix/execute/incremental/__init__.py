@@ -1,0 +1,1 @@
+"""Builds that start from the stored build of another commit."""

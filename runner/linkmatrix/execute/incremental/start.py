@@ -1,0 +1,58 @@
+"""What a build takes over from an earlier one, and how that is laid into its $SRC."""
+
+import mmap
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from linkmatrix.execute.incremental.changes import BuildsClean, Changes, Listing, in_source
+from linkmatrix.execute.jobs.script import PreparedTree
+from linkmatrix.reach.compilation import Compilation
+from linkmatrix.store.store import Store
+
+
+@dataclass(frozen=True)
+class Earlier:
+    work_tree: Path
+    files: Listing  # of the work tree
+    compiled: Compilation
+    changes: Changes  # of the files that the builds are given
+    read_changes: Changes  # those of them that the earlier one can have seen
+    own_folders: Sequence[Path]  # with no container: its $SRC and $OUT, which no build has again
+
+    def require_movable(self, paths: Iterable[str]) -> None:
+        names = [os.fsencode(folder) for folder in self.own_folders]
+        for path in map(in_source, paths if names else ()):
+            if _mentions(self.work_tree / path, names):
+                raise BuildsClean(f"there is no container, and {path} names base's $SRC or $OUT")
+
+
+class Start(ABC):
+    earlier: Earlier
+    compiled: Compilation  # the steps whose outputs it takes over
+    taken: frozenset[str]  # the generated files that it takes over
+    commands_may_differ: bool
+    description: str
+
+    @abstractmethod
+    def lay_out(self, store: Store, source: Path, folder: Path) -> PreparedTree:
+        """Fills the empty folder that is to be $SRC."""
+
+    @abstractmethod
+    def require_own_fault(self, run: Compilation) -> None:
+        """Of a run that failed: what it took over must not be the cause."""
+
+    @abstractmethod
+    def require_complete(self, run: Compilation, tree_changes: Changes) -> None:
+        """Of a run that passed."""
+
+
+def _mentions(path: Path, names: Sequence[bytes]) -> bool:
+    if path.is_symlink():
+        return any(name in os.fsencode(path.readlink()) for name in names)
+    if not path.is_file() or not path.stat().st_size:
+        return False
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
+        return any(data.find(name) >= 0 for name in names)

@@ -1,0 +1,107 @@
+"""A start from the whole work tree of an earlier build, for edits that make can follow."""
+
+import os
+import re
+import shutil
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from linkmatrix.execute.incremental.changes import SOURCE, BuildsClean, Changes, Listing, in_source
+from linkmatrix.execute.incremental.start import Earlier, Start
+from linkmatrix.execute.jobs.script import PreparedTree
+from linkmatrix.reach import stale
+from linkmatrix.reach.compilation import Compilation
+from linkmatrix.reach.counterparts import SourceFile, counterparts
+from linkmatrix.sources.path_globs import PathGlobs
+from linkmatrix.store import tree
+from linkmatrix.store.store import Store
+from linkmatrix.text import first_few
+
+_MAKEFILE = re.compile(r"(?:/(?:GNU)?[Mm]akefile[^/]*|\.mk|\.am)$")
+
+
+class WholeTree(Start):
+    def __init__(self, earlier: Earlier, globs: Sequence[str]) -> None:
+        """Raises `BuildsClean` where the changes are not of that kind."""
+        self.earlier, self.compiled = earlier, earlier.compiled
+        changes = earlier.read_changes
+        self.taken = frozenset(earlier.files).difference(changes.before)
+        self._outdated: dict[str, set[int]] = {}  # what compilers read of each edited file
+        self._makefiles = []
+        promises = PathGlobs(globs)
+        for path in changes.paths:
+            name = in_source(path)
+            if not path.startswith(SOURCE) or not changes.is_an_edit(path):
+                raise BuildsClean(f"{name} is not just an edited file of the source")
+            if not promises.match(name):
+                raise BuildsClean(f"{name} matches no `incremental` glob")
+        require_untouched(earlier.files, earlier.changes)
+        tracked = {in_source(path) for path in changes.before}
+        for path in changes.paths:
+            name = in_source(path)
+            file = SourceFile(name, (earlier.work_tree / name).read_bytes())
+            if read := {found.file for found in counterparts(file, self.compiled, tracked)}:
+                self._require_no_module(name, read)
+                self._outdated[name] = read
+            elif _MAKEFILE.search(path):
+                self._makefiles.append(path)
+            else:
+                raise BuildsClean(f"no compiler read {name}")
+        earlier.require_movable(earlier.files)
+        self.commands_may_differ = bool(self._makefiles)
+        edited = first_few([in_source(path) for path in changes.paths], 10)
+        self.description = f"an earlier work tree, with {edited} edited"
+
+    def _require_no_module(self, name: str, read: set[int]) -> None:
+        steps = (step for step in self.compiled.steps if read & step.files)
+        if any(stale.makes_a_module(step, self.compiled) for step in steps):
+            raise BuildsClean(f"{name} is part of a module, and it cannot be seen what uses that")
+
+    def lay_out(self, store: Store, source: Path, folder: Path) -> PreparedTree:
+        store.copy_out(self.earlier.work_tree, folder)
+        apply(self.earlier.changes, source, folder)
+        now = time.time()  # Ninja's log holds real times, so no fixed time will do
+        for path in self.earlier.read_changes.paths:
+            os.utime(folder / in_source(path), (now, now))
+        return PreparedTree(is_configured=True)
+
+    def require_own_fault(self, run: Compilation) -> None:
+        outdated = set[int]().union(*self._outdated.values())
+        left = stale.stale_outputs(self.compiled, run, outdated)
+        if self._makefiles or not stale.fails_by_itself(run, left):
+            raise BuildsClean("it failed, and the earlier work tree may be the cause")
+
+    def require_complete(self, run: Compilation, tree_changes: Changes) -> None:
+        for path in run.unread.intersection(self._makefiles):
+            raise BuildsClean(f"nothing read {in_source(path)} again")
+        outdated = dict(self._outdated)
+        generated = self.taken.intersection(tree_changes.paths)
+        for number in stale.outdated_files(self.compiled, generated, ()):
+            outdated.setdefault(in_source(self.compiled.files[number].path), set()).add(number)
+        if stale.stale_outputs(self.compiled, run, set[int]().union(*outdated.values())):
+            for name, files in outdated.items():
+                for output in stale.stale_outputs(self.compiled, run, files):
+                    raise BuildsClean(
+                        f"{in_source(output)} was not made again after {name} changed"
+                    )
+            raise BuildsClean("its steps came in another order than the edits call for")
+
+
+def require_untouched(work_tree: Listing, changes: Changes) -> None:
+    for path in changes.paths:
+        if path.startswith(SOURCE) and work_tree.get(path) != changes.before.get(path):
+            raise BuildsClean(f"the build itself changes {in_source(path)}")
+
+
+def apply(changes: Changes, source: Path, copy: Path) -> None:
+    """To a copy of a work tree. The files keep the time of the source."""
+    for path in (path for path in changes.paths if path.startswith(SOURCE)):
+        name = in_source(path)
+        tree.remove(copy / name)
+        if path not in changes.after:
+            continue
+        if changes.after[path][0] == "folder":
+            (copy / name).mkdir()
+        else:
+            shutil.copy2(source / name, copy / name, follow_symlinks=False)

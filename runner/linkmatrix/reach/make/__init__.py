@@ -1,0 +1,1 @@
+"""What make would run to build a work tree from nothing."""

@@ -1,0 +1,97 @@
+"""Has a build's script print each command of its makes, and reads which target each is for.
+
+make does not notice a changed command, so the rules of two trees have to be compared.
+"""
+
+import os
+import posixpath
+import re
+import shutil
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+_TOOLS = Path(__file__).parent
+_OUTPUT = "output"
+_ENTERS = re.compile(r"linkmatrix enters (\d+)\t([^\t]*)\t(.*)")
+_LEAVES = re.compile(r"linkmatrix leaves (\d+)")
+_TARGET = re.compile(r"[^\s]+: (?:update )?target '(.*?)' (?:due to:|does not exist)")
+_REMARK = re.compile(r"g?make(\[\d+\])?: ")
+_WORD = re.compile(r"[^\s'\"`=@,;:()<>|&]+")
+
+
+@dataclass(frozen=True)
+class Rule:
+    folder: str
+    environment: str
+    recipe: str
+
+    def named_files(self) -> Iterator[str]:
+        """Where each word would lead, if it were a path."""
+        for word in set(_WORD.findall(self.recipe)):
+            yield _resolved(self.folder, word)
+
+
+Rules = Mapping[str, set[Rule]]  # by target; several makes may build one
+
+
+@dataclass
+class _Make:
+    folder: str
+    environment: str
+    recipes: dict[str, list[str]] = field(default_factory=dict)
+    lines: list[str] = field(default_factory=list)  # of the latest target
+
+
+def prepare(folder: Path, inside: str, script: str) -> tuple[str, dict[str, str]]:
+    """The script and the variables of a dry run, which sees the folder at `inside`."""
+    for name in ("probe.mk", "make.sh"):
+        shutil.copy(_TOOLS / name, folder)
+    variables = {
+        "GNUMAKEFLAGS": "--dry-run --always-make --keep-going --trace",
+        "MAKEFILES": f"{inside}/probe.mk",
+        "MAKE": f"bash {inside}/make.sh",
+        "MAKE_RESTARTS": "1",
+        "JOBS": "1",
+        "LC_ALL": "C",
+    }
+    # Nothing is installed, so other steps may fail.
+    return f'exec >"${{MAKEFILES%/*}}/{_OUTPUT}" 2>/dev/null; set +e; {script}', variables
+
+
+def read(folder: Path, places: Mapping[str, str]) -> Rules:
+    """`places` has the folders of the dry run as it saw them, by variable."""
+    if (folder / _OUTPUT).is_symlink() or not (folder / _OUTPUT).is_file():
+        return {}
+    text = os.fsdecode((folder / _OUTPUT).read_bytes())
+    for variable, place in places.items():
+        text = re.sub(
+            rf"(?:(?<![\w./])|(?<=-[IL])){re.escape(place)}(?![\w.-])", f"${variable}", text
+        )
+    rules: dict[str, set[Rule]] = defaultdict(set)
+    for make in _makes(text.split("\n")):
+        for target, lines in make.recipes.items():
+            rule = Rule(make.folder, make.environment, "\n".join(lines))
+            rules[_resolved(make.folder, target)].add(rule)
+    return dict(rules)
+
+
+def _makes(lines: list[str]) -> list[_Make]:
+    found: list[_Make] = []
+    running: list[_Make] = []
+    for line in lines:
+        if enters := _ENTERS.fullmatch(line):
+            found.append(_Make(enters[2], enters[3]))
+            running[int(enters[1]) :] = found[-1:]
+        elif leaves := _LEAVES.fullmatch(line):
+            del running[int(leaves[1]) :]
+        elif running and (target := _TARGET.match(line)):
+            running[-1].lines = running[-1].recipes.setdefault(target[1], [])
+        elif running and line and not _REMARK.match(line):
+            running[-1].lines.append(line)
+    return found
+
+
+def _resolved(folder: str, path: str) -> str:
+    return posixpath.normpath(path if path.startswith("$") else posixpath.join(folder, path))
