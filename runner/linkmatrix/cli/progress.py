@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from threading import Event, Lock, Thread
 
@@ -12,7 +12,9 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
+from linkmatrix.activity import Activity
 from linkmatrix.plan.model import Job
+from linkmatrix.results.log import latest_line
 from linkmatrix.results.model import JobResult, Status
 from linkmatrix.results.status import tally
 from linkmatrix.text import plain, shorten
@@ -27,25 +29,28 @@ COLOURS = {
     Status.PASSED: "green",
 }
 HEARTBEAT_SECONDS = 60  # CI systems end a job that prints nothing for long
+LONG_SECONDS = 10
+NOTICED_WAIT_SECONDS = 2
+TICK_SECONDS = 0.5
 
 Show = Callable[[str, str, Status, str], None]  # prints a job's count, word, status and the rest
+Running = Callable[[], Mapping[str, Activity]]
 
 
 @contextmanager
-def show_progress(jobs: Sequence[Job]) -> Iterator[Listeners]:
-    since: dict[str, float] = {}
+def show_progress(jobs: Sequence[Job], activities: Mapping[str, Activity]) -> Iterator[Listeners]:
+    begun: dict[str, None] = {}
     statuses: list[Status] = []
     total, lock = len(jobs), Lock()
 
-    def running() -> list[str]:
-        now = time.monotonic()
-        return [f"running {now - at:5.0f} s  {plain(job)}" for job, at in list(since.items())]
+    def running() -> dict[str, Activity]:
+        return {job: activities[job] for job in list(begun) if job in activities}
 
     def started(job: Job) -> None:
-        since[job.id] = time.monotonic()
+        begun[job.id] = None
 
     def ended(result: JobResult) -> None:
-        since.pop(result.id, None)
+        begun.pop(result.id, None)
         word = "cached" if result.cached and result.status == Status.PASSED else result.status
         reason = f": {shorten(plain(result.reason), 200)}" if result.reason else ""
         rest = f"{result.seconds:6.1f} s  {plain(result.id)}{reason}"
@@ -58,18 +63,45 @@ def show_progress(jobs: Sequence[Job]) -> Iterator[Listeners]:
         yield started, ended
 
 
+def _describe(job: str, doing: Activity) -> list[str]:
+    if doing.waits_for:
+        return [
+            f"waiting {doing.seconds_in_this_state:5.0f} s  {plain(job)}, for {doing.waits_for}"
+        ]
+    line = f"running {doing.seconds:5.0f} s  {plain(job)}"
+    if doing.seconds < LONG_SECONDS:
+        return [line]
+    if doing.expected_seconds and (left := doing.expected_seconds - doing.seconds) > 0:
+        line += (
+            f", expected to end at {time.strftime('%H:%M:%S', time.localtime(time.time() + left))}"
+        )
+    elif doing.expected_seconds:
+        line += f", expected to take {doing.expected_seconds:.0f} s"
+    return [line, f"    {shorten(latest_line(doing.log), 200)}", f"    log: {doing.log}"]
+
+
 @contextmanager
-def _plain_view(running: Callable[[], list[str]]) -> Iterator[Show]:
+def _plain_view(running: Running) -> Iterator[Show]:
     over = Event()
 
     def write(line: str) -> None:
         print(f"{line}\n", end="", file=sys.stderr, flush=True)  # whole, from any thread
 
     def beat() -> None:
-        while not over.wait(HEARTBEAT_SECONDS):
-            with suppress(OSError):
-                for line in running():
-                    write(line)
+        told: dict[tuple[str, str | None], float] = {}
+        while not over.wait(TICK_SECONDS):
+            for job, doing in running().items():
+                state, now = (job, doing.waits_for), time.monotonic()
+                if state in told:
+                    is_due = now - told[state] >= HEARTBEAT_SECONDS
+                else:
+                    is_due = doing.seconds_in_this_state >= (
+                        NOTICED_WAIT_SECONDS if doing.waits_for else LONG_SECONDS
+                    )
+                if is_due:
+                    told[state] = now
+                    with suppress(OSError):
+                        write("\n".join(_describe(job, doing)))
 
     Thread(target=beat, daemon=True).start()
     try:
@@ -79,11 +111,12 @@ def _plain_view(running: Callable[[], list[str]]) -> Iterator[Show]:
 
 
 @contextmanager
-def _live_view(total: int, ended: list[Status], running: Callable[[], list[str]]) -> Iterator[Show]:
+def _live_view(total: int, ended: list[Status], running: Running) -> Iterator[Show]:
     """Coloured lines, and below them what runs now."""
 
     def render() -> Group:
-        lines = (Text(line, no_wrap=True, overflow="ellipsis") for line in running())
+        described = (line for each in running().items() for line in _describe(*each))
+        lines = (Text(line, no_wrap=True, overflow="ellipsis") for line in described)
         bar = ProgressBar(total=total, completed=len(ended), width=40)
         return Group(Text(), *lines, bar, Text(f" {len(ended)}/{total}  {tally(list(ended))}"))
 

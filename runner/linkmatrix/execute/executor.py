@@ -1,19 +1,20 @@
 """Takes each job of a run from its needs to its result."""
 
 import re
-import time
 import traceback
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from linkmatrix import activity
+from linkmatrix.activity import Activity
 from linkmatrix.dependencies import closure
 from linkmatrix.engines.base import HostLost, Preempted
 from linkmatrix.engines.log import Log, open_log
-from linkmatrix.errors import LinkmatrixError, Stopped
+from linkmatrix.errors import InfrastructureError, LinkmatrixError, Stopped
 from linkmatrix.execute import masking
 from linkmatrix.execute.context import JobContext, JobOutcome, Output, bare_result, gravest
 from linkmatrix.execute.inputs import Caches, Sources
@@ -31,7 +32,7 @@ from linkmatrix.plan.model import Job, Plan, prerequisites
 from linkmatrix.results.log import telling_lines
 from linkmatrix.results.model import JobResult, Status
 from linkmatrix.sources.snapshot import Snapshot
-from linkmatrix.spec.model import Build, Check, ImageSpec, KnownFailure, Test
+from linkmatrix.spec.model import Build, Check, Command, ImageSpec, KnownFailure, Test
 from linkmatrix.store import tree
 from linkmatrix.store.store import Store, key_of
 
@@ -54,6 +55,7 @@ class Executor:
     outcomes: dict[str, JobOutcome]
     credentials: frozenset[bytes]  # of the whole run
     watch: Watch
+    activities: dict[str, Activity] = field(default_factory=dict)  # of the jobs that started
 
     def perform(
         self, job: Job, shared: Placement | None = None, turn: Turn = nullcontext
@@ -69,6 +71,34 @@ class Executor:
 
     def image(self, job: Job) -> Image | None:
         return self.outcomes[job.image].image if job.image else None
+
+    @cached_property
+    def jobs(self) -> dict[str, Job]:
+        return {job.id: job for job in self.plan.jobs}
+
+    def inputs(self, job: Job) -> object | None:
+        """All that a build or test is given. None where some of that is missing."""
+        needs = closure(prerequisites(job), lambda need: prerequisites(self.jobs[need]))
+        given = {}
+        for need in (self.jobs[name] for name in needs):
+            outcome = self.outcomes.get(need.id)
+            if need.kind in ("image", "build") and not (outcome and outcome.result.output):
+                return None
+            if outcome and (output := outcome.output):
+                has_tree = need.id in job.needs and isinstance(job.spec, Command) and job.spec.trees
+                given[need.id] = (output.digest, output.folder, output.tree if has_tree else None)
+        try:
+            source = self.sources.of(job)
+        except InfrastructureError:
+            return None
+        image, spec = self.image(job), job.spec.model_dump(exclude={"source"})
+        return (
+            spec,
+            job.variables,
+            image and image.digest,
+            source and (source.digest, source.ages),
+            given,
+        )
 
     def held_back(self, job: Job) -> JobOutcome | None:
         needs = [self.outcomes[need].result for need in prerequisites(job)]
@@ -107,10 +137,11 @@ class Executor:
         name = _file_name(job.id)
         log = Path("logs", f"{name}.log")
         with masking.raw_folder(self.folder(), log, self.credentials, self.store) as folder:
-            started = time.monotonic()
+            doing = self.activities[job.id] = Activity(self.folder() / log, self.durations.of(job))
             trial = Trial(folder / "files" / name, self._known_failures[job.id], turn)
-            outcome = self._until_answered(job, shared, trial, folder / log)
-            seconds = time.monotonic() - started
+            with activity.begun(doing):
+                outcome = self._until_answered(job, shared, trial, folder / log)
+            seconds = doing.seconds
             result = _judge(outcome.result, trial, folder / log)
         return replace(outcome, result=replace(result, seconds=seconds, log=str(log)))
 
@@ -145,7 +176,8 @@ class Executor:
     ) -> JobOutcome:
         image = self.image(job)
         try:
-            with nullcontext(shared) if shared else self.hosts.place(job, image) as placement:
+            place = nullcontext(shared) if shared else self.hosts.place(job, image)
+            with activity.waiting_for("a free slot or GPU", place) as placement:
                 measures = isinstance(job.spec, Test) and job.spec.metrics
                 cpu = placement.host.hardware.cpu(image) if measures else ""
                 context = self.context(job, placement, log, log_path)
@@ -179,8 +211,8 @@ class Executor:
             case ImageSpec():
                 return run_image(context, job.spec, self.sources.locked)
             case Build():
-                builder = Builder(context, job.spec, self.caches, self.base_sources.get(job.id))
-                return builder.run(self.durations.of(job))
+                base_source = self.base_sources.get(job.id)
+                return Builder(context, job.spec, self.caches, self.durations, base_source).run()
             case Check():
                 return run_check(context, job.spec)
             case Test():

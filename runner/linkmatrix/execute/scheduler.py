@@ -3,7 +3,7 @@
 import heapq
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from threading import Event, Thread, current_thread
@@ -18,6 +18,7 @@ from linkmatrix.store.store import Store, key_of
 MOST_REMEMBERED = 50_000
 # After an interruption. Only a silent image build or download holds out for that long.
 WIND_DOWN_SECONDS = 8
+_INCREMENTAL = " incrementally"
 
 
 class Durations:
@@ -31,13 +32,15 @@ class Durations:
         """Or else its `cost`."""
         return self._past.get(job.id, job.spec.cost if isinstance(job.spec, Command) else None)
 
+    def if_incremental(self, job: Job) -> float | None:
+        return self._past.get(job.id + _INCREMENTAL)
+
     def learn(self, results: Iterable[JobResult]) -> None:
-        """From whole runs of a job: one that failed or was incremental took a part of its time."""
+        """From jobs that passed: one that failed took only a part of its time."""
         new = {}
         for job in results:
-            timed = job.build_seconds or not job.cached
-            if job.status == Status.PASSED and timed and not job.incremental:
-                new[job.id] = job.build_seconds or job.seconds
+            if job.status == Status.PASSED and (job.build_seconds or not job.cached):
+                new[job.id + _INCREMENTAL * job.incremental] = job.build_seconds or job.seconds
         if not new.items() <= self._past.items():
             older = [(job, seconds) for job, seconds in self._load().items() if job not in new]
             self._store.put_record(self._key, dict([*older, *new.items()][-MOST_REMEMBERED:]))
@@ -51,6 +54,7 @@ class _Rank(NamedTuple):
     """The job with the lowest starts first."""
 
     alone: bool  # measurements come last, so that no slot idles for one while there is other work
+    is_later: bool  # than those that are asked for first
     minus_critical_path: float
     position: int  # in the plan
 
@@ -61,6 +65,7 @@ def schedule(
     slots: int,
     stop: Event,
     durations: Durations,
+    first: Container[str],
     *,
     one_machine: bool,
 ) -> None:
@@ -77,16 +82,16 @@ def schedule(
         seconds = durations.of(job) or USUAL_SECONDS[job.kind]
         after = min((ranks[later].minus_critical_path for later in dependents[job.id]), default=0)
         alone = one_machine and isinstance(job.spec, Test) and bool(job.spec.metrics)
-        ranks[job.id] = _Rank(alone, after - seconds, position)
+        ranks[job.id] = _Rank(alone, job.id not in first, after - seconds, position)
 
     ready = sorted(ranks[job.id] for job in jobs if not waiting[job.id])
     workers = _Workers(perform)
     try:
         while ready or workers.busy:
             while ready and workers.busy < slots and not (ready[0].alone and workers.busy):
-                first = heapq.heappop(ready)
-                workers.start(jobs[first.position])
-                if first.alone:
+                best = heapq.heappop(ready)
+                workers.start(jobs[best.position])
+                if best.alone:
                     break
             ended = workers.wait_for_one()
             for later in dependents[ended]:

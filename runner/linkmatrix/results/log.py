@@ -55,6 +55,17 @@ def abridged(log: Path, limit: int) -> str:
     return plain(data.decode("utf-8-sig", errors="replace"))
 
 
+def latest_line(log: Path) -> str:
+    """Of a log that may be growing, or gone."""
+    try:
+        with log.open("rb") as stream:
+            stream.seek(max(os.fstat(stream.fileno()).st_size - 4096, 0))
+            text = stream.read().decode(errors="replace")
+    except OSError:
+        return ""
+    return plain(text.strip().replace("\r", "\n").rpartition("\n")[2]).strip()
+
+
 def telling_lines(log: Path) -> tuple[str, ...]:
     """The first build error in its context and the last lines; with no such error, the tail."""
     text = "\n" + abridged(log, SEARCHED_BYTES)

@@ -3,29 +3,27 @@
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from threading import Event
-from typing import Any, Protocol
+from typing import Any
 
+from linkmatrix.activity import Activity
 from linkmatrix.errors import InfrastructureError, InputError
-from linkmatrix.execute import interleave
 from linkmatrix.execute.context import JobOutcome
 from linkmatrix.execute.executor import Executor
 from linkmatrix.execute.inputs import Caches, Sources
 from linkmatrix.execute.masking import credentials_of
 from linkmatrix.execute.options import RunOptions
 from linkmatrix.execute.scheduler import Durations, schedule
-from linkmatrix.execute.watch import Watch
 from linkmatrix.hosts.pool import HostPool
 from linkmatrix.lock.verify import locked_inputs
 from linkmatrix.plan.model import Job, Plan
 from linkmatrix.results.model import JobResult, Run
 from linkmatrix.sources.snapshot import Snapshot
 from linkmatrix.spec.hosts import HostEntry
-from linkmatrix.spec.model import Build, Test
+from linkmatrix.spec.model import Build
 from linkmatrix.store.store import Store
-from linkmatrix.workflows.output_diffs import diff_builds
+from linkmatrix.workflows.pair import Observer, Pair, Say, Undecided
 from linkmatrix.workflows.run_state import PostProcess, RunState
 from linkmatrix.workflows.signals import Interruption
 
@@ -35,21 +33,8 @@ NO_CONTAINER = (
 
 # Given some jobs, gives what to call when one starts and when one ends.
 Listeners = tuple[Callable[[Job], None], Callable[[JobResult], None]]
-Say = Callable[[str], None]
-Progress = Callable[[Sequence[Job]], AbstractContextManager[Listeners]]
+Progress = Callable[[Sequence[Job], Mapping[str, Activity]], AbstractContextManager[Listeners]]
 Reported = tuple[Run, Path]
-# Given each job's result on base and on head, gives the ids of the tests that need more samples.
-Undecided = Callable[[Sequence[tuple[JobResult, JobResult]]], Container[str]]
-
-
-class Observer(Protocol):
-    """Follows both sides of a pair of runs."""
-
-    base: Watch
-    head: Watch
-
-    def side_ended(self, side: Executor) -> None:
-        """Its measurements are still to come, and its hosts can be reached."""
 
 
 @dataclass(frozen=True)
@@ -90,19 +75,8 @@ class Runner:
     ) -> list[Reported]:
         """Runs both, head untrusted, and their measurements in turns on the same hardware."""
 
-        def perform(*sides: Executor) -> None:
-            pairs = interleave.paired_measurements(sides[0].plan, sides[1].plan)
-            for name, side in zip(("base", "head"), sides, strict=True):
-                say(name)
-                self.perform(side, [job for job in side.plan.jobs if job.id not in pairs])
-                observer.side_ended(side)
-            diff_builds(sides[0], sides[1], say)
-            if pairs:
-                say("measurements of base and head, in turns")
-                tests = [on_base for on_base, _ in pairs.values()]
-                self.perform(sides[0], tests, lambda job: interleave.measure(sides, pairs[job.id]))
-            for repeat in interleave.MORE_REPEATS:
-                self._measure_again(sides, undecided, repeat, say)
+        def perform(on_base: Executor, on_head: Executor) -> None:
+            Pair(on_base, on_head, self.perform, observer, say).run(undecided)
 
         states = [self.new_state(base), self.new_state(head, trusted=False, base=base)]
         for state, watch in zip(states, (observer.base, observer.head), strict=True):
@@ -153,6 +127,7 @@ class Runner:
         executor: Executor,
         jobs: Sequence[Job] | None = None,
         each: Callable[[Job], JobResult] | None = None,
+        first: Container[str] = (),
     ) -> None:
         """Schedules those jobs, or all of the plan. `each` stands in for `executor.perform`."""
         jobs = executor.plan.jobs if jobs is None else jobs
@@ -161,34 +136,15 @@ class Runner:
         # Jobs that wait for one busy host must not keep the other hosts idle.
         at_once = self.options.slots or (slots * 4 if hosts.several else slots)
         one_machine = not hosts.several and not hosts.all[0].engine.allocates
-        with self.progress(jobs) as (on_start, on_end):
+        with self.progress(jobs, executor.activities) as (on_start, on_end):
 
             def perform(job: Job) -> None:
                 on_start(job)
                 on_end(each(job) if each else executor.perform(job))
 
-            schedule(jobs, perform, at_once, hosts.stop, durations, one_machine=one_machine)
+            schedule(jobs, perform, at_once, hosts.stop, durations, first, one_machine=one_machine)
         with suppress(OSError):  # they only hasten a later run
             durations.learn(outcome.result for outcome in executor.outcomes.values())
-
-    def _measure_again(
-        self,
-        sides: Sequence[Executor],
-        undecided: Undecided,
-        repeat: int,
-        say: Say,
-    ) -> None:
-        base, head = sides
-        twins = {job.id: job for job in head.plan.jobs}
-        shared = [job for job in base.plan.jobs if job.id in twins]
-        results = [(base.outcomes[job.id].result, head.outcomes[job.id].result) for job in shared]
-        wanted = undecided(results)
-        tests = [job for job in shared if isinstance(job.spec, Test) and job.spec.repeat < repeat]
-        tests = [job for job in tests if job.id in wanted]
-        if tests:
-            say(f"what seems worse on head is measured again, {repeat} times a side")
-            again = partial(interleave.measure_again, sides, repeat=repeat)
-            self.perform(base, tests, lambda job: again((job, twins[job.id])))
 
     def _sources(self, state: RunState) -> Sources:
         plan, locked = state.plan, None

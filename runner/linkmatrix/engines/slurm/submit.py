@@ -13,6 +13,7 @@ from threading import Event
 import submitit
 from submitit.core.utils import FailedJobError, FailedSubmissionError
 
+from linkmatrix import activity
 from linkmatrix.engines.base import KILLED, Exit, HostLost, Preempted, Task
 from linkmatrix.engines.log import Log
 from linkmatrix.engines.slurm import node
@@ -75,6 +76,7 @@ class Submission:
             self._cancel(name, job.job_id if job else None)
             raise
         finally:
+            activity.current().wait_for(None)
             self._copy_output()
         return self._result(job, listed)
 
@@ -184,6 +186,7 @@ def _follow(
             raise Preempted(f"Slurm job {job_id} vanished from the queue")
         if job != last:
             _note(job, last, notes)
+            activity.current().wait_for(f"Slurm: {job.reason}" if job.state == "PENDING" else None)
             last, changed = job, now
         if _has_ended(job, now - changed):
             return job

@@ -13,6 +13,7 @@ from linkmatrix.execute.jobs.script import PreparedTree
 from linkmatrix.reach import stale
 from linkmatrix.reach.compilation import Compilation
 from linkmatrix.reach.counterparts import SourceFile, counterparts
+from linkmatrix.reach.languages import is_source
 from linkmatrix.sources.path_globs import PathGlobs
 from linkmatrix.store import tree
 from linkmatrix.store.store import Store
@@ -28,7 +29,7 @@ class WholeTree(Start):
         changes = earlier.read_changes
         self.taken = frozenset(earlier.files).difference(changes.before)
         self._outdated: dict[str, set[int]] = {}  # what compilers read of each edited file
-        self._makefiles = []
+        self._uncompiled = []  # edited files that something other than a compiler read
         promises = PathGlobs(globs)
         for path in changes.paths:
             name = in_source(path)
@@ -44,12 +45,15 @@ class WholeTree(Start):
             if read := {found.file for found in counterparts(file, self.compiled, tracked)}:
                 self._require_no_module(name, read)
                 self._outdated[name] = read
-            elif _MAKEFILE.search(path):
-                self._makefiles.append(path)
+            elif is_source(path) or _MAKEFILE.search(path):
+                self._uncompiled.append(path)
             else:
                 raise BuildsClean(f"no compiler read {name}")
         earlier.require_movable(earlier.files)
-        self.commands_may_differ = bool(self._makefiles)
+        self.commands_may_differ = bool(self._uncompiled)
+        has_ninja = any(path.endswith("/.ninja_log") for path in earlier.files)
+        if has_ninja and not any(map(_MAKEFILE.search, changes.paths)):  # it compares commands
+            self.commands_may_differ = False
         edited = first_few([in_source(path) for path in changes.paths], 10)
         self.description = f"an earlier work tree, with {edited} edited"
 
@@ -69,11 +73,11 @@ class WholeTree(Start):
     def require_own_fault(self, run: Compilation) -> None:
         outdated = set[int]().union(*self._outdated.values())
         left = stale.stale_outputs(self.compiled, run, outdated)
-        if self._makefiles or not stale.fails_by_itself(run, left):
+        if self._uncompiled or not stale.fails_by_itself(run, left):
             raise BuildsClean("it failed, and the earlier work tree may be the cause")
 
     def require_complete(self, run: Compilation, tree_changes: Changes) -> None:
-        for path in run.unread.intersection(self._makefiles):
+        for path in run.unread.intersection(self._uncompiled):
             raise BuildsClean(f"nothing read {in_source(path)} again")
         outdated = dict(self._outdated)
         generated = self.taken.intersection(tree_changes.paths)

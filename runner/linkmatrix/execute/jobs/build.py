@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from linkmatrix import activity
 from linkmatrix.execute import cache
 from linkmatrix.execute.context import JobContext, JobOutcome
 from linkmatrix.execute.incremental import changes, nearest
@@ -16,6 +17,7 @@ from linkmatrix.execute.jobs import host_prefix, provenance, stored_build
 from linkmatrix.execute.jobs.libraries import files_in, libraries_in
 from linkmatrix.execute.jobs.new_build import Built, NewBuild, Share
 from linkmatrix.execute.jobs.stored_build import StoredBuild
+from linkmatrix.execute.scheduler import Durations
 from linkmatrix.results.log import telling_lines
 from linkmatrix.results.model import Status
 from linkmatrix.sources.snapshot import Snapshot
@@ -27,11 +29,13 @@ class Builder:
     context: JobContext
     spec: Build
     caches: Caches
+    durations: Durations
     base_source: Snapshot | None  # of the commit that this one is compared with
     instrument: bool = False
 
-    def run(self, expected_seconds: float | None) -> JobOutcome:
+    def run(self) -> JobOutcome:
         context = self.context
+        expected_seconds = self.durations.of(context.job)
         with context.placement.host.cores.contending(context.job.name, expected_seconds) as share:
             if context.job.id in context.watch.instrumented:
                 outcome = replace(self, instrument=True)._find_or_build(share)
@@ -51,7 +55,8 @@ class Builder:
         key, family = cache.job_key(context, inputs), cache.family_key(plain)
         clean = NewBuild(context, self.spec, self.caches, share, key, self.instrument)
         has_family = context.source and not context.source.ages
-        with context.store.lock(key, stop=context.stop):
+        lock = context.store.lock(key, stop=context.stop)
+        with activity.waiting_for("another job that builds the same", lock):
             built: Built | JobOutcome | None = self._found(key)
             if not built and has_family and context.options.incremental:
                 built = self._incremental(replace(clean, key=cache.incremental_key(inputs)), family)
@@ -124,6 +129,7 @@ class Builder:
             context.log.say(f"not from the whole work tree: {refusal}")
             return new.make(stored, KeptObjects(earlier))
         try:
+            activity.current().expected_seconds = self.durations.if_incremental(context.job)
             return new.make(stored, whole)
         except BuildsClean as refusal:
             if not whole.commands_may_differ:
@@ -136,6 +142,8 @@ class Builder:
         if self.context.watch.compilations.pop(self.context.job.id, None):
             self.context.log.file.truncate(0)
         self.context.log.say(reason)
+        if whole_run := self.durations.of(self.context.job):
+            activity.current().expected_seconds = activity.current().seconds + whole_run
 
     def _passed(self, built: Built) -> JobOutcome:
         context, spec, output, record = self.context, self.spec, built.output, built.record

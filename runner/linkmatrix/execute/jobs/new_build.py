@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
+from linkmatrix import activity
 from linkmatrix.engines.base import Mount
 from linkmatrix.execute.context import JobContext, JobOutcome, Output, prefix
 from linkmatrix.execute.incremental import dry_run, warnings, whole_tree
@@ -50,6 +51,8 @@ class NewBuild:
         """Clean, or from that start in the earlier build. A failure is the job's outcome."""
         context, spec = self.context, self.spec
         started, name = datetime.now(UTC), host_prefix.free_name(context, self.key)
+        doing = activity.current()
+        seconds_before = doing.seconds
         with context.store.scratch() as scratch:
             in_place = host_prefix.in_place(context, name)
             out = in_place or scratch / "out"
@@ -72,7 +75,7 @@ class NewBuild:
         failed_trees.forget(context, spec)
         record = {
             "prefix": name,
-            "seconds": (datetime.now(UTC) - started).total_seconds(),
+            "seconds": doing.seconds - seconds_before,
             "incremental": bool(start),
             "instrumented": self.instrument,
         }

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import median
 
+from linkmatrix import activity
 from linkmatrix.execute.context import JobContext, JobOutcome, gravest
 from linkmatrix.execute.jobs.test import run_once
 from linkmatrix.execute.known_failures import ByCell, excuse
@@ -84,7 +85,7 @@ def _series(context: JobContext, spec: Test, trial: Trial) -> JobResult:
             context.log.say(f"repetition {number} of {spec.repeat}" if number > 0 else "warm-up")
         tree.remove(trial.files)
         start = context.log_path.stat().st_size
-        with trial.turn():
+        with activity.waiting_for("its turn", trial.turn()):
             run = run_once(context, spec, trial.files)
         run = excuse(run, trial.known, context.log_path, start)
         result = combined([result, run]) if result else run

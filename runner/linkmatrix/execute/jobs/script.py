@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from linkmatrix import activity
 from linkmatrix.engines.base import Exit, Mount, Task
 from linkmatrix.engines.log import open_log
 from linkmatrix.errors import InfrastructureError, Stopped
@@ -121,15 +122,21 @@ def _job_count(context: JobContext, spec: Command, core_share: int | None) -> in
     return core_share or cores
 
 
-@contextmanager
-def turn_on_host(context: JobContext, *, alone: bool = False) -> Iterator[None]:
+def turn_on_host(context: JobContext, *, alone: bool = False) -> AbstractContextManager[None]:
     """Lets jobs run side by side, but a measurement alone, among all runs on this store."""
+    if context.engine.allocates:
+        return nullcontext()
+    what = "the other jobs of its host to end" if alone else "a measurement on its host to end"
+    return activity.waiting_for(what, _turn(context, alone=alone))
+
+
+@contextmanager
+def _turn(context: JobContext, *, alone: bool) -> Iterator[None]:
     host = f"host {context.placement.host.entry.address or ''}"
     with ExitStack() as turn:
-        if not context.engine.allocates:
-            # Whoever waits holds the gate, so that a stream of builds cannot starve a measurement.
-            with context.store.lock(f"gate of {host}", stop=context.stop):
-                turn.enter_context(context.store.lock(host, shared=not alone, stop=context.stop))
+        # Whoever waits holds the gate, so that a stream of builds cannot starve a measurement.
+        with context.store.lock(f"gate of {host}", stop=context.stop):
+            turn.enter_context(context.store.lock(host, shared=not alone, stop=context.stop))
         yield
 
 

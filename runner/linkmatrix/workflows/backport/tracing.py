@@ -16,7 +16,8 @@ from linkmatrix.reach.fate import WatchedJob, fate
 from linkmatrix.reach.model import Reach
 from linkmatrix.results.model import Status
 from linkmatrix.spec.model import Build, Test
-from linkmatrix.workflows.run import Runner, Say
+from linkmatrix.workflows.pair import Say
+from linkmatrix.workflows.run import Runner
 
 
 class Tracing:
@@ -39,11 +40,15 @@ class Tracing:
         self.base = Watch(watched, insists=changes_code)
         self.head = Watch(watched, insists=changes_code)
 
-    def side_ended(self, side: Executor) -> None:
-        if side.watch is self.head:
-            self._measure_coverage(side)
-        elif not self._needs_plain_builds(side):
+    def base_built(self, base: Executor) -> None:
+        if not self._needs_plain_builds(base):
             self.head.instrumented.update(self._to_measure)
+
+    def reached(self) -> set[str]:
+        builds = _jobs(self._plan, self.head.compilations)
+        return with_dependents(
+            self._plan, [job.id for job in builds if self._files(job, self.head)]
+        )
 
     def _needs_plain_builds(self, base: Executor) -> bool:
         """A measurement does. So may what links a static library, with another compiler perhaps."""
@@ -52,7 +57,7 @@ class Tracing:
         archives = (any(output.folder.rglob("*.[ao]")) for output in outputs if output)
         return any(map(_measures, users)) or any(archives)
 
-    def _measure_coverage(self, head: Executor) -> None:
+    def head_ended(self, head: Executor) -> None:
         passed = {name for name, each in head.outcomes.items() if each.output}
         builds = _jobs(head.plan, self._to_measure & passed)
         builds = [build for build in builds if self._files(build, self.head)]

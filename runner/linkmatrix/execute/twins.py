@@ -1,0 +1,54 @@
+"""A job of head whose inputs are byte for byte those of base's job is run only once."""
+
+import shutil
+from dataclasses import replace
+
+from linkmatrix.execute.context import JobOutcome
+from linkmatrix.execute.executor import Executor
+from linkmatrix.plan.model import Job
+from linkmatrix.results.model import JobResult, Status
+from linkmatrix.spec.model import Build, Test
+
+_ANSWERS = (Status.PASSED, Status.FAILED, Status.KNOWN)
+
+
+class Twins:
+    def __init__(self, base: Executor, head: Executor) -> None:
+        self._base, self._head = base, head
+        self._on_base = {job.id: job for job in base.plan.jobs}
+
+    def are_equal(self, job: Job) -> bool:
+        """Of a build or test of head, once the builds that it needs have ended on both sides."""
+        twin = self._on_base.get(job.id)
+        if not twin or not isinstance(job.spec, Build | Test):
+            return False
+        return self._head.inputs(job) == self._base.inputs(twin) is not None
+
+    def perform(self, job: Job) -> JobResult:
+        """On head. A passed build needs no help, since the store has it."""
+        base, head = self._base, self._head
+        earlier = base.outcomes.get(job.id)
+        if not earlier or earlier.output or head.held_back(job) or not self.are_equal(job):
+            return head.perform(job)
+        result = earlier.result
+        if result.status not in _ANSWERS or not result.log:
+            return head.perform(job)
+        try:
+            self._copy_files(result.log)
+        except OSError:
+            return head.perform(job)
+        if compiled := base.watch.compilations.get(job.id):
+            head.watch.compilations[job.id] = compiled
+        source = head.sources.of(job)
+        result = replace(result, cached=True, commit=source.commit if source else None)
+        head.outcomes[job.id] = JobOutcome(result)
+        return result
+
+    def _copy_files(self, log: str) -> None:
+        base, head = self._base.folder(), self._head.folder()
+        note = b"linkmatrix: its inputs are those of base; this is the log of base's run\n"
+        with (base / log).open("rb") as original, (head / log).open("wb") as copy:
+            copy.write(note)
+            shutil.copyfileobj(original, copy)
+        for folder in base.glob(f"files/{(base / log).stem}*"):
+            shutil.copytree(folder, head / folder.relative_to(base), dirs_exist_ok=True)
