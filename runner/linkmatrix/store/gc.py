@@ -1,13 +1,15 @@
 """Frees the store, least recently used first, while runs go on using it."""
 
 import os
+import re
 import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from linkmatrix.store import layout, usage
+from linkmatrix.store import layout, tree, usage
+from linkmatrix.store.sizes import Sizes
 from linkmatrix.store.store import Store
 
 
@@ -22,7 +24,6 @@ class Collected:
 class _Candidate(NamedTuple):
     used: float
     path: Path
-    size: int
 
 
 def collect(
@@ -34,49 +35,74 @@ def collect(
 ) -> Collected:
     """Removes what killed runs left, what was last used longer ago, and what exceeds the size."""
     with store.lock("gc"):
-        entries, now = _entries(store), time.time()
-        kept = total = sum(entry.size for entry in entries)
-        removed = in_use = 0
-        for entry in entries:
-            scratch = entry.path.parent == store.root / "scratch"
-            old = unused_seconds is not None and max(now - entry.used, 0) >= unused_seconds
-            excess = max_bytes is not None and kept > max_bytes and entry.size > 0
-            if not (scratch or old or excess):
-                continue
-            if _remove(store, entry, dry_run=dry_run):
-                removed += 1
-                kept -= entry.size
-            else:
-                in_use += entry.size
-    return Collected(removed, total - kept, kept, in_use)
+        sizes, now = Sizes(), time.time()
+        entries = _entries(store, sizes)
+        total, removed, in_use = sizes.total, 0, []
+        with store.scratch() as trash:
+            for entry in entries:
+                scratch = entry.path.parent == store.root / "scratch"
+                old = unused_seconds is not None and max(now - entry.used, 0) >= unused_seconds
+                excess = max_bytes is not None and sizes.total > max_bytes
+                if not (scratch or old or (excess and not sizes.is_empty(entry.path))):
+                    continue
+                if _discard(store, entry, trash, dry_run=dry_run):
+                    removed += 1
+                    sizes.subtract(entry.path)
+                else:
+                    in_use.append(entry.path)
+            _unlink_trees(store, trash)
+        strays = _sweep_pool(store, sizes, dry_run=dry_run)
+    kept = sizes.total
+    for path in in_use:
+        sizes.subtract(path)
+    return Collected(removed, total - kept + strays, kept, kept - sizes.total)
 
 
-def _entries(store: Store) -> list[_Candidate]:
+def _entries(store: Store, sizes: Sizes) -> list[_Candidate]:
     """Scratch folders, then the least recently used."""
     entries = []
     for folder in layout.ENTRIES:
         for path in layout.entries(store.root, folder):
             with suppress(FileNotFoundError):  # a run has just removed it
-                entries.append(_Candidate(path.lstat().st_mtime, path, _size(path)))
+                used = path.lstat().st_mtime
+                sizes.add(path)
+                entries.append(_Candidate(used, path))
     return sorted(entries, key=lambda each: (each.path.parent != store.root / "scratch", each.used))
 
 
-def _remove(store: Store, entry: _Candidate, *, dry_run: bool) -> bool:
+def _discard(store: Store, entry: _Candidate, trash: Path, *, dry_run: bool) -> bool:
     """Runs wait only for the rename, not for the deletion."""
-    with store.scratch() as folder, usage.removing(store.root), suppress(FileNotFoundError):
+    with usage.removing(store.root), suppress(FileNotFoundError):
         if usage.is_in_use(store.root, entry.path) or entry.path.lstat().st_mtime != entry.used:
             return False
         if not dry_run:
-            entry.path.rename(folder / "discarded")
+            entry.path.rename(trash / f"{entry.path.parent.name}-{entry.path.name}")
     return True
 
 
-def _size(entry: Path) -> int:
-    """Bears with files that a running job removes meanwhile, and with folders without end."""
-    size = 0 if entry.is_dir() else entry.lstat().st_size
-    with suppress(RecursionError):
-        for folder, _, files in os.walk(entry):
-            for name in files:
-                with suppress(OSError):
-                    size += Path(folder, name).lstat().st_size
-    return size
+def _unlink_trees(store: Store, trash: Path) -> None:
+    """Through the pool, or the next run would hash each file that they shared with others."""
+    for folder in trash.glob("trees-*"):
+        # What a damaged tree keeps goes with the trash.
+        with store.pool() as pool, suppress(OSError):
+            for _, item in tree.walk(folder):
+                if item.is_file(follow_symlinks=False):
+                    pool.unlink(item.path)
+
+
+def _sweep_pool(store: Store, sizes: Sizes, *, dry_run: bool) -> int:
+    """Removes the files that no tree has. Gives the bytes of those that no entry had before."""
+    folder, strays = store.root / layout.POOL, 0
+    if folder.resolve() != folder or not folder.is_dir():
+        return 0
+    with store.pool() as pool, os.scandir(folder) as items:
+        for item in items:
+            if re.fullmatch(layout.POOLED, item.name) and item.is_file(follow_symlinks=False):
+                status = item.stat(follow_symlinks=False)
+                if status.st_nlink > 1:
+                    continue
+                if not sizes.has_counted(status):
+                    strays += status.st_size
+                if not dry_run:
+                    pool.unlink(item.path)
+    return strays

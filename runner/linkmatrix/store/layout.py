@@ -18,10 +18,12 @@ HASH = "[0-9a-f]{64}"
 COMMAND = "[0-9a-f]{12}"  # the name of a running command
 _CACHE = r"[A-Za-z0-9_][A-Za-z0-9_.-]*"
 
+POOL, POOLED = "areas/files", rf"{HASH}-(644|755)-\d+"
+
 # The names that linkmatrix gives in each folder. Nothing of another name is ever removed.
 ENTRIES = {
     "scratch": rf"({COMMAND}\.)?[0-9a-f]{{12}}",
-    "records": rf"{HASH}\.json",
+    "records": rf"{HASH}\.(json|index)",
     "trees": HASH,
     "areas/accounts": rf"{HASH}-\d+-\d+",
     "areas/archive-files": HASH,

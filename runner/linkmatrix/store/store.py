@@ -2,6 +2,7 @@
 
 trees/<digest>/      sources and build outputs; whole or absent, never changed
 records/<key>.json   what is remembered under a key
+areas/files/         the pool: each file of the trees once; they hold hard links to it
 areas/<area>/<name>/ lasting folders outside any key: caches, downloads, files of images
 locks/, scratch/
 
@@ -22,6 +23,9 @@ from typing import Any
 
 from linkmatrix.errors import InfrastructureError, InputError
 from linkmatrix.store import disk_space, layout, locks, tree, usage
+from linkmatrix.store.index import Index
+from linkmatrix.store.pool import Pool
+from linkmatrix.store.scratch_hashes import ScratchHashes
 
 IN_USE = "store"  # the lock that runs share, and that `gc --hosts` takes alone
 
@@ -35,6 +39,8 @@ class Store:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
         self.user = ""  # the name of this command, while it has the store `in_use`
+        self._scratch_hashes: dict[Path, ScratchHashes] = {}
+        self._index = Index(self.root / f"records/{key_of(tree.boot())}.index", self.write)
         try:
             layout.prepare(self.root)
         except OSError as error:
@@ -75,9 +81,11 @@ class Store:
         """An empty folder on the store's file system, removed afterwards."""
         folder = self._new_scratch()
         folder.mkdir(mode=0o700)
+        self._scratch_hashes[folder] = ScratchHashes(folder)
         try:
             yield folder
         finally:
+            del self._scratch_hashes[folder]
             tree.remove(folder)
 
     def _new_scratch(self) -> Path:
@@ -94,26 +102,66 @@ class Store:
             os.utime(folder)
         return folder
 
+    @contextmanager
+    def pool(self) -> Iterator[Pool]:
+        """One user at a time, since each new link outdates what another knows of a file."""
+        with self.lock("pool"):
+            self._index.load()
+            try:
+                yield Pool(self.root / layout.POOL, self._index)
+            finally:
+                self._index.save()
+
     def put_tree(self, folder: Path) -> str:
         """Move a folder that lies inside a scratch folder into the store, and give its digest."""
-        tree.normalize(folder)
-        hashes = tree.Hashes({})
-        digest = tree.entries_digest(tree.entries(folder, hashes.of))
+        in_scratch = self._hashes_in_scratch(folder).hasher()
+
+        def hashed(folder: Path, name: str, status: os.stat_result) -> str:
+            lent = self._index.get(status) if status.st_nlink > 1 else None
+            return lent or in_scratch(folder, name, status)
+
+        found = tree.survey(folder, hashed)
+        digest = tree.entries_digest(found)
         with self.lock(digest):
             if self._intact_tree(digest) is None:
-                self.put_record(_hashes_key(self.tree(digest)), hashes.seen)
-                with usage.touching(self.root):
-                    os.utime(folder.rename(self.tree(digest)))
+                self._move_in(folder, found, digest)
         return digest
 
+    def _move_in(self, folder: Path, found: dict[tree.Entry, os.stat_result], digest: str) -> None:
+        files = {entry: status for entry, status in found.items() if entry.is_file}
+        with self.pool() as pool:
+            pool.share(folder, files)
+        for entry in found:
+            if not entry.is_file:
+                os.utime(folder / entry.path, (tree.SOURCE_DATE_EPOCH,) * 2, follow_symlinks=False)
+        with usage.touching(self.root):
+            os.utime(folder.rename(self.tree(digest)))
+
     def copy_out(self, stored: Path, target: Path) -> None:
-        """Fills an empty folder in a scratch folder with a copy of a tree, for a job to change."""
+        """Fills an empty folder in a scratch folder with a copy of a tree, for a job to change.
+
+        `listing` and `put_tree` of the copy then hash only the files that have changed.
+        """
         tree.copy(stored, target)
+        os.utime(target, (tree.SOURCE_DATE_EPOCH,) * 2)
+        entries = self.listing(stored)  # only now, so that it tells of damage during the copy
+        if self._is_tree(stored) and tree.entries_digest(entries) != stored.name:
+            raise InfrastructureError(f"{stored} was damaged while in use; run again to mend it")
+        self._hashes_in_scratch(target).learn(target, entries)
+
+    def _hashes_in_scratch(self, folder: Path) -> ScratchHashes:
+        for place in (folder, *folder.parents):
+            if hashes := self._scratch_hashes.get(place):
+                return hashes
+        return ScratchHashes(folder.parent)
+
+    def _is_tree(self, folder: Path) -> bool:
+        return folder.parent == self.root / "trees"
 
     @contextmanager
     def hashes(self, folder: Path, view: object = None) -> Iterator[tree.Hasher]:
         """Hashes only the files of the folder that changed since it was last seen in this view."""
-        key = _hashes_key(folder, view)
+        key = key_of(["hashes", tree.boot(), str(folder), view])
         hashes = tree.Hashes(self.get_record(key) or {})
         yield hashes.of
         if hashes.seen != hashes.known:
@@ -121,6 +169,13 @@ class Store:
                 self.put_record(key, hashes.seen)
 
     def listing(self, folder: Path) -> list[tree.Entry]:
+        if self._is_tree(folder):
+            with suppress(OSError):
+                os.utime(self._index.file)  # so that `gc` takes it for as recent as the tree
+            with self.pool() as pool:
+                return list(tree.entries(folder, pool.hash_of))
+        if folder.is_relative_to(self.root / "scratch"):
+            return list(tree.entries(folder, self._hashes_in_scratch(folder).hasher()))
         with self.hashes(folder) as hashed:
             return list(tree.entries(folder, hashed))
 
@@ -201,7 +256,3 @@ def _with_checksum(key: str, text: bytes) -> bytes:
     """So that a damaged record, or that of another key, is never believed."""
     checksum = hashlib.sha256(key.encode() + text).hexdigest().encode()
     return b'{"seal": "%s", "record":\n%s}' % (checksum, text)
-
-
-def _hashes_key(folder: Path, view: object = None) -> str:
-    return key_of(["hashes", tree.boot(), str(folder), view])

@@ -27,6 +27,10 @@ class Entry(NamedTuple):
     kind: Literal["file", "executable", "link", "folder"]
     content: str
 
+    @property
+    def is_file(self) -> bool:
+        return self.kind in ("file", "executable")
+
 
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
@@ -119,22 +123,22 @@ def entry(
     return Entry(path, "folder", "") if stat.S_ISDIR(mode) else None
 
 
-def normalize(folder: Path) -> None:
-    """Make all that the digest leaves out the same in every tree: modes, times, special files."""
-    folder.chmod(0o755)
-    kept: list[Path | os.DirEntry[str]] = [folder]
-    for _, item in walk(folder):
-        mode = item.stat(follow_symlinks=False).st_mode
-        if stat.S_ISDIR(mode) or stat.S_ISREG(mode):
-            usual = 0o755 if stat.S_ISDIR(mode) or mode & stat.S_IXUSR else 0o644
-            if stat.S_IMODE(mode) != usual:
-                Path(item).chmod(usual)
-        elif not stat.S_ISLNK(mode):
+def survey(draft: Path, hashed: Hasher) -> dict[Entry, os.stat_result]:
+    """The entries of a future tree. Its folders get their mode, and special files are removed."""
+    draft.chmod(0o755)
+    found = {}
+    for path, item in walk(draft):
+        status = item.stat(follow_symlinks=False)
+        if stat.S_ISDIR(status.st_mode) and stat.S_IMODE(status.st_mode) != 0o755:
+            Path(item).chmod(0o755)
+        elif stat.S_ISREG(status.st_mode) and not status.st_mode & stat.S_IRUSR:
+            Path(item).chmod(stat.S_IMODE(status.st_mode) | stat.S_IRUSR)
+            status = os.lstat(item)
+        if each := entry(draft, path, status, hashed):
+            found[each] = status
+        else:
             Path(item).unlink()
-            continue
-        kept.append(item)
-    for path in kept:
-        os.utime(path, (SOURCE_DATE_EPOCH, SOURCE_DATE_EPOCH), follow_symlinks=False)
+    return found
 
 
 def copy(source: Path, target: Path) -> None:
