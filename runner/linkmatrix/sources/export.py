@@ -1,22 +1,18 @@
 """Writes out a commit, straight from git's objects and those of Git LFS: no filter or hook runs."""
 
-import io
 import os
 import posixpath
-import subprocess
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import IO, NamedTuple
+from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from linkmatrix import git
 from linkmatrix.errors import InputError
-from linkmatrix.git import EXECUTABLE, LINK, SUBMODULE, TreeItem
+from linkmatrix.git import LINK, SUBMODULE, TreeItem
 from linkmatrix.sources import lfs, remote
+from linkmatrix.sources.blobs import Blobs
 from linkmatrix.sources.ignore import Ignore
 from linkmatrix.sources.prepare import SourceFilter
 from linkmatrix.sources.safe_write import Writer
@@ -75,10 +71,11 @@ class Exporter:
         """Write the commit's files below `prefix`, with those of its submodules."""
         repository, store = self._repository, self._store
         items = self._wanted(source_filter, prefix)
-        blobs = [item for item in items if item.mode != SUBMODULE]
-        if pointers := _write_blobs(repository, blobs, prefix, writer):
+        blobs = Blobs(repository.path, repository.objects, store)
+        own = [item for item in items if item.mode != SUBMODULE]
+        if pointers := blobs.link_or_write(own, prefix, writer):
             with store.scratch() as folder:
-                _write_blobs(repository, self._attribute_files(), "", Writer(folder, self._name))
+                blobs.write(self._attribute_files(), "", Writer(folder, self._name), {})
                 filtered = lfs.filtered_in_folder(folder, pointers, store)
             objects, remedy = self._lfs_objects()
             for path in filtered:
@@ -131,48 +128,6 @@ class Exporter:
             return lfs.object_folders(path), f"Run {fetch} in {path}"
         url = remote.without_credentials(url)
         return [], f"Clone {url}, run {fetch} there, and name the clone as the source"
-
-
-def _write_blobs(
-    repository: Repository, items: Sequence[TreeItem], prefix: str, writer: Writer
-) -> dict[str, lfs.Pointer]:
-    """Gives those that read as Git LFS pointers."""
-    pointers = {}
-    with _blob_stream(repository, items) as stream:
-        for item in items:
-            header = stream.readline().split()
-            size = int(header[2]) if len(header) == 3 else 0
-            content = stream.read(size) if size else b""
-            if len(header) != 3 or len(content) != size or stream.read(1) != b"\n":
-                raise InputError(
-                    f"{repository.path} lacks the content of {item.path}: it is damaged, or is "
-                    "a partial clone, made with --filter"
-                )
-            if item.mode == LINK:
-                writer.link(prefix + item.path, os.fsdecode(content))
-            else:
-                executable = item.mode == EXECUTABLE
-                writer.file(prefix + item.path, io.BytesIO(content), executable=executable)
-                if pointer := lfs.parse(content):
-                    pointers[item.path] = pointer
-    return pointers
-
-
-@contextmanager
-def _blob_stream(repository: Repository, items: Sequence[TreeItem]) -> Iterator[IO[bytes]]:
-    # Asking for all at once spares two task switches a file, which a busy machine makes slow.
-    with tempfile.TemporaryFile() as wanted:
-        wanted.writelines(f"{item.object}\n".encode() for item in items)
-        wanted.seek(0)
-        with subprocess.Popen(
-            git.command(repository.objects, "cat-file", "--batch", "--buffer"),
-            stdin=wanted,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=git.environment(),
-        ) as reader:
-            assert reader.stdout
-            yield reader.stdout
 
 
 def _outward_links(taken: Path, path: str) -> list[tuple[Path, str]]:

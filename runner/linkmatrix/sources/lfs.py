@@ -83,7 +83,10 @@ def replace_pointer(
     for folder in folders:
         stored = folder / pointer.oid[:2] / pointer.oid[2:4] / pointer.oid
         if stored.is_file():
+            mode = stat.S_IMODE((root / name).stat().st_mode)
+            (root / name).unlink()  # it may be a stored file
             shutil.copyfile(stored, root / name)
+            (root / name).chmod(mode)
             if file_digest(root / name) == pointer.oid:
                 return
             fault = f"Its object is damaged: delete {stored}. "

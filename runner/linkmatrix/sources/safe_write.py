@@ -1,7 +1,7 @@
 """Writes files whose names come from an untrusted commit or archive, and only below one folder."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -21,6 +21,7 @@ class Writer:
 
     def file(self, name: str, content: IO[bytes], *, executable: bool) -> None:
         with self._placing(name) as path:
+            path.unlink(missing_ok=True)  # an earlier file of this name may be a stored one
             with path.open("wb") as file:
                 shutil.copyfileobj(content, file)
             path.chmod(0o755 if executable else 0o644)
@@ -31,6 +32,15 @@ class Writer:
                 raise InputError(f"{self._origin} holds '{name}', a link to nothing")
             path.symlink_to(target)
             self._links.add(path.relative_to(self.root).as_posix())
+
+    def make_room(self, names: Iterable[str]) -> None:
+        """Makes the folders of files that the caller adds, with calls that overwrite nothing."""
+        made = set()
+        for name in names:
+            folder = name[: name.rfind("/") + 1]
+            if folder not in made:
+                with self._placing(name):
+                    made.add(folder)
 
     @contextmanager
     def _placing(self, name: str) -> Iterator[Path]:

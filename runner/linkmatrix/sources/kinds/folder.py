@@ -15,7 +15,7 @@ from linkmatrix.sources.kinds.base import Snapshot, SourceKind
 from linkmatrix.sources.listing import Listing
 from linkmatrix.sources.prepare import SourceRequest
 from linkmatrix.sources.safe_write import Writer
-from linkmatrix.store.store import Store
+from linkmatrix.store.store import Store, key_of
 from linkmatrix.store.tree import Entry, file_digest
 from linkmatrix.user_input import real_path
 
@@ -33,9 +33,9 @@ class FolderSource(SourceKind):
             raise InputError(f"the source {folder} {fault}")
 
         def fill(root: Path) -> object:
-            copied = [_copy(entry, folder, root) for entry in listing.entries]
+            copied = _link_or_copy(listing.entries, folder, root, store)
             _export(absent, folder, root, request)
-            if pointers := lfs.pointers_among(root, (entry.path for entry in copied)):
+            if pointers := _pointers(copied, folder, root, store):
                 _replace_pointers(pointers, folder, root, store)
                 # Attributes outside the listing have a say, so no later listing may find this tree.
                 return ["dir with pointers", copied, absent]
@@ -91,10 +91,34 @@ def _scan(folder: Path, request: SourceRequest) -> tuple[Listing, list[_Submodul
     return listing, absent
 
 
+def _link_or_copy(entries: list[Entry], folder: Path, root: Path, store: Store) -> list[Entry]:
+    """Copies only the files that the store lacks. Gives what the draft then holds."""
+    for parent in {entry.path.rpartition("/")[0] for entry in entries}:
+        (root / parent).mkdir(parents=True, exist_ok=True)
+    with store.pool() as pool:
+        lacking = set(pool.lend(root, (entry for entry in entries if entry.is_file)))
+    taken = []
+    for entry in entries:
+        is_linked = entry.is_file and entry not in lacking
+        taken.append(entry if is_linked else _copy(entry, folder, root))
+    return taken
+
+
+def _pointers(
+    entries: list[Entry], folder: Path, root: Path, store: Store
+) -> dict[str, lfs.Pointer]:
+    """Reads no file whose content was found to be no pointer the last time."""
+    key = key_of(["no pointers", str(folder)])
+    known = set((store.get_record(key) or {}).get("hashes", ()))
+    files = [entry for entry in entries if entry.is_file]
+    pointers = lfs.pointers_among(root, (file.path for file in files if file.content not in known))
+    store.put_record(key, {"hashes": [f.content for f in files if f.path not in pointers]})
+    return pointers
+
+
 def _copy(entry: Entry, folder: Path, root: Path) -> Entry:
     """Copy one entry, and say what was copied: the file may have changed since it was hashed."""
     target = root / entry.path
-    target.parent.mkdir(parents=True, exist_ok=True)
     if entry.kind == "folder":
         target.mkdir()
     elif entry.kind == "link":
