@@ -10,9 +10,11 @@ from linkmatrix.cli.options import add_store_option, store_from
 from linkmatrix.cli.output import print_json
 from linkmatrix.errors import InfrastructureError
 from linkmatrix.spec.amounts import DAY, parse_bytes, parse_seconds
+from linkmatrix.spec.hosts import HostEntry, load_hosts
 from linkmatrix.store.gc import collect
 from linkmatrix.store.store import IN_USE
 from linkmatrix.workflows.gc_hosts import clear_hosts
+from linkmatrix.workflows.gc_images import FreedImages, free_images
 
 DEFAULT_DAYS = 30
 
@@ -22,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     age = parser.add_mutually_exclusive_group()
     meaning = f"remove what was last used longer ago (without --max-size: {DEFAULT_DAYS})"
     age.add_argument("--older-than", metavar="DAYS", type=_days, help=meaning)
-    age.add_argument("--all", action="store_true", help="empty the store")
+    age.add_argument("--all", action="store_true", help="empty the store, and free its images")
     meaning = "remove the least recently used until the store is this small, such as 20g"
     parser.add_argument("--max-size", metavar="SIZE", type=_bytes, help=meaning)
     parser.add_argument("--dry-run", action="store_true", help="only say what would go")
@@ -34,28 +36,39 @@ def execute(args: argparse.Namespace) -> int:
     store = store_from(args)
     days = 0 if args.all else args.older_than
     unused_seconds = (DEFAULT_DAYS if days is None else days) * DAY
+    hosts = load_hosts(args.hosts) if args.hosts else {}
     cleared = {}
-    if args.hosts:
+    if hosts:
         if store.is_locked(IN_USE):
             print(f"Waiting for the runs that use {store.root}", file=sys.stderr)
-        cleared = clear_hosts(args.hosts, store, unused_seconds, dry_run=args.dry_run)
+        cleared = clear_hosts(hosts, store, unused_seconds, dry_run=args.dry_run)
     age = None if days is None and args.max_size is not None else unused_seconds
+    images = FreedImages()
     try:
+        if age is not None:
+            engines = [HostEntry(engine="docker"), *hosts.values()]
+            images = free_images(engines, store, age, dry_run=args.dry_run)
         collected = collect(
             store, unused_seconds=age, max_bytes=args.max_size, dry_run=args.dry_run
         )
     except OSError as error:
         raise InfrastructureError(f"cannot free the store: {error}") from error
+    for fault in images.faults:
+        print(f"warning: no image was freed: {fault}", file=sys.stderr)
     if args.json:
-        print_json({"store": str(store.root), **asdict(collected), "hosts": cleared})
+        facts = {**asdict(collected), "images": images.tags, "hosts": cleared}
+        print_json({"store": str(store.root), **facts})
     else:
+        removed = "Would remove" if args.dry_run else "Removed"
         print(
-            f"{'Would remove' if args.dry_run else 'Removed'} {collected.removed:,} entries "
+            f"{removed} {collected.removed:,} entries "
             f"({collected.freed_bytes / 1e6:,.1f} MB) from {store.root}; "
             f"{collected.kept_bytes / 1e6:,.1f} MB stay."
         )
         if collected.in_use_bytes:
             print(f"{collected.in_use_bytes / 1e6:,.1f} MB stay only because runs are using them.")
+        for tag in images.tags:
+            print(f"{removed} the image {tag}.")
         for host, count in cleared.items():
             print(f"Host {host}: {count:,} trees, caches and images.")
     return 0

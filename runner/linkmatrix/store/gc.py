@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,15 +32,22 @@ def collect(
     *,
     unused_seconds: float | None = None,
     max_bytes: int | None = None,
+    only_above: int = 0,
+    spared: Callable[[Path], bool] = lambda _: False,
     dry_run: bool = False,
 ) -> Collected:
-    """Removes what killed runs left, what was last used longer ago, and what exceeds the size."""
+    """Removes what killed runs left, what was last used longer ago, and what exceeds the size.
+
+    The size binds only a store that is larger than `only_above`.
+    """
     with store.lock("gc"):
         sizes, now = Sizes(), time.time()
         entries = _entries(store, sizes)
         total, removed, in_use = sizes.total, 0, []
+        if total <= only_above:
+            max_bytes = None
         with store.scratch() as trash:
-            for entry in entries:
+            for entry in filter(lambda entry: not spared(entry.path), entries):
                 scratch = entry.path.parent == store.root / "scratch"
                 old = unused_seconds is not None and max(now - entry.used, 0) >= unused_seconds
                 excess = max_bytes is not None and sizes.total > max_bytes

@@ -49,8 +49,12 @@ class Pool:
                 lacking.append(entry)
         return lacking
 
-    def share(self, folder: Path, files: dict[Entry, os.stat_result]) -> None:
-        """Makes a draft's files the pool's. Each comes with its status when it was hashed."""
+    def share(self, folder: Path, files: dict[Entry, os.stat_result]) -> int:
+        """Makes a draft's files the pool's, and gives the bytes of those that are new.
+
+        Each comes with its status when it was hashed.
+        """
+        added = 0
         tree.make_folder(self._folder)
         spare = f"{folder}/.{os.urandom(8).hex()}"
         for entry, name in _named(files):
@@ -63,6 +67,8 @@ class Pool:
                 self._index.put(os.lstat(path), entry.content)
             else:
                 self._adopt(path, hashed, entry, name, spare)
+                added += hashed.st_size
+        return added
 
     def unlink(self, path: str) -> None:
         """Removes one name of a stored file, so that its other names need no new hash."""

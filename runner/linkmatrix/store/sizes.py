@@ -47,6 +47,10 @@ class Sizes:
         return (status.st_dev, status.st_ino) in self._shared
 
 
+def size_of(entry: Path) -> int:
+    return sum(status.st_size for status in _statuses(entry))
+
+
 def _statuses(entry: Path) -> Iterator[os.stat_result]:
     """Of a file, or of all in a folder. Bears with what a running job removes meanwhile."""
     if not entry.is_dir():

@@ -23,6 +23,7 @@ from typing import Any
 
 from linkmatrix.errors import InfrastructureError, InputError
 from linkmatrix.store import disk_space, layout, locks, tree, usage
+from linkmatrix.store.growth import Growth
 from linkmatrix.store.index import Index
 from linkmatrix.store.pool import Pool
 from linkmatrix.store.scratch_hashes import ScratchHashes
@@ -39,6 +40,7 @@ class Store:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
         self.user = ""  # the name of this command, while it has the store `in_use`
+        self.growth = Growth()
         self._scratch_hashes: dict[Path, ScratchHashes] = {}
         self._index = Index(self.root / f"records/{key_of(tree.boot())}.index", self.write)
         try:
@@ -100,6 +102,7 @@ class Store:
             if folder.parent.is_symlink():  # the area was moved out from under the private part
                 layout.make_private(folder)
             os.utime(folder)
+        self.growth.add_area(f"areas/{area}/{name}")
         return folder
 
     @contextmanager
@@ -125,14 +128,24 @@ class Store:
         with self.lock(digest):
             if self._intact_tree(digest) is None:
                 self._move_in(folder, found, digest)
+            else:
+                self._give_back(folder, found)
         return digest
+
+    def _give_back(self, draft: Path, found: dict[tree.Entry, os.stat_result]) -> None:
+        """What the pool lent. Removing it with the draft would outdate the index."""
+        with self.pool() as pool:
+            for entry, status in found.items():
+                if entry.is_file and status.st_nlink > 1:
+                    pool.unlink(f"{draft}/{entry.path}")
 
     def _move_in(self, folder: Path, found: dict[tree.Entry, os.stat_result], digest: str) -> None:
         files = {entry: status for entry, status in found.items() if entry.is_file}
         with self.pool() as pool:
-            pool.share(folder, files)
-        for entry in found:
+            self.growth.add(pool.share(folder, files))
+        for entry, status in found.items():
             if not entry.is_file:
+                self.growth.add(status.st_size)
                 os.utime(folder / entry.path, (tree.SOURCE_DATE_EPOCH,) * 2, follow_symlinks=False)
         with usage.touching(self.root):
             os.utime(folder.rename(self.tree(digest)))
@@ -227,6 +240,9 @@ class Store:
             draft.write_bytes(content)
             if path.is_dir():
                 tree.remove(path)
+            self.growth.add(len(content))
+            with suppress(FileNotFoundError):
+                self.growth.add(-path.lstat().st_size)
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)

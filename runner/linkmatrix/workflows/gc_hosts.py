@@ -1,19 +1,18 @@
 """Frees the hosts of what a store sent there and has not used lately."""
 
-from pathlib import Path
+from collections.abc import Mapping
 
 from linkmatrix.engines.registry import make_engine
 from linkmatrix.errors import InfrastructureError
-from linkmatrix.spec.hosts import load_hosts
+from linkmatrix.spec.hosts import HostEntry
 from linkmatrix.store.store import IN_USE, Store
 
 
 def clear_hosts(
-    file: Path, store: Store, unused_seconds: float, *, dry_run: bool
+    hosts: Mapping[str, HostEntry], store: Store, unused_seconds: float, *, dry_run: bool
 ) -> dict[str, int]:
     """Counts what went from each host that keeps any. One that is down stops no other."""
     cleared, faults = {}, []
-    hosts = load_hosts(file)
     with store.lock(IN_USE):
         for name, host in hosts.items():
             try:

@@ -21,6 +21,7 @@ from docker.utils import tar
 from linkmatrix.engines.docker.client import Clients
 from linkmatrix.engines.docker.container import Containers
 from linkmatrix.engines.docker.image_history import hide_credentials
+from linkmatrix.engines.docker.made_images import MadeImages
 from linkmatrix.engines.docker.resources import Machine
 from linkmatrix.engines.log import Log
 from linkmatrix.engines.process import run_process
@@ -40,6 +41,7 @@ SPECIAL = 1 << 26 | 1 << 25 | 1 << 24 | 1 << 21  # device, pipe, socket, charact
 
 RUNTIME_CONFIGURATION = ("Env", "Entrypoint", "Cmd", "WorkingDir", "User", "Volumes")
 HOME_MADE = re.compile(r"([^/]+/)?linkmatrix/")
+OWN_TAG = re.compile(r"linkmatrix/[a-z0-9-]+:[0-9a-f]{24}")
 
 
 class Images:
@@ -48,6 +50,7 @@ class Images:
         self._machine = machine
         self._store = store
         self._kept = KeptImages(store, machine.cpu)
+        self._made = MadeImages(clients, store)
 
     def provide(self, recipe: Recipe, log: Log, stop: Event, *, refresh: bool, keep: bool) -> Image:
         def referenced(ref: str) -> Image:
@@ -58,7 +61,8 @@ class Images:
         # One lock for all variants of a name, so that they share the layers they have in common.
         with self._store.lock(f"image {recipe.name}", stop=stop):
             tag = self._kept.tag(recipe, referenced)
-            inspected = self._reusable(recipe, tag, refresh)
+            found = self._find(recipe, tag) or self._restore(tag)
+            inspected = self._reusable(recipe, tag, found, refresh)
             cached = inspected is not None
             if inspected is None:
                 self._make(recipe, tag, log, stop, refresh)
@@ -67,6 +71,8 @@ class Images:
                 credentials = credentials_in(network.proxies()) | credentials_in(recipe.args)
                 if hide_credentials(api, inspected["Id"], tag, credentials, self._store):
                     inspected = api.inspect_image(tag)
+            if not cached:
+                self._record(tag, inspected, found)
             image = _image(inspected, tag, cached)
             content = partial(api.get_image, image.id)
             if keep:
@@ -75,8 +81,25 @@ class Images:
                 image = replace(image, packages=packages_of(image, self._store, content))
             return image
 
-    def _reusable(self, recipe: Recipe, tag: str, refresh: bool) -> dict[str, Any] | None:
-        found = self._clients.find_image(tag) or self._restore(tag)
+    def _find(self, recipe: Recipe, tag: str) -> dict[str, Any] | None:
+        """Also keeps `gc` from the image, whichever store made it."""
+        with self._made.turn():
+            found = self._clients.find_image(tag)
+            if found and OWN_TAG.fullmatch(tag):
+                is_ours = self._made.touch(tag, found["Id"])
+                if recipe.make and not is_ours:
+                    self._made.borrow(found)
+        return found
+
+    def _record(self, tag: str, made: Mapping[str, Any], before: Mapping[str, Any] | None) -> None:
+        """A pulled image keeps the name that its registry gave it, and is anyone's."""
+        is_new = before is None or before["Id"] != made["Id"]
+        if is_new and OWN_TAG.fullmatch(tag):
+            self._made.add(tag, made["Id"])
+
+    def _reusable(
+        self, recipe: Recipe, tag: str, found: dict[str, Any] | None, refresh: bool
+    ) -> dict[str, Any] | None:
         if not found and not recipe.make:
             raise ImageFailed("no image has been made from these files, arguments and base")
         if found and recipe.ref and not self._was_pulled(tag, found):
@@ -108,7 +131,9 @@ class Images:
                 api.tag(kept.id, tag)
         except APIError:  # a damaged copy; the image is made again
             kept.archive.unlink()
-        return self._clients.find_image(kept.id)
+        if restored := self._clients.find_image(kept.id):
+            self._record(tag, restored, None)
+        return restored
 
     def _pull(self, ref: str, log: Log, stop: Event) -> None:
         log.say(f"pulling {ref}")
