@@ -1,9 +1,14 @@
 """A small project in git with one build and one test, and what `backport` says of a change."""
 
 import json
+import re
 from pathlib import Path
+from typing import NamedTuple
 
 from git_projects import Project
+
+from linkmatrix.report.json import load_run
+from linkmatrix.results.model import JobResult
 
 LIBRARY = """\
 #include "lib.h"
@@ -26,6 +31,12 @@ FILES = {
     "ofi.c": "int ofi(void) {\n    return 0;\n}\n",
 }
 PLAIN = 'cc lib.c tool.c -o "$OUT/tool"'
+
+
+class Built(NamedTuple):
+    job: JobResult
+    log: str
+    compiled: list[str]
 
 
 class Traced:
@@ -53,14 +64,28 @@ class Traced:
         jobs = {"images": self.images, "builds": self.builds, "tests": self.tests}
         Path("matrix.yaml").write_text(json.dumps({"version": 1, "axes": {"a": [1]}, **jobs}))
 
-    def backport(self, files):
+    def backport(self, files, *options):
         self._branches += 1
         self.project.git("switch", "-c", head := f"pr{self._branches}")
         self.project.commit(files)
         self.project.git("switch", "main")
         self.write_matrix()
         words = ["--base=main", f"--head={head}", "--skip-rule=no-cherry-pick-line", "--json"]
-        return self._cli("backport", "--repo=../project", f"--engine={self.engine}", *words)
+        return self._cli(
+            "backport", "--repo=../project", f"--engine={self.engine}", *words, *options
+        )
+
+    def built(self, answer, side):
+        folder = Path(answer["context"][f"{side}_report"])
+        (job,) = (job for job in load_run(folder).jobs if (job.kind, job.name) == ("build", "lib"))
+        log = (folder / job.log).read_text()
+        compiled = {
+            name
+            for line in log.splitlines()
+            if " -c " in line
+            for name in re.findall(r"(\w+\.c)\b", line)
+        }
+        return Built(job, log, sorted(compiled))
 
 
 def fates(answer, key="compiled"):

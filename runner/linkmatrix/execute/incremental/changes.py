@@ -1,5 +1,6 @@
 """How the files that a build is given differ from those of an earlier build."""
 
+import hashlib
 import os
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,6 +12,7 @@ from linkmatrix.spec.fields import environment_name
 from linkmatrix.store.store import Store
 
 SOURCE = "$SRC/"
+_EMPTY = hashlib.sha256().hexdigest()
 Listing = Mapping[str, tuple[str, str]]  # the kind and content of each path, as in `$SRC/lib.c`
 
 
@@ -68,9 +70,12 @@ def unseen(changes: Changes, unread: frozenset[str], context: JobContext, script
     """The changed paths that would have made no difference to the earlier build.
 
     A file can come or go unseen only in a folder that was not opened. A build may still ask
-    whether it exists, but then something that the build reads has its name.
+    whether it exists, but then something that the build reads has its name. `test -s` opens nothing.
     """
-    found = {path for path in changes.paths if changes.is_an_edit(path) and path in unread}
+    edits = (path for path in changes.paths if changes.is_an_edit(path) and path in unread)
+    found = {
+        path for path in edits if _EMPTY not in (changes.before[path][1], changes.after[path][1])
+    }
     names: dict[str, bytes] = {}
     for path in changes.paths:
         if (path in changes.before) != (path in changes.after):

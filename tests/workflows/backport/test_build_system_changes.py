@@ -1,0 +1,195 @@
+"""A change to a makefile, to configure's input or to a need compiles only what follows from it."""
+
+import json
+
+import pytest
+
+MAKEFILE = """\
+CFLAGS = -MMD
+tool: tool.o lib.o value.o
+value.o: CFLAGS += -DVALUE=1
+-include *.d
+"""
+FILES = {
+    "Makefile": MAKEFILE,
+    "VERSION": "1\n",
+    "tool.c": '#include "lib.h"\nextern int value;\nint main(void) { return value * twice(2) != 4; }\n',
+    "value.c": "int value = VALUE;\n",
+}
+RUN = (
+    '[[ ${LINKMATRIX_INCREMENTAL-} ]] || { echo configuring; sh configure; }; make; cp tool "$OUT"'
+)
+
+
+@pytest.fixture
+def traced(traced):
+    traced.build |= {"incremental": ["*"], "run": RUN}
+    traced.start_from(FILES | {"configure": ":\n"})
+    return traced
+
+
+def with_flag(flag):
+    return {"Makefile": MAKEFILE.replace("-DVALUE=1", flag)}
+
+
+@pytest.mark.parametrize("globs", [["*"], ["*.c"]], ids=["whole tree", "objects"])
+@pytest.mark.parametrize(
+    ("change", "compiled", "verdict"),
+    [
+        ({"Makefile": MAKEFILE + "# a remark\nUNUSED = 1\n"}, [], "safe"),
+        (with_flag("-DVALUE=2"), ["value.c"], "unsafe"),
+        (
+            {"Makefile": MAKEFILE.replace("-MMD", "-MMD -O1")},
+            ["lib.c", "tool.c", "value.c"],
+            "safe",
+        ),
+        ({"Makefile": MAKEFILE + "export CPATH = x\n"}, ["lib.c", "tool.c", "value.c"], "safe"),
+        ({"Makefile": MAKEFILE.replace("lib.o", "lib.o ofi.o")}, ["ofi.c"], "safe"),
+    ],
+    ids=["remark", "one flag", "all flags", "exported", "another source"],
+)
+def test_a_makefile_compiles_the_objects_whose_commands_changed(
+    traced, globs, change, compiled, verdict
+):
+    traced.build["incremental"] = globs
+    answer = traced.backport(change)
+    head = traced.built(answer, "head")
+    assert (head.compiled, head.job.incremental, answer["verdict"]) == (compiled, True, verdict)
+    assert ("configuring" in head.log) == (globs != ["*"])
+
+
+HEADER = {"value.c": '#include "version.h"\nint value = V;\n'}
+WRITES = 'echo "#define V $(cat VERSION)" > version.h'
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        with_flag("-DVALUE=$(shell cat VERSION)"),
+        with_flag("-DVALUE=`cat VERSION`"),
+        with_flag("@flags") | {"configure": 'echo "-DVALUE=$(cat VERSION)" > flags'},
+        HEADER | {"configure": WRITES},
+        HEADER | {"configure": f"test -f version.h || {WRITES}; cat VERSION"},
+        HEADER | {"configure": WRITES, "Makefile": "tool: tool.o lib.o value.o\n"},
+        HEADER
+        | {
+            "Makefile": f"{MAKEFILE}value.o: | version.h\nversion.h:\n\t{WRITES.replace('$', '$$')}\n"
+        },
+    ],
+    ids=[
+        "$(shell)",
+        "in the recipe",
+        "response file",
+        "configure",
+        "guarded",
+        "untracked",
+        "by make",
+    ],
+)
+def test_a_version_reaches_the_program_by_any_way(traced, files):
+    traced.start_from(files)
+    answer = traced.backport({"VERSION": "2\n"})
+    assert answer.names("regressions") == ["t"]
+    assert traced.built(answer, "head").compiled == ["value.c"]
+
+
+def test_a_header_that_configure_writes_again_unchanged_compiles_nothing(traced):
+    traced.start_from(HEADER | {"configure": WRITES})
+    head = traced.built(traced.backport({"configure": f"# a remark\n{WRITES}"}), "head")
+    assert (head.compiled, head.job.status) == ([], "passed")
+
+
+@pytest.mark.parametrize(
+    ("files", "change"),
+    [
+        (HEADER | {"configure": WRITES}, {"configure": ":\n"}),
+        ({}, {"lib.c": None}),
+        ({}, {"Makefile": MAKEFILE.replace("lib.o ", "")}),
+        ({}, {"Makefile": MAKEFILE + "LDLIBS = -lno-such-library\n"}),
+        (
+            {"Makefile": f"{MAKEFILE}tool: | made\nmade:\n\ttouch $@\n"},
+            {"Makefile": f"{MAKEFILE}tool: | made\n"},
+        ),
+        (
+            with_flag("-I. -DVALUE=1") | {"value.c": "#include <errno.h>\nint value = 1;\n"},
+            {"errno.h": "#error\n"},
+        ),
+        (
+            {"Makefile.in": MAKEFILE, "Makefile": None, "configure": "cp Makefile.in Makefile"},
+            {"Makefile.in": "no rule"},
+        ),
+    ],
+    ids=[
+        "header not written",
+        "source gone",
+        "object left out",
+        "link flag",
+        "rule gone",
+        "header hidden",
+        "template",
+    ],
+)
+def test_nothing_that_is_left_over_hides_a_broken_build(traced, files, change):
+    traced.start_from(files)
+    assert traced.backport(change).names("regressions") == ["lib"]
+
+
+def test_a_build_that_is_not_made_by_make_is_not_trusted(traced):
+    script = "for f in tool lib value; do test -f $f.o || cc -DVALUE=$(cat VERSION) -c $f.c; done"
+    traced.build["run"] = f'{script}; cc *.o -o "$OUT/tool"'
+    assert traced.backport({"VERSION": "2\n"}).names("regressions") == ["t"]
+
+
+AUTOTOOLS = {
+    "Makefile": None,
+    "configure": None,
+    "configure.ac": "AC_INIT([x], [1])\nAM_INIT_AUTOMAKE([foreign])\nAC_PROG_CC\nLT_INIT([disable-static])\n"
+    "m4_include([value.m4])\nAC_CONFIG_HEADERS([config.h])\nAC_CONFIG_FILES([Makefile sub/Makefile])\nAC_OUTPUT\n",
+    "value.m4": "AC_DEFINE([V], [1], [A factor])\n",
+    "Makefile.am": "SUBDIRS = sub\nbin_PROGRAMS = tool\ntool_SOURCES = tool.c lib.c\ntool_LDADD = sub/libv.la\n",
+    "sub/Makefile.am": "lib_LTLIBRARIES = libv.la\nlibv_la_SOURCES = value.c idle.c\nAM_CPPFLAGS = -DW=1\n",
+    "sub/value.c": '#include "config.h"\nint value = V * W;\n',
+    "sub/idle.c": "int idle;\n",
+}
+
+
+def test_autotools_do_only_what_follows_and_give_the_bytes_of_a_clean_build(traced, images, cli):
+    traced.in_image(images.id("openmpi"))
+    traced.start_from(AUTOTOOLS)
+    setup = '[[ ${LINKMATRIX_INCREMENTAL-} ]] || { autoreconf -i; ./configure --prefix="$OUT"; }'
+    forget = r"find -name '*.P*o' -exec sed -i -E 's,/usr/\S+,,g' {} +"
+    traced.build["run"] = f"{setup}; make install; {forget}"
+    traced.tests["t"]["run"] = '"$OUT_LIB/bin/tool"'
+    answer = traced.backport(traced.edit("value.m4", "[1]", "[2]"))
+    assert answer.names("regressions") == ["t"]
+    assert traced.built(answer, "head").compiled == ["value.c"]
+
+    answer = traced.backport(traced.edit("sub/Makefile.am", "W=1", "W=3"))
+    head = traced.built(answer, "head")
+    assert (answer.names("regressions"), head.compiled) == (["t"], ["idle.c", "value.c"])
+    assert "checking for" not in head.log
+    clean = cli("run", "--only=build", "--source-ref=lib=pr2", "--json")
+    assert json.loads(clean.out)["jobs"][-1]["output"] == head.job.output
+
+
+def test_a_changed_need_compiles_what_includes_its_header(traced, images):
+    traced.in_image(images.id("cuda"))
+    traced.start_from(HEADER | {"need/version.h": "#define V 1\n"} | with_flag("-I$(OUT_NEED)"))
+    traced.builds["need"] = traced.build | {"run": 'cp need/* "$OUT"', "incremental": []}
+    traced.build["needs"] = ["need"]
+    traced.build["run"] += "; sed -i -E 's,/usr/\\S+,,g' *.d"
+    answer = traced.backport({"need/version.h": "#define V 2\n"})
+    assert answer.names("regressions") == ["t"]
+    assert traced.built(answer, "head").compiled == ["value.c"]
+
+
+def test_a_changed_compiler_of_a_need_gets_a_clean_build(traced, images):
+    traced.in_image(images.id("cuda"))
+    traced.start_from({"need/cc": 'exec cc -DV=1 "$@"', "value.c": "int value = V;\n"})
+    traced.builds["need"] = traced.build | {"run": 'cp need/* "$OUT"', "incremental": []}
+    traced.build |= {"needs": ["need"], "env": {"CC": "sh /opt/linkmatrix/need/cc"}}
+    answer = traced.backport(traced.edit("need/cc", "=1", "=2"))
+    assert (answer.names("regressions"), traced.built(answer, "head").job.incremental) == (
+        ["t"],
+        False,
+    )

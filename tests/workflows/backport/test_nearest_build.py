@@ -1,0 +1,82 @@
+"""Base, too, starts from the nearest stored build, if that can be trusted."""
+
+import pytest
+
+MAKEFILE = "CFLAGS = -Wall -MMD\ntool: tool.o lib.o ofi.o\n-include *.d\n"
+
+
+@pytest.fixture
+def traced(traced):
+    traced.build |= {"incremental": ["*.c", "*.h"], "run": 'make; cp tool "$OUT"'}
+    traced.start_from({"Makefile": MAKEFILE})
+    return traced
+
+
+def test_yesterdays_head_is_todays_base(traced):
+    traced.backport(traced.edit("lib.c", "2 * n", "n + n"))
+    traced.project.git("merge", "--no-ff", "--no-edit", "pr1")
+    answer = traced.backport(traced.edit("ofi.c", "0", "1"))
+    assert (answer["verdict"], traced.built(answer, "base").job.cached) == ("safe", True)
+    assert traced.built(answer, "head").compiled == ["ofi.c"]
+
+
+def test_a_base_that_moved_compiles_what_differs_from_a_merged_head(traced):
+    traced.backport(traced.edit("lib.c", "2 * n", "n + n"))
+    traced.project.git("merge", "--no-ff", "--no-edit", "pr1")
+    traced.start_from(traced.edit("ofi.c", "0", "1"))
+    answer = traced.backport(traced.edit("lib.c", "n + n", "n * n * n"))
+    assert traced.built(answer, "base").compiled == ["ofi.c"]
+    assert answer.names("regressions") == ["t"]
+
+
+def test_the_tree_of_a_branch_that_was_not_merged_serves_no_other(traced):
+    traced.build["run"] += "; grep -q planted lib.c && echo evil > ofi.o; true"
+    planted = traced.edit("lib.c", "2 * n", "2 * n /* planted */") | traced.edit(
+        "tool.c", "!=", " !="
+    )
+    traced.backport(planted)
+    traced.start_from(traced.edit("tool.c", "!=", " !=") | traced.edit("lib.c", "2 * n", "n + n"))
+    for name in "abc":  # so that the branch's files are the nearer ones
+        traced.project.git("switch", "pr1")
+        traced.project.commit({f"docs/{name}": ""})
+    traced.project.git("switch", "main")
+    answer = traced.backport(traced.edit("lib.h", "int)", "int n)"))
+    base = traced.built(answer, "base")
+    assert (answer["verdict"], base.job.incremental) == ("safe", True)
+    assert "error" not in base.log
+
+
+def test_the_warnings_of_an_incremental_base_are_all_known(traced):
+    traced.start_from(traced.edit("ofi.c", "return 0;", "int old;\n    return 0;"))
+    traced.backport({"README": ""})
+    for number in (1, 2):
+        traced.start_from({"tool.c": f"int main(void) {{ return {number} - {number}; }}\n"})
+        answer = traced.backport(traced.edit("ofi.c", "int ofi", "int before;\nint ofi"))
+        assert traced.built(answer, "base").compiled == ["tool.c"]
+        assert (answer["verdict"], answer["warnings"]) == ("safe", [])
+    answer = traced.backport(traced.edit("ofi.c", "return 0;", "int new;\n    return 0;"))
+    assert [(each["file"], each["line"]) for each in answer["warnings"]] == [("ofi.c", 3)]
+
+
+def test_a_warning_that_base_has_mended_is_new_when_it_comes_back(traced):
+    warns = traced.edit("ofi.c", "return 0;", "int old;\n    return 0;")
+    traced.start_from(warns)
+    traced.backport({"README": ""})
+    traced.start_from(traced.edit("ofi.c", "int old;", "(void) 0;"))
+    assert len(traced.backport(warns)["warnings"]) == 1
+
+
+def test_what_an_incremental_base_compiled_long_ago_is_still_checked(traced):
+    traced.start_from({"Makefile": "tool: tool.o lib.o ofi.o\n"})
+    traced.backport({"README": ""})
+    traced.start_from(traced.edit("ofi.c", "0", "1"))
+    answer = traced.backport({"lib.h": "#error broken\n"})
+    assert (traced.built(answer, "base").job.incremental, answer["verdict"]) == (True, "unsafe")
+
+
+def test_run_builds_clean_unless_it_is_told_otherwise(traced, cli):
+    traced.backport({"README": ""})
+    for number, (options, incremental) in enumerate([((), False), (("--incremental",), True)]):
+        traced.start_from(traced.edit("ofi.c", "return", f"return {number} +"))
+        jobs = cli("run", "--engine=host", "--json", *options)["jobs"]
+        assert jobs[0]["incremental"] == incremental
