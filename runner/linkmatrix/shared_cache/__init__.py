@@ -1,0 +1,1 @@
+"""The cache that `--cache` names, through which machines share builds and images."""
