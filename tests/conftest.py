@@ -31,6 +31,7 @@ def pytest_configure():
 @pytest.fixture(autouse=True)
 def _never_the_users_store(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("LINKMATRIX_STORE", str(tmp_path_factory.getbasetemp() / "default-store"))
+    monkeypatch.delenv("LINKMATRIX_CACHE", raising=False)
     monkeypatch.delenv("LINKMATRIX_LAUNCHER", raising=False)
 
 

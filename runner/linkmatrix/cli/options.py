@@ -20,6 +20,8 @@ from linkmatrix.plan.model import Override, Plan
 from linkmatrix.plan.planner import check_requirements, make_plan
 from linkmatrix.plan.select import narrow
 from linkmatrix.results.model import Kind
+from linkmatrix.shared_cache import address
+from linkmatrix.shared_cache.entries import SharedCache
 from linkmatrix.sources.override import with_overrides
 from linkmatrix.spec.capabilities import capabilities_in
 from linkmatrix.spec.hosts import HostEntry, load_hosts
@@ -44,6 +46,8 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("running").add_argument
     add_engine_option(parser)
     add_store_option(parser)
+    meaning = "a cache shared between machines, file:// or s3:// (default: $LINKMATRIX_CACHE)"
+    add("--cache", metavar="URL", help=meaning)
     add(
         "--reports",
         metavar="DIR",
@@ -102,6 +106,14 @@ def store_from(args: argparse.Namespace) -> Store:
     return Store(platformdirs.user_cache_path("linkmatrix"))
 
 
+def _shared_cache_from(args: argparse.Namespace) -> SharedCache | None:
+    """An empty value means none, as where a CI system leaves a variable unset."""
+    url, given_by = args.cache, "--cache"
+    if url is None:
+        url, given_by = os.environ.get("LINKMATRIX_CACHE"), "LINKMATRIX_CACHE"
+    return SharedCache(address.parse(url, given_by)) if url else None
+
+
 def cells_from(args: argparse.Namespace, matrix: Matrix) -> Plan:
     """The plan that the matrix options choose."""
     conditions = args.where or [None]
@@ -136,6 +148,7 @@ def runner_from(args: argparse.Namespace) -> Iterator[Runner]:
         command=_command_again(args),
         slots=args.jobs,
         require=tuple(args.require),
+        shared_cache=_shared_cache_from(args),
         no_cache=args.no_cache,
         refresh=args.refresh,
         keep_images=args.keep_images,
@@ -157,6 +170,7 @@ def _command_again(args: argparse.Namespace) -> tuple[str, ...]:
         ("--engine", args.engine, None),
         ("--hosts", args.hosts, None),
         ("--store", args.store, None),
+        ("--cache", args.cache, None),
     ):
         if value != default:
             words += [flag, str(value)]

@@ -1,7 +1,7 @@
 """What a job is given to work with, and what it gives back."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -9,12 +9,14 @@ from typing import Any
 from linkmatrix.engines.base import Engine, Mount
 from linkmatrix.engines.log import Log
 from linkmatrix.execute.options import RunOptions
+from linkmatrix.execute.origin import Origin
 from linkmatrix.execute.watch import Watch
 from linkmatrix.hosts.pool import Placement
 from linkmatrix.images.model import Image
 from linkmatrix.plan.model import Job
 from linkmatrix.results.causes import as_reason
 from linkmatrix.results.model import Cause, JobResult, Status
+from linkmatrix.shared_cache.entries import SharedCache
 from linkmatrix.sources.snapshot import Snapshot
 from linkmatrix.spec.fields import environment_name
 from linkmatrix.spec.model import Command
@@ -58,6 +60,8 @@ class JobContext:
     source: Snapshot | None
     outputs: Mapping[str, Output]  # of all direct and indirect needs, by job id
     watch: Watch
+    shared: SharedCache | None = None  # if there is one, and this job may use it
+    origins: set[Origin] = field(default_factory=set)  # of the records that it has been given
 
     @property
     def engine(self) -> Engine:

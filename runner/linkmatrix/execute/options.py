@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 
+from linkmatrix.shared_cache.entries import SharedCache
+
 
 @dataclass(frozen=True)
 class RunOptions:
     command: tuple[str, ...] = ()  # the words that run this again, but for the choice of cells
     slots: int | None = None
     require: tuple[str, ...] = ()
+    shared_cache: SharedCache | None = None
     no_cache: bool = False
     refresh: bool = False
     keep_images: bool = False

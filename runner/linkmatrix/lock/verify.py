@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Event
+from typing import Protocol
 
 from linkmatrix.engines.base import Engine, HostLost, Preempted
 from linkmatrix.engines.log import Log
@@ -93,10 +94,19 @@ def cpu_of(engine: Engine) -> str:
     return str(engine.identity()["cpu"])
 
 
+class ImageProvider(Protocol):
+    """`Engine.image`, or what stands in front of it."""
+
+    def __call__(
+        self, recipe: Recipe, log: Log, stop: Event, *, refresh: bool, keep: bool
+    ) -> Image: ...
+
+
 @dataclass(frozen=True)
 class LockedImages:
     inputs: LockedInputs
     engine: Engine
+    image_of: ImageProvider
     store: Store
     log: Log
     stop: Event
@@ -131,7 +141,7 @@ class LockedImages:
                 self.log.say(f"not using the image that is here, since {_named(drift)}")
                 afresh = afresh or recipe is pinned  # or Docker's layers would repeat the drift
         try:
-            image = self.engine.image(pinned, self.log, self.stop, refresh=afresh, keep=False)
+            image = self.image_of(pinned, self.log, self.stop, refresh=afresh, keep=False)
         except (HostLost, Preempted):
             raise
         except (ImageFailed, InfrastructureError) as error:
@@ -149,7 +159,7 @@ class LockedImages:
     def _existing(self, recipe: Recipe) -> Image | None:
         try:
             found = replace(recipe, make=False)
-            return self.engine.image(found, self.log, self.stop, refresh=False, keep=False)
+            return self.image_of(found, self.log, self.stop, refresh=False, keep=False)
         except (HostLost, Preempted):
             raise
         except (ImageFailed, InfrastructureError):
@@ -170,7 +180,7 @@ class LockedImages:
         tags = tuple(kept.tag(each) for each in (pinned, replace(pinned, pins=None)))
         if self.keep:
             again = replace(recipe, make=False)
-            copy = self.engine.image(again, self.log, self.stop, refresh=False, keep=True)
+            copy = self.image_of(again, self.log, self.stop, refresh=False, keep=True)
             if copy.digest != image.digest:
                 raise InfrastructureError("another run replaced the image meanwhile; run again")
             # Another machine may have other packages under the unlocked tag.

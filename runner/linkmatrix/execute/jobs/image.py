@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from linkmatrix.execute.context import JobContext, JobOutcome
 from linkmatrix.execute.jobs.script import turn_on_host
+from linkmatrix.execute.jobs.shared_images import SharedImages
 from linkmatrix.images import dockerfile
 from linkmatrix.images.model import Image, ImageFailed, Recipe
 from linkmatrix.lock.verify import LockedImages, LockedInputs
@@ -47,13 +48,14 @@ def provide(
         list_packages=context.options.list_packages,
         make=make,
     )
+    image_of = SharedImages(context, uploads=make).image
     if locked:
-        images = LockedImages(locked, engine, context.store, log, stop, keep)
+        images = LockedImages(locked, engine, image_of, context.store, log, stop, keep)
         return images.provide(context.job, recipe, refresh=refresh)
     references = {}
     for ref in dockerfile.refs(recipe):
         pulled = Recipe(f"FROM {ref}", ref=ref, make=make)
-        references[ref] = engine.image(pulled, log, stop, refresh=refresh, keep=keep)
+        references[ref] = image_of(pulled, log, stop, refresh=refresh, keep=keep)
     recipe = replace(recipe, references=references)
-    image = engine.image(recipe, log, stop, refresh=refresh, keep=keep)
+    image = image_of(recipe, log, stop, refresh=refresh, keep=keep)
     return replace(image, references=references)
