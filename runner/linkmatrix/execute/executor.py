@@ -14,7 +14,7 @@ from linkmatrix.dependencies import closure
 from linkmatrix.engines.base import HostLost, Preempted
 from linkmatrix.engines.log import Log, open_log
 from linkmatrix.errors import LinkmatrixError, Stopped
-from linkmatrix.execute import masking
+from linkmatrix.execute import masking, sharing
 from linkmatrix.execute.context import JobContext, JobOutcome, Output, bare_result, gravest
 from linkmatrix.execute.inputs import Caches, Sources
 from linkmatrix.execute.jobs.build import Builder
@@ -101,6 +101,7 @@ class Executor:
             source=self.sources.of(job),
             outputs=self._outputs(job),
             watch=self.watch,
+            shared=sharing.cache_for(job, self.plan.jobs, self.options.shared_cache),
         )
 
     def _run(self, job: Job, shared: Placement | None, turn: Turn) -> JobOutcome:

@@ -147,6 +147,8 @@ class Runner:
             finally:
                 for state in states:
                     state.notes += hosts.losses
+                    if self.options.shared_cache:
+                        state.notes += self.options.shared_cache.notes
 
     def perform(
         self,
