@@ -220,6 +220,7 @@ class Runner:
             no_cache=self.options.no_cache or state.plan.profile.no_cache,
             refresh=self.options.refresh or state.plan.profile.refresh,
             keep_images=self.options.keep_images or hosts.several,
+            untrusted=not state.trusted,
         )
         for host in hosts.alive:
             label = f"host {host.name}" if hosts.several else "engine"
