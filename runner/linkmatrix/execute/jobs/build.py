@@ -143,7 +143,7 @@ class Builder:
                 tree.remove(out)  # it may be what fills the disk
                 raise
             if causes:
-                context.store.remove_record(key)  # an older pass must not answer for this failure
+                records.remove(context, key)  # an older pass must not answer for this failure
                 if in_place:
                     tree.move(out, scratch / "out")
                 failed_trees.keep(context, spec, scratch)

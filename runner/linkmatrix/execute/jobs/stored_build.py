@@ -22,15 +22,15 @@ class StoredBuild:
 def find(context: JobContext, spec: Build, key: str) -> StoredBuild | None:
     """The build of that key, if the store has all of it undamaged."""
     record = records.get(context, key, network=spec.network)
-    if not record or tree.digest_if_readable(_log(context, key)) != record["log"]:
+    if not record or not records.tree(context, record.get("notes", "")):
         return None
     digest = record["output"]
     if folder := host_prefix.in_place(context, record["prefix"]):
         if not context.store.holds(folder, digest):
             return None
-    elif not (folder := context.store.verified_tree(digest)):
+    elif not (folder := records.tree(context, digest)):
         return None
-    kept = context.store.verified_tree(record["tree"]) if record["tree"] else None
+    kept = records.tree(context, record["tree"]) if record["tree"] else None
     if record["tree"] and not kept:
         return None
     return StoredBuild(Output(context.job.name, folder, digest, kept), record)
@@ -50,33 +50,27 @@ def keep_output(context: JobContext, out: Path, work_tree: Path | None) -> Outpu
 
 def put(context: JobContext, key: str, record: dict[str, Any]) -> None:
     """With the job's log so far, and its compilation if it was watched."""
-    log = _log(context, key)
-    tree.remove(log)
-    shutil.copyfile(context.log_path, log)
-    record = {**record, "log": tree.file_digest(log)}
-    if compiled := context.watch.compilations.get(context.job.id):
-        path = _compilation(context, key)
-        context.store.write(path, compiled.packed)
-        record["compilation"] = [FORMAT, tree.file_digest(path)]
-    records.put(context, key, record)
+    with context.store.scratch() as scratch:
+        folder = scratch / "notes"
+        folder.mkdir()
+        shutil.copyfile(context.log_path, folder / "log")
+        if compiled := context.watch.compilations.get(context.job.id):
+            (folder / f"compilation-{FORMAT}.zip").write_bytes(compiled.packed)
+        record = {**record, "notes": context.store.put_tree(folder)}
+    trees = [record[part] for part in ("output", "tree", "notes") if record[part]]
+    records.put(context, key, record, trees)
 
 
 def compilation(context: JobContext, key: str, record: dict[str, Any]) -> Compilation | None:
-    path = _compilation(context, key)
-    if record.get("compilation") != [FORMAT, tree.digest_if_readable(path)]:
+    notes = records.tree(context, record.get("notes", ""))
+    if not notes or not (path := notes / f"compilation-{FORMAT}.zip").exists():
         return None
     return Compilation(path.read_bytes())
 
 
 def replay_log(context: JobContext, key: str) -> None:
     context.log.say("cached; this is the log of the run that built it")
-    with _log(context, key).open("rb") as file:
+    record = records.get(context, key)
+    assert record
+    with (context.store.tree(record["notes"]) / "log").open("rb") as file:
         shutil.copyfileobj(file, context.log.file)
-
-
-def _log(context: JobContext, key: str) -> Path:
-    return context.store.area("logs", key) / "log"
-
-
-def _compilation(context: JobContext, key: str) -> Path:
-    return context.store.area("logs", key) / "compilation.zip"
