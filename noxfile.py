@@ -23,7 +23,7 @@ def tests(session: nox.Session) -> None:
 @nox.session(venv_backend="none", default=False)
 def long(session: nox.Session) -> None:
     """Run the tests that are too long for every commit, such as real Open MPI builds."""
-    session.run(".ci/install-test-packages")
+    session.run(".ci/install-test-packages", "--long")
     session.run(*PYTHON, "pytest", "-m", "long", *session.posargs)
 
 

@@ -12,7 +12,7 @@ conda_create() {
   fi
 }
 
-# from_conda_forge NAME VERSION: for the programs that Debian has no package of.
+# from_conda_forge NAME VERSION [PACKAGE]: for the programs that Debian has no package of.
 from_conda_forge() {
   ! has "$1" || return 0
   if [[ -z ${VIRTUAL_ENV:-} ]]; then
@@ -20,7 +20,7 @@ from_conda_forge() {
     return
   fi
   say "installing $1"
-  conda_create "$VIRTUAL_ENV/$1" "$1=$2" >/dev/null </dev/null ||
+  conda_create "$VIRTUAL_ENV/$1" "${3:-$1}=$2" >/dev/null </dev/null ||
     fail "could not install $1 from conda-forge"
   ln -sf "../$1/bin/$1" "$VIRTUAL_ENV/bin/$1"
 }
