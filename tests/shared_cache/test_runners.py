@@ -1,13 +1,18 @@
 """Runners with no container that share a folder."""
 
+import json
 import os
 import socket
 import subprocess
 import sys
 import zlib
+from pathlib import Path
 
 import pytest
+from docs_examples import blocks
+from git_projects import Project
 
+from linkmatrix.cli import main
 from linkmatrix.shared_cache import connection
 
 MATRIX = """
@@ -31,6 +36,13 @@ def test_an_empty_store_builds_nothing_and_no_entry_tells_an_env(runners, projec
     assert b"FLAVOUR" in held
     assert b"vanilla-bean" not in held
     assert project.run().built == []
+
+
+def test_the_guides_example_builds_once(project, monkeypatch):
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:/usr/bin:/bin")
+    subprocess.run(["bash", "-ec", *blocks("guides/shared-cache.md", "sh")], check=True)
+    report = json.loads(Path("reports/latest/report.json").read_text())
+    assert [job["cached"] for job in report["jobs"]] == [True]
 
 
 def test_the_variable_names_a_cache_that_may_lie_in_the_source(runners, project, monkeypatch):
@@ -68,6 +80,19 @@ def test_what_an_untrusted_run_made_answers_only_untrusted_runs(runners, project
     assert runners.entries("trusted/*") == []
     assert runners.new("--untrusted").built == []
     assert runners.again().built == ["lib"]
+
+
+def test_a_backport_shares_its_base_as_trusted_and_its_head_as_untrusted(runners, project):
+    repository = Project(project.folder / "repo", {"file": "base\n"})
+    repository.git("switch", "-c", "pr")
+    repository.commit({"file": "head\n"})
+    project.matrix("builds: {lib: {source: {dir: repo}, run: 'cp file $OUT'}}")
+    ends = ["--repo=repo", "--base=main", "--head=pr"]
+    main(["backport", *project.words("--cache", runners.url)[1:], *ends])
+    assert runners.new("--untrusted").built == []
+    assert runners.new().built == ["lib"]
+    repository.git("switch", "main")
+    assert runners.new().built == []
 
 
 def test_a_trusted_build_answers_an_untrusted_run(runners, project):
