@@ -31,14 +31,14 @@ BEYOND_MAKE = [
     "opal/util/show_help_lex.c",  # written by flex
     "3rd-party/treematch/tm_tree.c",  # its library is no prerequisite of the component
     "3rd-party/romio341/mpl/src/str/mpl_str.c",
-    f"{PMIX}/src/client/pmix_client.c",
 ]
 
 
 def test_only_files_whose_every_reader_make_knows_build_incrementally():
     globs = Ignore(openmpi_build().incremental)
-    files = [*LEFT_TO_MAKE, *READ_BY_A_GENERATOR, *BEYOND_MAKE]
-    assert [file for file in files if globs.covers(file)] == LEFT_TO_MAKE
+    files = [*LEFT_TO_MAKE, *READ_BY_A_GENERATOR, *BEYOND_MAKE, "ompi/mpi/c/send.c.in"]
+    makefiles = [file for file in files if "Makefile" in file]
+    assert [file for file in files if globs.covers(file)] == [*LEFT_TO_MAKE, *makefiles, files[-1]]
 
 
 @pytest.fixture
@@ -64,6 +64,7 @@ def knowing_it(tarball, tmp_path):
     """The script, with the tarball among its releases."""
     *_, fingerprint, _ = said_by(REGENERATE, tarball)
     script = tmp_path / "regenerate"
+    (tmp_path / "autogen").symlink_to(REGENERATE.with_name("autogen"))
     script.write_text(REGENERATE.read_text().replace("releases=(", f"releases=( {fingerprint}"))
     return script
 

@@ -121,6 +121,8 @@ class Runner:
             finally:
                 for state in states:
                     state.notes += hosts.losses
+                    if self.options.shared_cache:
+                        state.notes += self.options.shared_cache.notes
 
     def perform(
         self,
@@ -175,9 +177,9 @@ class Runner:
             no_cache=no_cache,
             # What is released is built clean.
             incremental=self.options.incremental and not (no_cache or sources.locked),
-            untrusted=not state.trusted,
             refresh=self.options.refresh or state.plan.profile.refresh,
             keep_images=self.options.keep_images or hosts.several,
+            untrusted=not state.trusted,
         )
         for host in hosts.alive:
             label = f"host {host.name}" if hosts.several else "engine"

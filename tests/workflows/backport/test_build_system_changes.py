@@ -13,7 +13,8 @@ value.o: CFLAGS += -DVALUE=1
 FILES = {
     "Makefile": MAKEFILE,
     "VERSION": "1\n",
-    "tool.c": '#include "lib.h"\nextern int value;\nint main(void) { return value * twice(2) != 4; }\n',
+    "tool.c": '#include "lib.h"\nextern int value;\n'
+    "int main(void) { return value * twice(2) != 4; }\n",
     "value.c": "int value = VALUE;\n",
 }
 RUN = (
@@ -60,6 +61,7 @@ def test_a_makefile_compiles_the_objects_whose_commands_changed(
 
 HEADER = {"value.c": '#include "version.h"\nint value = V;\n'}
 WRITES = 'echo "#define V $(cat VERSION)" > version.h'
+RECIPE = WRITES.replace("$", "$$")
 
 
 @pytest.mark.parametrize(
@@ -71,10 +73,7 @@ WRITES = 'echo "#define V $(cat VERSION)" > version.h'
         HEADER | {"configure": WRITES},
         HEADER | {"configure": f"test -f version.h || {WRITES}; cat VERSION"},
         HEADER | {"configure": WRITES, "Makefile": "tool: tool.o lib.o value.o\n"},
-        HEADER
-        | {
-            "Makefile": f"{MAKEFILE}value.o: | version.h\nversion.h:\n\t{WRITES.replace('$', '$$')}\n"
-        },
+        HEADER | {"Makefile": f"{MAKEFILE}value.o: | version.h\nversion.h:\n\t{RECIPE}\n"},
     ],
     ids=[
         "$(shell)",
@@ -143,11 +142,15 @@ def test_a_build_that_is_not_made_by_make_is_not_trusted(traced):
 AUTOTOOLS = {
     "Makefile": None,
     "configure": None,
-    "configure.ac": "AC_INIT([x], [1])\nAM_INIT_AUTOMAKE([foreign])\nAC_PROG_CC\nLT_INIT([disable-static])\n"
-    "m4_include([value.m4])\nAC_CONFIG_HEADERS([config.h])\nAC_CONFIG_FILES([Makefile sub/Makefile])\nAC_OUTPUT\n",
+    "configure.ac": "AC_INIT([x], [1])\nAM_INIT_AUTOMAKE([foreign])\nAC_PROG_CC\n"
+    "LT_INIT([disable-static])\n"
+    "m4_include([value.m4])\nAC_CONFIG_HEADERS([config.h])\n"
+    "AC_CONFIG_FILES([Makefile sub/Makefile])\nAC_OUTPUT\n",
     "value.m4": "AC_DEFINE([V], [1], [A factor])\n",
-    "Makefile.am": "SUBDIRS = sub\nbin_PROGRAMS = tool\ntool_SOURCES = tool.c lib.c\ntool_LDADD = sub/libv.la\n",
-    "sub/Makefile.am": "lib_LTLIBRARIES = libv.la\nlibv_la_SOURCES = value.c idle.c\nAM_CPPFLAGS = -DW=1\n",
+    "Makefile.am": "SUBDIRS = sub\nbin_PROGRAMS = tool\n"
+    "tool_SOURCES = tool.c lib.c\ntool_LDADD = sub/libv.la\n",
+    "sub/Makefile.am": "lib_LTLIBRARIES = libv.la\n"
+    "libv_la_SOURCES = value.c idle.c\nAM_CPPFLAGS = -DW=1\n",
     "sub/value.c": '#include "config.h"\nint value = V * W;\n',
     "sub/idle.c": "int idle;\n",
 }

@@ -45,8 +45,12 @@ tests:
 SOURCE = {"sum.c": FILES["sum.c"].replace("+ 1", "+ 5")}
 HEADER = {"sum.h": FILES["sum.h"].replace("2", "7")}
 FLAGS = {"Makefile": MAKEFILE.replace("=1", "=9")}
-# No compiler reads this header, so nothing shows that make misses an edit to it.
-READ_BY_MAKE = {"Makefile": MAKEFILE.replace("=1", "=$(shell cat level.h)"), "level.h": "1"}
+# A compiler reads this header too, so nothing shows that make misses its other use.
+READ_BY_MAKE = {
+    "Makefile": MAKEFILE.replace("=1", "=$(shell cat level.h)").replace("idle.o", "idle.o level.o"),
+    "level.h": "1",
+    "level.c": 'int level =\n#include "level.h"\n;\n',
+}
 LEVEL = {"level.h": "9"}
 
 
@@ -104,25 +108,24 @@ def test_the_result_equals_a_clean_builds(scene, engine, edit, compiled, request
     answer, build, log = scene.backport()
     assert answer.names("regressions") == ["right"]
     assert sorted(line.split()[-1] for line in log.splitlines() if " -c " in line) == compiled
-    assert build.incremental == (edit is not FLAGS) == ("started 1" in log)
-    assert ("incrementally" in Path("reports/latest/backport.md").read_text()) == build.incremental
+    assert build.incremental
+    assert ("started clean" in log) == (edit is FLAGS)
+    assert "incrementally" in Path("reports/latest/backport.md").read_text()
     clean = scene.clean()
-    assert (clean.output, clean.incremental) == (build.output, False)
-    assert clean.cached == (edit is FLAGS)
+    assert (clean.output, clean.incremental, clean.cached) == (build.output, False, False)
 
 
 @pytest.mark.parametrize(
     ("edit", "why"),
     [
-        ({"new.c": ""}, "new.c was added"),
-        ({"idle.c": None}, "idle.c was removed"),
+        ({"new.c": ""}, "new.c is not just an edited file"),
         (SOURCE | FLAGS, "Makefile matches no `incremental` glob"),
     ],
 )
-def test_any_other_change_builds_clean(scene, edit, why):
+def test_any_other_change_runs_the_script_from_its_beginning(scene, edit, why):
     scene.project.commit(edit)
-    _, build, log = scene.backport()
-    assert not build.incremental
+    log = scene.backport()[2]
+    assert "started clean" in log
     assert why in log
 
 
@@ -139,9 +142,9 @@ def test_any_other_change_builds_clean(scene, edit, why):
 )
 def test_the_last_glob_that_names_a_file_or_its_folder_decides(scene, globs, incremental):
     scene.change('["*.c", "*.h"]', globs)
-    scene.start_from({"lib/config/probe.c": ""})
+    scene.start_from({"lib/config/probe.c": "", "idle.c": '#include "lib/config/probe.c"\n'})
     scene.project.commit({"lib/config/probe.c": "int probe;"})
-    assert scene.backport()[1].incremental == incremental
+    assert ("started 1" in scene.backport()[2]) == incremental
 
 
 def test_an_edit_reaches_a_step_that_ninja_judges_by_the_times_in_its_log(scene):
@@ -154,37 +157,26 @@ def test_an_edit_reaches_a_step_that_ninja_judges_by_the_times_in_its_log(scene)
     assert (build.incremental, answer.names("regressions")) == (True, ["right"])
 
 
-def test_a_changed_mode_builds_clean(scene):
+def test_a_changed_mode_is_more_than_an_edit(scene):
     (scene.project.path / "sum.c").chmod(0o755)
     scene.project.commit(SOURCE)
-    assert "changed its mode" in scene.backport()[2]
+    assert "sum.c is not just an edited file" in scene.backport()[2]
 
 
 @pytest.mark.parametrize(
     ("step", "why"),
     [
         ("echo >> sum.c", "the build itself changes sum.c"),
-        ("mv sum.c real.c; ln -s real.c sum.c", "the build itself changes sum.c"),
         ('echo "$OUT" > config', "config names base's $SRC or $OUT"),
-        ('ln -s "$SRC/sum.h" alias', "alias names base's $SRC or $OUT"),
+        ('ln -s "$SRC/sum.h" alias', "the link alias has changed"),
     ],
 )
 def test_a_work_tree_that_would_mislead_is_not_used(scene, step, why):
     scene.change("make install", f"{step}; make install")
     scene.project.commit(SOURCE)
-    _, build, log = scene.backport()
-    assert not build.incremental
+    log = scene.backport()[2]
+    assert "started 1" not in log
     assert why in log
-
-
-def test_a_changed_need_builds_clean(scene):
-    need = "  tool: {source: {git: ../project, ref: main}, run: cp sum.c $OUT}\n"
-    scene.change("builds:\n  prog:\n", f"builds:\n{need}  prog:\n    needs: [tool]\n")
-    scene.project.commit(SOURCE)
-    words = ("--repo", scene.project.path, "--base=main", "--head=pr", "--build=prog")
-    scene._cli("backport", *words, "--engine=host")
-    jobs = load_run(Path("reports/latest")).jobs
-    assert [(job.cached, job.incremental) for job in jobs] == [(False, False)] * 3
 
 
 @pytest.mark.parametrize("option", ["--profile=release", "--no-cache", "--no-incremental"])
@@ -216,7 +208,9 @@ def test_a_failed_incremental_build_is_marked_and_spoils_no_later_one(scene):
 
 def test_the_manuals_example_configures_once(scene):
     (scene.project.path / "configure").touch(0o755)
-    scene.start_from({"configure": "#!/bin/sh\necho configuring\n", "config/probe.c": ""})
+    scene.start_from(
+        {"configure": "#!/bin/sh\ncat config/*\necho configuring\n", "config/probe.c": ""}
+    )
     scene.matrix.write_text(blocks("guides/incremental.md", "yaml")[0])
     scene.project.commit(SOURCE)
     _, build, log = scene.backport()

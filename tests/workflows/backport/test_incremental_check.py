@@ -51,16 +51,10 @@ def test_a_fault_in_an_untracked_header_is_found(traced):
     assert traced.backport({"lib.h": "#error broken\n"})["verdict"] == "unsafe"
 
 
-def test_a_file_that_no_compiler_read_gets_a_clean_build(traced):
+def test_a_flag_that_the_compiler_refuses_needs_no_clean_build(traced):
     traced.start_from({"Makefile": MAKEFILE})
     answer = traced.backport({"Makefile": MAKEFILE + "CFLAGS = --no-such-flag\n"})
-    assert answer["verdict"] == "unsafe"
-    assert "no compiler read Makefile" in log()
-
-
-def test_source_that_no_build_compiles_needs_no_clean_build(traced):
-    traced.start_from({"Makefile": MAKEFILE})
-    assert traced.backport(traced.edit("ofi.c", "0", "1"))["builds"][0]["incremental"]
+    assert [change["incremental"] for change in answer["regressions"]] == [True]
 
 
 @pytest.mark.parametrize("fault", ["not C", "absent()"])

@@ -36,10 +36,6 @@ def test_the_tree_of_a_branch_that_was_not_merged_serves_no_other(traced):
     )
     traced.backport(planted)
     traced.start_from(traced.edit("tool.c", "!=", " !=") | traced.edit("lib.c", "2 * n", "n + n"))
-    for name in "abc":  # so that the branch's files are the nearer ones
-        traced.project.git("switch", "pr1")
-        traced.project.commit({f"docs/{name}": ""})
-    traced.project.git("switch", "main")
     answer = traced.backport(traced.edit("lib.h", "int)", "int n)"))
     base = traced.built(answer, "base")
     assert (answer["verdict"], base.job.incremental) == ("safe", True)

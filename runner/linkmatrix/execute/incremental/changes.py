@@ -70,7 +70,8 @@ def unseen(changes: Changes, unread: frozenset[str], context: JobContext, script
     """The changed paths that would have made no difference to the earlier build.
 
     A file can come or go unseen only in a folder that was not opened. A build may still ask
-    whether it exists, but then something that the build reads has its name. `test -s` opens nothing.
+    whether it exists, but then something that the build reads has its name.
+    Nor does `test -s` open a file, so an edit from or to an empty one always counts.
     """
     edits = (path for path in changes.paths if changes.is_an_edit(path) and path in unread)
     found = {

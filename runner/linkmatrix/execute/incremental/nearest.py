@@ -73,8 +73,9 @@ def neighbours(
 
 def _entries(context: JobContext, family: str) -> list[_Entry]:
     """The newest first."""
-    record = records.get(context, family) or {"builds": []}
-    return [_Entry(**fields) for fields in record["builds"]]
+    versions = records.get_all(context, family)
+    entries = (_Entry(**fields) for record in versions for fields in record["builds"])
+    return list(dict.fromkeys(entries))
 
 
 def _needs(context: JobContext) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from linkmatrix import activity
 from linkmatrix.engines.base import Mount
+from linkmatrix.execute import records
 from linkmatrix.execute.context import JobContext, JobOutcome, Output, prefix
 from linkmatrix.execute.incremental import dry_run, warnings, whole_tree
 from linkmatrix.execute.incremental.changes import Changes, in_source, listing
@@ -60,12 +61,13 @@ class NewBuild:
                 if earlier and start:
                     causes = self._resume(scratch, out, earlier, start)
                 else:
+                    records.start_clean(context)
                     causes = self._run(scratch, out, None)
             except Exception:
                 tree.remove(out)  # it may be what fills the disk
                 raise
             if causes:
-                context.store.remove_record(self.key)  # an older pass must not answer for this
+                records.remove(context, self.key)
                 if in_place:
                     tree.move(out, scratch / "out")
                 failed_trees.keep(context, spec, scratch)

@@ -54,14 +54,15 @@ def find(context: JobContext, spec: Build, key: str) -> StoredBuild | None:
             return None
     elif not (folder := records.tree(context, digest)):
         return None
-    kept = records.tree(context, record["tree"]) if record["tree"] else None
-    if record["tree"] and not kept:
+    kept = None
+    wants_tree = record["tree"] and (spec.keep_tree or context.options.incremental)
+    if wants_tree and not (kept := records.tree(context, record["tree"])):
         return None
     return StoredBuild(Output(context.job.name, folder, digest, kept), record, notes)
 
 
 def given_files(context: JobContext, key: str) -> changes.Listing | None:
-    record = records.get(context, key)
+    record = records.peek(context, key)
     if not record or not (notes := _notes(context, record)) or not (notes / _GIVEN).exists():
         return None
     listed = json.loads(gzip.decompress((notes / _GIVEN).read_bytes()))
