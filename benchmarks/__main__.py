@@ -15,7 +15,7 @@ from benchmarks import machine
 from benchmarks.bench import Bench
 from benchmarks.goals import Line, as_json, table
 from benchmarks.race import NotDone, Timing
-from benchmarks.rows import cold, links, one_line, planning, reporting, trivial, unchanged
+from benchmarks.rows import cold, links, one_line, planning, queue, reporting, trivial, unchanged
 from linkmatrix.errors import InfrastructureError, InputError
 from linkmatrix.store import tree
 
@@ -24,6 +24,7 @@ ROWS = {
     "cold": cold.measure,
     "unchanged": unchanged.measure,
     "one-line": one_line.measure,
+    "queue": queue.measure,
     "trivial": trivial.measure,
     "links": links.measure,
     "planning": planning.measure,

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from benchmarks.race import Trial
@@ -21,16 +21,7 @@ def loop(recipes: Sequence[Recipe], cores: int, folder: Path) -> Trial:
             made.mkdir(parents=True, exist_ok=True)
         writable = {"/src": src, recipe.prefix: out, **caches}
         lines.append(["cp", "-a", str(recipe.source), str(src)])
-        lines.append(
-            [
-                *(*DOCKER_RUN, f"--user={os.getuid()}:{os.getgid()}", "--workdir=/src"),
-                "--hostname=localhost",
-                *(f"--volume={local}:{inside}" for inside, local in writable.items()),
-                *(f"--volume={local}:{inside}:ro" for inside, local in recipe.needs.items()),
-                *(f"--env={k}={v}" for k, v in {**recipe.env, "JOBS": cores}.items()),
-                *(recipe.image, "bash", "-euo", "pipefail", "-c", recipe.script),
-            ]
-        )
+        lines.append(in_container(recipe, writable, cores))
     (folder / "loop.sh").write_text("\n".join(map(shlex.join, lines)), encoding="utf-8")
 
     def verify(_: str) -> None:
@@ -38,3 +29,14 @@ def loop(recipes: Sequence[Recipe], cores: int, folder: Path) -> Trial:
             require_output(recipe, folder / f"out{number}")
 
     return Trial(["bash", "-e", "loop.sh"], verify)
+
+
+def in_container(recipe: Recipe, writable: Mapping[str, Path], cores: int) -> list[str]:
+    return [
+        *(*DOCKER_RUN, f"--user={os.getuid()}:{os.getgid()}", "--workdir=/src"),
+        "--hostname=localhost",
+        *(f"--volume={local}:{inside}" for inside, local in writable.items()),
+        *(f"--volume={local}:{inside}:ro" for inside, local in recipe.needs.items()),
+        *(f"--env={k}={v}" for k, v in {**recipe.env, "JOBS": cores}.items()),
+        *(recipe.image, "bash", "-euo", "pipefail", "-c", recipe.script),
+    ]

@@ -10,6 +10,7 @@ from benchmarks.race import Timing
 WORDS = {
     "speed": ("{:.2f}x as fast", "at least {:g}x"),
     "time": ("{:.2f}x the time", "at most {:g}x"),
+    "size": ("{:.2f}x the size", "at most {:g}x"),
     "seconds": ("{:.2f} s", "under {:g} s"),
     "megabytes": ("{:.0f} MB", "under {:g} MB"),
 }
@@ -20,7 +21,7 @@ class Line:
     work: str
     ours: Timing
     peer: Timing | None
-    measure: Literal["speed", "time", "seconds", "megabytes"]
+    measure: Literal["speed", "time", "size", "seconds", "megabytes"]
     goal: float | None = None
 
     @property
@@ -33,6 +34,8 @@ class Line:
         if self.measure == "megabytes":
             return self.ours.megabytes
         assert self.peer
+        if self.measure == "size":
+            return self.ours.megabytes / self.peer.megabytes
         time = self.ours.seconds / self.peer.seconds
         return time if self.measure == "time" else 1 / time
 
@@ -43,7 +46,8 @@ class Line:
             return "invalid"
         if goal is None:
             return ""
-        met = {"speed": figure >= goal, "time": figure <= goal}.get(self.measure, figure < goal)
+        ratios = {"speed": figure >= goal, "time": figure <= goal, "size": figure <= goal}
+        met = ratios.get(self.measure, figure < goal)
         return "met" if met else "missed"
 
 
@@ -60,22 +64,27 @@ def as_json(line: Line) -> dict[str, Any]:
 
 
 def table(lines: Iterable[Line]) -> str:
-    head = ["work", "linkmatrix", "peer", "its time", "result", "goal", "verdict"]
+    head = ["work", "linkmatrix", "peer", "its figure", "result", "goal", "verdict"]
     rows = [head, ["---"] * len(head), *map(_cells, lines)]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
 def _cells(line: Line) -> list[str]:
     result, goal = WORDS[line.measure]
+    shown = _size if line.measure == "size" else _spread
     return [
         line.work,
-        _spread(line.ours),
+        shown(line.ours),
         line.peer.name if line.peer else "",
-        _spread(line.peer) if line.peer else "",
+        shown(line.peer) if line.peer else "",
         "" if line.figure is None else result.format(line.figure),
         "" if line.goal is None else goal.format(line.goal),
         line.verdict,
     ]
+
+
+def _size(timing: Timing) -> str:
+    return f"{timing.megabytes:.0f} MB"
 
 
 def _spread(timing: Timing) -> str:

@@ -86,10 +86,12 @@ def race(
     return [Timing(name, tuple(taken), failures.get(name)) for name, taken in samples.items()]
 
 
-def run(trial: Trial, scratch: Path) -> None:
-    """A trial whose time does not count, such as the one that fills a cache."""
+def run(trial: Trial, scratch: Path) -> Sample:
+    """One trial, outside any race."""
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        trial.verify(_time(trial, Path(folder))[1])
+        sample, output = _time(trial, Path(folder))
+        trial.verify(output)
+    return sample
 
 
 def output_of(*command: str | Path, given: str = "", env: Mapping[str, str] | None = None) -> str:

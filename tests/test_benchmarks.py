@@ -133,4 +133,4 @@ def test_every_row_does_its_work(tmp_path):
     nox = [sys.executable, "-m", *EVERYTHING[1:], "--"]
     done, rows = run_benchmarks(nox, tmp_path, "--rounds", "1")
     assert done.returncode == 0, done.stderr
-    assert len(rows) == 7
+    assert len(rows) == 8

@@ -21,7 +21,7 @@ PLUGIN = "mca_accelerator_cuda.so"  # needs the driver, which the image lacks
 def measure(bench: Bench) -> Iterator[Line]:
     openmpi, root = built_base(bench).recipe, bench.scratch / "root"
     _unpack(openmpi, root)
-    installs = [root / openmpi.prefix.lstrip("/"), root / "usr/local/cuda"]
+    installs = [root / "opt/linkmatrix", root / "usr/local/cuda"]
     files = binaries_under(*installs)
     policy = bench.scratch / "policy.yaml"
     policy.write_text(POLICY)
@@ -65,7 +65,7 @@ def require_checked(files: Sequence[Path], output: str, *, driver_provided: bool
 
 
 def _unpack(recipe: Recipe, root: Path) -> None:
-    """The image's libraries, and the build at its prefix, where both sides can read them."""
+    """The image's libraries, and the builds at their prefixes, where both sides can read them."""
     root.mkdir()
     folders = "etc lib* usr/lib* usr/local"
     pipe = 'root=$1; shift; "$@" | tar --extract --no-same-owner --directory "$root"'
@@ -78,4 +78,5 @@ def _unpack(recipe: Recipe, root: Path) -> None:
         f"cd / && tar c {folders}",
     ]
     output_of("bash", "-o", "pipefail", "-c", pipe, "bash", root, *packer)
-    shutil.copytree(recipe.output, root / recipe.prefix.lstrip("/"), symlinks=True)
+    for prefix, output in {recipe.prefix: recipe.output, **recipe.needs}.items():
+        shutil.copytree(output, root / prefix.lstrip("/"), symlinks=True)

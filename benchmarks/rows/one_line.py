@@ -11,7 +11,7 @@ from benchmarks.docker_run import loop
 from benchmarks.goals import Line
 from benchmarks.openmpi import BUILD, built_base, commit_edit, one_cell, openmpi_in
 from benchmarks.race import Contender, Trial, require
-from benchmarks.recipes import Recipe
+from benchmarks.recipes import Recipe, recipes_in
 
 
 def measure(bench: Bench) -> Iterator[Line]:
@@ -34,7 +34,7 @@ def measure(bench: Bench) -> Iterator[Line]:
                 == [(True, False)],
                 "the head was not built incrementally",
             )
-            head = openmpi_in(after, bench)
+            head = openmpi_in(recipes_in(after, bench.store))
             require(head.files.keys() == base.recipe.files.keys(), "head installs other files")
             library = (head.output / "lib/libmpi.so").read_bytes()
             require(mark.encode() in library, "the change is not in libmpi")

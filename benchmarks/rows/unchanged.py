@@ -47,19 +47,20 @@ SOURCES = {
 
 
 def measure(bench: Bench) -> Iterator[Line]:
-    linkmatrix, primed = _again(bench, bench.matrix)
-    recipes = recipes_in(primed, bench.store)
-    bake = write_bake(recipes, bench.cores, bench.scratch / "bake")
-    run(bake.trial(cached=False), bench.scratch)
-    ours, baked = bench.race(
-        linkmatrix, Contender("`docker buildx bake`", lambda _: bake.trial(cached=True)), rounds=5
-    )
-    yield Line(_work(primed), ours, baked, "speed", 2)
+    hundred = _hundred_cells(bench.scratch / "hundred")
+    for matrix in (bench.matrix, hundred):
+        linkmatrix, primed = _again(bench, matrix)
+        require(matrix != hundred or len(report_in(primed)["cells"]) == 100, "it has not 100 cells")
+        ours, baked = bench.race(linkmatrix, _baked_again(bench, primed), rounds=5)
+        yield Line(_work(primed), ours, baked, "speed", 2)
 
-    linkmatrix, primed = _again(bench, _hundred_cells(bench.scratch / "hundred"))
-    require(len(report_in(primed)["cells"]) == 100, "the matrix has not 100 cells")
-    (ours,) = bench.race(linkmatrix, rounds=5)
-    yield Line(_work(primed), ours, None, "seconds")
+
+def _baked_again(bench: Bench, primed: Path) -> Contender:
+    bake = write_bake(
+        recipes_in(primed, bench.store), bench.cores, bench.scratch / f"bake-{primed.name}"
+    )
+    run(bake.trial(cached=False), bench.scratch)
+    return Contender("`docker buildx bake`", lambda _: bake.trial(cached=True))
 
 
 def _again(bench: Bench, matrix: Path) -> tuple[Contender, Path]:

@@ -12,8 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from linkmatrix.execute.incremental.changes import SOURCE, BuildsClean, Changes, in_source
-from linkmatrix.execute.incremental.start import Earlier, Start
-from linkmatrix.execute.jobs.script import PreparedTree
+from linkmatrix.execute.incremental.start import Earlier, PreparedTree, Start
 from linkmatrix.reach import stale
 from linkmatrix.reach.compilation import Compilation, Step
 from linkmatrix.reach.languages import is_fortran, is_source

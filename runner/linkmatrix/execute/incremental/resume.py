@@ -12,8 +12,7 @@ from linkmatrix.execute.incremental.changes import (
     listing,
 )
 from linkmatrix.execute.incremental.objects import with_companions
-from linkmatrix.execute.incremental.start import Start
-from linkmatrix.execute.jobs.script import PreparedTree
+from linkmatrix.execute.incremental.start import PreparedTree, Start
 from linkmatrix.reach import stale
 from linkmatrix.reach.compilation import Compilation, Step
 from linkmatrix.reach.make.rules import Rules

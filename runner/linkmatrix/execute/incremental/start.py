@@ -3,12 +3,11 @@
 import mmap
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from linkmatrix.execute.incremental.changes import BuildsClean, Changes, Listing, in_source
-from linkmatrix.execute.jobs.script import PreparedTree
 from linkmatrix.reach.compilation import Compilation
 from linkmatrix.store.store import Store
 
@@ -27,6 +26,15 @@ class Earlier:
         for path in map(in_source, paths if names else ()):
             if _mentions(self.work_tree / path, names):
                 raise BuildsClean(f"there is no container, and {path} names base's $SRC or $OUT")
+
+
+@dataclass(frozen=True)
+class PreparedTree:
+    """Says that a job's $SRC has been filled with earlier work."""
+
+    is_configured: bool
+    # Of the generated files that the earlier objects depend on, by their paths in $SRC.
+    earlier_digests: Mapping[str, str] = field(default_factory=dict)
 
 
 class Start(ABC):

@@ -4,12 +4,11 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from linkmatrix.execute.incremental.changes import SOURCE, BuildsClean, Changes, Listing, in_source
-from linkmatrix.execute.incremental.start import Earlier, Start
-from linkmatrix.execute.jobs.script import PreparedTree
+from linkmatrix.execute.incremental.start import Earlier, PreparedTree, Start
 from linkmatrix.reach import stale
 from linkmatrix.reach.compilation import Compilation
 from linkmatrix.reach.counterparts import SourceFile, counterparts
@@ -74,22 +73,22 @@ class WholeTree(Start):
         outdated = set[int]().union(*self._outdated.values())
         left = stale.stale_outputs(self.compiled, run, outdated)
         if self._uncompiled or not stale.fails_by_itself(run, left):
+            self._require_nothing_stale(run, self._outdated)
             raise BuildsClean("it failed, and the earlier work tree may be the cause")
 
     def require_complete(self, run: Compilation, tree_changes: Changes) -> None:
-        for path in run.unread.intersection(self._uncompiled):
-            raise BuildsClean(f"nothing read {in_source(path)} again")
+        if unread := run.unread.intersection(self._uncompiled):
+            raise BuildsClean(f"nothing read {in_source(min(unread))} again")
         outdated = dict(self._outdated)
         generated = self.taken.intersection(tree_changes.paths)
         for number in stale.outdated_files(self.compiled, generated, ()):
             outdated.setdefault(in_source(self.compiled.files[number].path), set()).add(number)
-        if stale.stale_outputs(self.compiled, run, set[int]().union(*outdated.values())):
-            for name, files in outdated.items():
-                for output in stale.stale_outputs(self.compiled, run, files):
-                    raise BuildsClean(
-                        f"{in_source(output)} was not made again after {name} changed"
-                    )
-            raise BuildsClean("its steps came in another order than the edits call for")
+        self._require_nothing_stale(run, outdated)
+
+    def _require_nothing_stale(self, run: Compilation, outdated: Mapping[str, set[int]]) -> None:
+        for name, files in outdated.items():
+            if left := stale.stale_outputs(self.compiled, run, files):
+                raise BuildsClean(f"{in_source(left[0])} was not made again after {name} changed")
 
 
 def require_untouched(work_tree: Listing, changes: Changes) -> None:

@@ -7,13 +7,13 @@ from pathlib import Path
 from linkmatrix import activity
 from linkmatrix.execute import cache
 from linkmatrix.execute.context import JobContext, JobOutcome
-from linkmatrix.execute.incremental import changes, nearest
+from linkmatrix.execute.incremental import changes
 from linkmatrix.execute.incremental.changes import BuildsClean
 from linkmatrix.execute.incremental.objects import KeptObjects
 from linkmatrix.execute.incremental.start import Earlier
 from linkmatrix.execute.incremental.whole_tree import WholeTree
 from linkmatrix.execute.inputs import Caches
-from linkmatrix.execute.jobs import host_prefix, provenance, stored_build
+from linkmatrix.execute.jobs import host_prefix, nearest, provenance, stored_build
 from linkmatrix.execute.jobs.libraries import files_in, libraries_in
 from linkmatrix.execute.jobs.new_build import Built, NewBuild, Share
 from linkmatrix.execute.jobs.stored_build import StoredBuild

@@ -10,12 +10,19 @@ from linkmatrix import activity
 from linkmatrix.engines.base import Mount
 from linkmatrix.execute import records
 from linkmatrix.execute.context import JobContext, JobOutcome, Output, prefix
-from linkmatrix.execute.incremental import dry_run, warnings, whole_tree
+from linkmatrix.execute.incremental import warnings, whole_tree
 from linkmatrix.execute.incremental.changes import Changes, in_source, listing
 from linkmatrix.execute.incremental.resume import Resumed
-from linkmatrix.execute.incremental.start import Start
+from linkmatrix.execute.incremental.start import PreparedTree, Start
 from linkmatrix.execute.inputs import Caches
-from linkmatrix.execute.jobs import failed_trees, host_prefix, provenance, script, stored_build
+from linkmatrix.execute.jobs import (
+    dry_run,
+    failed_trees,
+    host_prefix,
+    provenance,
+    script,
+    stored_build,
+)
 from linkmatrix.execute.jobs.stored_build import StoredBuild
 from linkmatrix.execute.records import Record
 from linkmatrix.results import earlier_warnings
@@ -119,7 +126,7 @@ class NewBuild:
             earlier_warnings.write(context.log_path, found)
         return []
 
-    def _run(self, scratch: Path, out: Path, prepared: script.PreparedTree | None) -> list[Cause]:
+    def _run(self, scratch: Path, out: Path, prepared: PreparedTree | None) -> list[Cause]:
         context = self.context
         tree.remove(out)
         out.mkdir()

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from linkmatrix import activity
@@ -12,6 +12,7 @@ from linkmatrix.engines.log import open_log
 from linkmatrix.errors import InfrastructureError, Stopped
 from linkmatrix.execute import ages
 from linkmatrix.execute.context import JobContext
+from linkmatrix.execute.incremental.start import PreparedTree
 from linkmatrix.execute.jobs.full_disk import refuse_if_full
 from linkmatrix.execute.jobs.watcher import watcher_for
 from linkmatrix.results.causes import of_exit_status
@@ -22,15 +23,6 @@ from linkmatrix.store import disk_space, tree
 from linkmatrix.store.store import Store
 
 OTHER_HOST_NAME = "another-host"
-
-
-@dataclass(frozen=True)
-class PreparedTree:
-    """Says that `scratch/src` has been filled with earlier work."""
-
-    is_configured: bool
-    # Of the generated files that the earlier objects depend on, by their paths in $SRC.
-    earlier_digests: Mapping[str, str] = field(default_factory=dict)
 
 
 def run_script(

@@ -11,6 +11,7 @@ from linkmatrix.engines.base import Mount
 from linkmatrix.engines.log import Log
 from linkmatrix.execute.context import JobContext
 from linkmatrix.execute.incremental.changes import BuildsClean
+from linkmatrix.execute.incremental.start import PreparedTree
 from linkmatrix.execute.jobs import script
 from linkmatrix.reach.make import rules
 from linkmatrix.spec.model import Build
@@ -27,7 +28,7 @@ def rules_of(context: JobContext, spec: Build, work_tree: Path, mounts: OwnMount
         now = time.time()  # so that a script which looks for edited files leaves nothing out
         for _, item in tree.walk(scratch / "src"):
             os.utime(item, (now, now), follow_symlinks=False)
-        prepared = script.PreparedTree(is_configured=True)
+        prepared = PreparedTree(is_configured=True)
         task = script.make_task(context, spec, scratch, mounts(scratch / "out"), prepared)
         shared = Mount(scratch / "dry-run", "/dry-run", "write")
         inside = context.engine.path(shared)
