@@ -12,7 +12,8 @@ from benchmarks.recipes import Recipe
 from linkmatrix.store import tree
 
 MAKE_INSTALL = {
-    "openmpi-prrte": 'for each in openpmix prrte; do make -C 3rd-party/$each -j "$JOBS" install || exit; done',
+    "openmpi-prrte": 'make -C 3rd-party/openpmix -j "$JOBS" install'
+    ' && make -C 3rd-party/prrte -j "$JOBS" install',
     "openmpi": 'make -j "$JOBS" install',
 }
 

@@ -39,9 +39,8 @@ def measure(bench: Bench) -> Iterator[Line]:
         )
         judged.append(built[-1] + rest.seconds)
         made.append(run(peer.update(recipes), bench.scratch).seconds)
-        bench.say(
-            f"  {request.title}: built in {built[-1]:.0f} s, judged in {judged[-1]:.0f} s; make {made[-1]:.0f} s"
-        )
+        bench.say(f"    built in {built[-1]:.0f} s, judged in {judged[-1]:.0f} s")
+        bench.say(f"    the kept tree: {made[-1]:.0f} s")
     growth, kept_size = _megabytes(bench.store) - size_before, _megabytes(peer.folder)
     bench.say(f"  the store grew by {growth:.0f} MB; the kept tree has {kept_size:.0f} MB")
 
@@ -75,7 +74,8 @@ def _backport(
         if not builds_only:
             bench.say(f"  {request.title}: {'; '.join([answer['verdict'], *answer['reasons']])}")
 
-    words = ["backport", "--repo", repository, "--base", request.base, "--head", request.head]
+    words: list[str | Path] = ["backport", "--repo", repository]
+    words += ["--base", request.base, "--head", request.head]
     words += [
         *one_cell(bench, builds_only=builds_only),
         "--skip-rule",
