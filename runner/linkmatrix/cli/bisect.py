@@ -19,6 +19,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_project_options(parser)
     parser.add_argument("--good", metavar="REF", required=True, help="a commit that works")
     parser.add_argument("--bad", metavar="REF", required=True, help="a later commit that fails")
+    case = "the test case to follow, as NAME or JOB::NAME (default: the cheapest failure)"
+    parser.add_argument("--case", metavar="NAME", help=case)
     add_matrix_options(parser)
     add_run_options(parser)
 
@@ -34,7 +36,8 @@ def execute(args: argparse.Namespace) -> int:
                 say(f"the repository replaces the source of {use.job}, {use.source}")
         if any(host.has_no_container for host in runner.hosts.values()):
             say(NO_CONTAINER)
-        found = bisect(project, good, bad, runner.with_options(incremental=args.incremental), say)
+        runner = runner.with_options(incremental=args.incremental)
+        found = bisect(project, good, bad, runner, say, args.case)
     if args.json:
         print_json(_document(found))
     else:

@@ -125,3 +125,20 @@ def test_a_linked_work_tree_serves_as_the_repository(library, bisect):
     commits = history(library, RIGHT, WRONG, WRONG)
     library.git("worktree", "add", "--detach", "../linked")
     assert bisect("--repo=../linked")["first_bad"] == commits[1]
+
+
+def test_a_named_case_is_followed_past_an_earlier_failure(library, bisect):
+    commits = history(library, WRONG, WRONG.replace("2 * a", "3 * a"))
+    answer = bisect("--case=doubles")
+    assert (answer["first_bad"], answer["failure"]["name"]) == (commits[1], "suite::doubles")
+    assert "did you mean 'suite::doubles'?" in bisect("--case=suite::double").err
+    assert "doubles does not fail" in bisect("--case=doubles", "--bad=pr~1").err
+    assert "suite::adds does not pass there" in bisect("--case=adds", "--good=pr~1").err
+
+
+def test_a_case_that_two_jobs_fail_needs_its_job(library, bisect):
+    history(library, WRONG)
+    Path("matrix.yaml").write_text(
+        MATRIX.replace("  suite:", "  suite: &suite") + "  twin: *suite\n"
+    )
+    assert "'adds' may be suite::adds, twin::adds" in bisect("--case=adds").err

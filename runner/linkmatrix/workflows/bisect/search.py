@@ -12,6 +12,7 @@ from linkmatrix.errors import InfrastructureError, InputError
 from linkmatrix.plan.model import Plan
 from linkmatrix.plan.select import narrow, subset
 from linkmatrix.results.model import CellResult, JobResult, Run, Status
+from linkmatrix.workflows.bisect.cases import failing_case
 from linkmatrix.workflows.bisect.git import Judgement, first_bad_candidates
 from linkmatrix.workflows.project import Project, plan_at
 from linkmatrix.workflows.run import Runner
@@ -47,9 +48,15 @@ def find_ends(repository: Path, good: str, bad: str) -> tuple[str, str]:
 
 
 def bisect(
-    project: Project, good: str, bad: str, runner: Runner, say: Callable[[str], None]
+    project: Project,
+    good: str,
+    bad: str,
+    runner: Runner,
+    say: Callable[[str], None],
+    case: str | None,
 ) -> Bisection:
-    search = _Search(project, good, runner, say)
+    """`case` names the test case to follow. With none, it is the cheapest failure."""
+    search = _Search(project, good, runner, say, case)
     try:
         if found := search.find(bad):
             return found
@@ -57,7 +64,7 @@ def bisect(
         if not search.incremental:
             raise
     say("incremental builds may have misled the search; it starts again with clean ones")
-    found = _Search(project, good, runner.with_options(incremental=False), say).find(bad)
+    found = _Search(project, good, runner.with_options(incremental=False), say, case).find(bad)
     assert found
     return found
 
@@ -68,6 +75,7 @@ class _Search:
     good: str
     runner: Runner
     say: Callable[[str], None]
+    case: str | None
     incremental: set[str] = field(default_factory=set)  # the commits that were built so
 
     def find(self, bad: str) -> Bisection | None:
@@ -130,12 +138,22 @@ class _Search:
 
     def _cheapest_failure(self, bad: Run) -> tuple[CellResult, Change, Run]:
         jobs, good = {job.id: job for job in bad.jobs}, self.good[:12]
+        wanted = None if self.case is None else failing_case(bad, self.case)
         for cell in cells_by_cost(bad):
+            if wanted and wanted.jobs.isdisjoint(cell.jobs):
+                continue
             self.say(f"good {good} in {cell.id}")
             run, _ = self._run(self.good, cell)
-            if regressions := compare(run, replace(bad, cells=(cell,))).regressions:
+            regressions = compare(run, replace(bad, cells=(cell,))).regressions
+            if wanted:
+                regressions = tuple(each for each in regressions if each.name == wanted.name)
+            if regressions:
                 ids = {jobs[each].name: each for each in cell.jobs if jobs[each].kind != "image"}
                 return cell, min(regressions, key=lambda each: cost([ids[each.job]], jobs)), run
+        if wanted:
+            raise InputError(
+                f"the good commit {good} is not good: {wanted.name} does not pass there"
+            )
         if any(map(is_failure, bad.jobs)):
             raise InputError(f"the good commit {good} is not good: it fails wherever the bad does")
         raise InputError("the bad commit is not bad: nothing fails in the selected cells")
