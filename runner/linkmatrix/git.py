@@ -1,11 +1,12 @@
 """Runs git, and reads the commits and checkouts of a repository without writing to it."""
 
 import hashlib
+import io
 import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -33,6 +34,8 @@ NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 # The modes that git records for the items of a tree.
 SUBMODULE, LINK, EXECUTABLE, FOLDER = "160000", "120000", "100755", "040000"
 
+_MOST_PATHS = 1000  # on a command line
+_CHANGES = ("-r", "-z", "--root", "--no-renames", "--ignore-submodules=none")
 _PICKED = re.compile(r"\(cherry picked from commit\s+([0-9a-f]{7,64})\b", re.I)
 
 
@@ -165,6 +168,16 @@ def require_repository(path: Path) -> None:
         raise InputError(f"git cannot read {path}: {complaint(done)}")
 
 
+def object_folder(repository: Path) -> Path:
+    return repository / line(repository, "rev-parse", "--git-path", "objects")
+
+
+def borrow_objects(borrower: Path, *folders: Path) -> None:
+    """Lets a bare repository read those folders of objects as its own."""
+    listing = b"".join(os.fsencode(folder) + b"\n" for folder in folders)
+    (borrower / "objects/info/alternates").write_bytes(listing)
+
+
 def is_shallow(repository: Path) -> bool:
     return line(repository, "rev-parse", "--is-shallow-repository") == "true"
 
@@ -215,10 +228,11 @@ def open_repository(path: Path) -> Path:
     return repository
 
 
-def commits(repository: Path, *revisions: str) -> list[Commit]:
+def commits(repository: Path, *revisions: str, stdin: bytes = b"") -> list[Commit]:
     """The commits that `git rev-list` selects, parents first."""
     fields = ("--format=%x00%P%x00%ae%x00%ce%x00%B%x00", "--encoding=UTF-8")
-    listing = output(repository, "rev-list", "--reverse", "--topo-order", *fields, *revisions)
+    options = ("--reverse", "--topo-order", *fields)
+    listing = output(repository, "rev-list", *options, *revisions, stdin=stdin)
     words = listing.decode(errors="replace").split("\0")
     records = zip(*(words[start::5] for start in range(5)), strict=False)
     return [
@@ -229,6 +243,19 @@ def commits(repository: Path, *revisions: str) -> list[Commit]:
 
 def commit(repository: Path, sha: str) -> Commit:
     return commits(repository, "--max-count=1", sha)[0]
+
+
+def named_commits(repository: Path, names: Iterable[str]) -> dict[str, Commit]:
+    """By name, for those of the hashes that the repository has. They may be abbreviated."""
+    names = list(dict.fromkeys(names))
+    asked = "".join(f"{name}^{{commit}}\n" for name in names).encode()
+    rows = output(repository, "cat-file", "--batch-check=%(objectname)", stdin=asked).decode()
+    shas = {name: row for name, row in zip(names, rows.splitlines(), strict=True) if row.isalnum()}
+    if not shas:
+        return {}
+    found = commits(repository, "--no-walk", "--stdin", stdin="\n".join(shas.values()).encode())
+    by_hash = {each.sha: each for each in found}
+    return {name: by_hash[sha] for name, sha in shas.items()}
 
 
 def count(repository: Path, revisions: str) -> int:
@@ -245,14 +272,36 @@ def changes(repository: Path, of: Commit) -> dict[str, FileChange]:
 
 
 def changes_between(repository: Path, *ends: str) -> dict[str, FileChange]:
-    options = ("-r", "-z", "--root", "--no-commit-id", "--no-renames", "--ignore-submodules=none")
-    listing = output(repository, "diff-tree", *options, *ends)
+    listing = output(repository, "diff-tree", *_CHANGES, "--no-commit-id", *ends)
     words = listing.decode(errors="surrogateescape").split("\0")
-    found = {}
-    for facts, path in zip(words[::2], words[1::2], strict=False):
-        old_mode, new_mode, old, new, _ = facts.removeprefix(":").split()
-        found[path] = FileChange(Version(old_mode, old), Version(new_mode, new))
+    return {path: _change(facts) for facts, path in zip(words[::2], words[1::2], strict=False)}
+
+
+def changes_of_each(repository: Path, of: Iterable[Commit]) -> dict[str, dict[str, FileChange]]:
+    """As `changes`, by hash, with one call of git."""
+    asked = "".join(" ".join([each.sha, *each.parents[:1]]) + "\n" for each in of).encode()
+    listing = output(repository, "diff-tree", *_CHANGES, "--always", "--stdin", stdin=asked)
+    words = iter(listing.decode(errors="surrogateescape").split("\0")[:-1])
+    found: dict[str, dict[str, FileChange]] = {}
+    current: dict[str, FileChange] = {}
+    for word in words:
+        if word.startswith(":"):
+            current[next(words)] = _change(word)
+        else:
+            current = found.setdefault(word, {})
     return found
+
+
+def _change(facts: str) -> FileChange:
+    old_mode, new_mode, old, new, _ = facts.removeprefix(":").split()
+    return FileChange(Version(old_mode, old), Version(new_mode, new))
+
+
+def pathspec(paths: Collection[str]) -> list[str]:
+    """The last arguments of a command that need look at no other path, though it may."""
+    if len(paths) > _MOST_PATHS:
+        return ["--"]
+    return ["--", *(f":(literal){path}" for path in paths)]
 
 
 def renames(repository: Path, old: str, new: str) -> dict[str, str]:
@@ -291,6 +340,19 @@ def _parse_tree(listing: bytes) -> list[TreeItem]:
 def _records(listing: bytes) -> list[str]:
     """What a command prints with `-z`."""
     return os.fsdecode(listing).split("\0")[:-1]
+
+
+def blobs(repository: Path, names: Collection[str]) -> dict[str, bytes]:
+    """The content of each, with one call of git."""
+    asked = "".join(f"{name}\n" for name in names).encode()
+    stream = io.BytesIO(output(repository, "cat-file", "--batch=%(objectsize)", stdin=asked))
+    found = {}
+    for name in names:
+        size = stream.readline().strip()
+        if not size.isdigit():
+            raise InfrastructureError(f"{repository} lacks the object {name}")
+        found[name] = stream.read(int(size) + 1)[:-1]
+    return found
 
 
 def blob_names(repository: Path, paths: Iterable[Path]) -> list[str]:

@@ -1,13 +1,13 @@
 """Merges two commits of a repository in a scratch one, so that the first is only read.
 
 The same two commits always give the same merge. So the ref `BASE+HEAD` can stand for it, and
-nothing need be kept.
+nothing need be kept. `BASE+ONE+OTHER` is OTHER merged into `BASE+ONE`.
 """
 
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,14 +46,14 @@ class Conflict(InputError):
         self.paths = tuple(paths)
 
 
-def ref_of(base: str, head: str) -> str:
-    return f"{base}+{head}"
+def ref_of(base: str, *heads: str) -> str:
+    return "+".join((base, *heads))
 
 
 def parents_in(ref: str) -> tuple[str, str] | None:
     """Only full hashes count, since a branch's name may hold a `+`."""
-    base, _, head = ref.partition("+")
-    return (base, head) if FULL_HASH.fullmatch(base) and FULL_HASH.fullmatch(head) else None
+    base, _, head = ref.rpartition("+")
+    return (base, head) if base and all(map(FULL_HASH.fullmatch, ref.split("+"))) else None
 
 
 @contextmanager
@@ -61,25 +61,38 @@ def merged(repository: Path, base: str, head: str, store: Store) -> Iterator[Mer
     """Head merged into base, as git does it with no settings. Raises `Conflict`."""
     _require_recent_git(repository)
     repository = git.open_repository(repository)
-    git.parting(repository, git.commit_of(repository, base), git.commit_of(repository, head))
-    with store.scratch() as scratch:
-        kind = git.line(repository, "rev-parse", "--show-object-format")
-        _git(scratch, "init", "--quiet", "--bare", "--template=", f"--object-format={kind}")
-        stand_ins = _copy_history(repository, scratch, base, head)
-        tree, conflicts = _merge_trees(scratch, stand_ins[base], stand_ins[head])
-        forward = _submodules_forward(repository, (base, head), conflicts or {}, store)
-        if conflicts is not None and (not conflicts or conflicts.keys() != forward.keys()):
-            paths = sorted(conflicts.keys() - forward.keys())
-            raise Conflict(base, head, paths or ["a renamed folder"])
-        if forward:
-            tree = _with_submodules(scratch, tree, forward)
-        times = git.lines(repository, "rev-list", "--no-walk", "--timestamp", base, head)
-        time = max(int(each.split()[0]) for each in times)
-        commit = _commit(scratch, tree, (base, head), f"Merge {head} into {base}", time)
-        # Only now: git touches the lender's file of each object that it would else write.
-        objects = repository / git.line(repository, "rev-parse", "--git-path", "objects")
-        (scratch / "objects/info/alternates").write_bytes(os.fsencode(objects) + b"\n")
-        yield Merge(scratch, commit)
+    first, *heads = (git.commit_of(repository, each) for each in ref_of(base, head).split("+"))
+    made = Merge(repository, first)
+    # Each merge borrows from all before it, since git follows only a short chain of lenders.
+    lenders: list[Path] = []
+    with ExitStack() as stack:
+        for each in heads:
+            scratch = stack.enter_context(store.scratch())
+            commit = _merge(repository, made, each, scratch, store)
+            # Only now: git touches the lender's file of each object that it would else write.
+            lenders.append(git.object_folder(made.repository))
+            git.borrow_objects(scratch, *lenders)
+            made = Merge(scratch, commit)
+        yield made
+
+
+def _merge(repository: Path, onto: Merge, head: str, scratch: Path, store: Store) -> str:
+    readable, base = onto
+    git.parting(readable, base, head)
+    kind = git.line(readable, "rev-parse", "--show-object-format")
+    _git(scratch, "init", "--quiet", "--bare", "--template=", f"--object-format={kind}")
+    stand_ins = _copy_history(readable, scratch, base, head)
+    tree, conflicts = _merge_trees(scratch, stand_ins[base], stand_ins[head])
+    parent = Repository(repository, borrower=readable)
+    forward = _submodules_forward(parent, (base, head), conflicts or {}, store)
+    if conflicts is not None and (not conflicts or conflicts.keys() != forward.keys()):
+        paths = sorted(conflicts.keys() - forward.keys())
+        raise Conflict(base, head, paths or ["a renamed folder"])
+    if forward:
+        tree = _with_submodules(scratch, tree, forward)
+    times = git.lines(readable, "rev-list", "--no-walk", "--timestamp", base, head)
+    time = max(int(each.split()[0]) for each in times)
+    return _commit(scratch, tree, (base, head), f"Merge {head} into {base}", time)
 
 
 def _require_recent_git(repository: Path) -> None:
@@ -149,7 +162,7 @@ def _merge_trees(scratch: Path, base: str, head: str) -> tuple[str, dict[str, _S
 
 
 def _submodules_forward(
-    repository: Path, ends: Sequence[str], conflicts: Mapping[str, _Stages], store: Store
+    parent: Repository, ends: Sequence[str], conflicts: Mapping[str, _Stages], store: Store
 ) -> dict[str, str]:
     """The later commit of each submodule that both sides moved forward along one line."""
     forward = {}
@@ -158,8 +171,8 @@ def _submodules_forward(
             continue
         start, ours, theirs = (stages[stage].object for stage in (1, 2, 3))
         for end, later, earlier in zip(ends, (ours, theirs), (theirs, ours), strict=True):
-            declared = git.attempt(repository, "cat-file", "blob", f"{end}:.gitmodules").stdout
-            module = find_submodule(Repository(repository), declared, path, later, store)
+            declared = git.attempt(parent.objects, "cat-file", "blob", f"{end}:.gitmodules").stdout
+            module = find_submodule(parent, declared, path, later, store)
             steps = ((start, earlier), (earlier, later))
             if module and all(git.is_ancestor(module.path, *step) for step in steps):
                 forward[path] = later

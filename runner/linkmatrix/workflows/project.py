@@ -30,6 +30,7 @@ class Project:
     plan: Plan
     replaced: tuple[Use, ...]  # the sources that the repository stands for
     builds: tuple[str, ...]  # the jobs that --build names
+    fetched: Path | None = None  # the store's copy of the repository, if that has the commits
 
 
 def open_project(
@@ -54,8 +55,8 @@ def open_project(
 
 def plan_at(project: Project, ref: str) -> Plan:
     """The cells that build the commit or merge. Others would pass whatever it holds."""
-    readers = reader_ids(project)
-    chosen = {use: Override(use[0], project.repository, ref) for use in project.replaced}
+    readers, holder = reader_ids(project), project.fetched or project.repository
+    chosen = {use: Override(use[0], holder, ref) for use in project.replaced}
     plan = with_sources(project.plan, chosen)
     plan = narrow(plan, cell_ids=[c.id for c in plan.cells if not readers.isdisjoint(c.jobs)])
     # A commit that mends a known failure is a fix, and what needs that job should then run.

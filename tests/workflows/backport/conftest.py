@@ -2,6 +2,7 @@ import json
 from dataclasses import dataclass
 
 import pytest
+from forges import Forge
 from git_projects import Project
 from small_library import FILES, MATRIX
 from traced_projects import Traced
@@ -50,3 +51,28 @@ def traced(tmp_path, monkeypatch, cli):
     monkeypatch.chdir(tmp_path / "ci")
     monkeypatch.setenv("LINKMATRIX_STORE", str(tmp_path / "store"))
     return Traced(tmp_path, cli)
+
+
+@pytest.fixture
+def forge(tmp_path, monkeypatch):
+    """The C library on a forge, with the branch `v1.x`. `project` is a clone, beside the matrix."""
+    forge = Forge(tmp_path / "forge", FILES)
+    forge.git("branch", "v1.x")
+    forge.push("v1.x", {"VERSION": "1"})
+    forge.push("main", {"VERSION": "2"})
+    forge.clone = tmp_path / "project"
+    forge.git("clone", "--no-local", ".", forge.clone)
+    (tmp_path / "ci").mkdir()
+    (tmp_path / "ci/matrix.yaml").write_text(MATRIX)
+    monkeypatch.chdir(tmp_path / "ci")
+    monkeypatch.setenv("LINKMATRIX_STORE", str(tmp_path / "store"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    for name in (
+        "GITHUB_SERVER_URL",
+        "GITHUB_API_URL",
+        "GH_TOKEN",
+        "CI_SERVER_URL",
+        "CI_API_V4_URL",
+    ):
+        monkeypatch.delenv(name, raising=False)
+    return forge

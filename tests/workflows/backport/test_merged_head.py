@@ -50,6 +50,8 @@ def test_a_conflict_is_named_and_nothing_is_built(library, backport):
     assert (answer.status, answer["verdict"], answer["builds"]) == (3, "not-validated", [])
     assert answer["reasons"] == ["head conflicts with base in my notes, small.c: rebase it"]
     assert shlex.split(answer["context"]["conflicts"]) == ["my notes", "small.c"]
+    assert "head conflicts with base" in Path("reports/latest/backport.md").read_text()
+    assert load_run(Path("reports/latest")).errors == tuple(answer["reasons"])
 
 
 def test_a_folder_that_only_base_has_is_taken_from_the_merge(library, backport):

@@ -31,27 +31,34 @@ class Branch:
     upstream: str | None
     start: str  # where head left base
     tested: Sides  # `start` and `head`, until `as_merged` puts base and the merge in their place
+    clone: Path  # the user's. It is `repository`, unless a pull request was fetched into the store
+    earlier_heads: tuple[str, ...] = ()  # of other branches, which are merged into base before it
 
 
 def find_branch(path: Path, base: str, head: str, upstream: str | None) -> Branch:
     repository = git.open_repository(path)
     base_commit, head_commit = git.commit_of(repository, base), git.commit_of(repository, head)
     upstream_commit = None if upstream is None else git.commit_of(repository, upstream)
-    start = git.parting(repository, base_commit, head_commit)
-    if start == head_commit:
+    if git.parting(repository, base_commit, head_commit) == head_commit:
         raise InputError(f"'{head}' has no commit that '{base}' lacks: there is nothing to merge")
-    tested = Sides(repository, start, head_commit, head_commit)
-    return Branch(repository, base_commit, head_commit, upstream_commit, start, tested)
+    return between(repository, base_commit, head_commit, upstream_commit)
+
+
+def between(repository: Path, base: str, head: str, upstream: str | None) -> Branch:
+    start = git.parting(repository, base, head)
+    tested = Sides(repository, start, head, head)
+    return Branch(repository, base, head, upstream, start, tested, clone=repository)
 
 
 @contextmanager
 def as_merged(branch: Branch, store: Store) -> Iterator[Branch]:
     """The merge can be read until this ends. Raises `merge.Conflict`."""
-    if branch.start == branch.base:
+    if branch.tested.base == branch.base and not branch.earlier_heads:
         yield branch
         return
-    with merge.merged(branch.repository, branch.base, branch.head, store) as made:
-        ref = merge.ref_of(branch.base, branch.head)
+    onto = merge.ref_of(branch.base, *branch.earlier_heads)
+    with merge.merged(branch.repository, onto, branch.head, store) as made:
+        ref = merge.ref_of(onto, branch.head)
         yield replace(branch, tested=Sides(made.repository, branch.base, made.commit, ref))
 
 

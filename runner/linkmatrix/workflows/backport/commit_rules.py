@@ -1,7 +1,9 @@
 """The rules that each commit of a backport must keep."""
 
+import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +25,8 @@ RULES = (
 _SIGN_OFF = re.compile(r"^[ \t]*Signed-off-by:[ \t]*\S.*<[^<>\s]+@[^<>\s]+>", re.I | re.M)
 _MACHINE_ADDRESS = re.compile(r"^root@|[@.](localhost|localdomain|\(none\))(\.|$)|^[^@]*$", re.I)
 _NOT_A_PICK = "bot:notacherrypick"
+_LEAST_STEP = 20  # commits between two lines of progress
+_MOST_THREADS = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +35,7 @@ class CommitFinding:
     severity: Severity
     message: str
     difference: str = ""
+    follow_up: str | None = None  # the hash of the commit that is missing
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,41 +54,87 @@ class AuditedCommit:
     related: tuple[RelatedCommit, ...] = ()  # later work on upstream, too loosely tied to warn of
 
 
-def audit(
-    repository: Path,
-    base: str,
-    head: str,
-    upstream: str | None,
-    skipped: Collection[str] = (),
-    description: str = "",
-) -> tuple[AuditedCommit, ...]:
-    """Each commit that head has and base lacks, oldest first. The three are full hashes."""
-    audited = []
-    follow_ups = None
-    if upstream and "follow-up-missing" not in skipped:
-        follow_ups = FollowUps(repository, base, head, upstream)
-    for commit in git.commits(repository, f"{base}..{head}"):
+@dataclass(frozen=True, slots=True)
+class Audit:
+    """The rules, for a branch that is to hold all of `ends`. All hashes are full."""
+
+    repository: Path
+    ends: tuple[str, ...]
+    upstream: str | None
+    skipped: Collection[str]
+    say: Callable[[str], None]
+
+    def of(
+        self, commits: Sequence[Commit], description: Callable[[Commit], str]
+    ) -> tuple[AuditedCommit, ...]:
+        """`description` gives the text of a commit's pull request."""
+        originals = self._originals(commits)
+        follow_ups = self._follow_ups(originals)
+
+        def audited(commit: Commit) -> AuditedCommit:
+            found = {name: originals[name] for name in commit.picked_from if name in originals}
+            later = follow_ups.missing(found.values()) if follow_ups else []
+            return self._audited(commit, found, later, description)
+
+        return tuple(self._each(commits, audited, "audited"))
+
+    def lacking_follow_ups(self, commits: Sequence[Commit]) -> tuple[AuditedCommit, ...]:
+        """Those that break this one rule. They are past mending in any other way."""
+        picks = [commit for commit in commits if commit.picked_from]
+        originals = self._originals(picks)
+        follow_ups = self._follow_ups(originals)
+        if follow_ups is None:
+            return ()
+
+        def audited(commit: Commit) -> AuditedCommit:
+            named = commit.picked_from
+            later = follow_ups.missing(originals[name] for name in named if name in originals)
+            findings = tuple(_missing_follow_up(each) for each in later if each.likely)
+            return AuditedCommit(commit.sha, commit.subject, named, None, findings)
+
+        searched = self._each(picks, audited, "sought the follow-ups of")
+        return tuple(each for each in searched if each.findings)
+
+    def _originals(self, commits: Iterable[Commit]) -> dict[str, Commit]:
+        names = (name for commit in commits for name in commit.picked_from)
+        return git.named_commits(self.repository, names)
+
+    def _follow_ups(self, originals: Mapping[str, Commit]) -> FollowUps | None:
+        if not originals or not self.upstream or "follow-up-missing" in self.skipped:
+            return None
+        return FollowUps(self.repository, self.ends, self.upstream, set(originals.values()))
+
+    def _each(
+        self, commits: Sequence[Commit], work: Callable[[Commit], AuditedCommit], did: str
+    ) -> Iterator[AuditedCommit]:
+        """In threads, since nearly all of the time is git's."""
+        step = max(_LEAST_STEP, len(commits) // 10)
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as threads:
+            for done, audited in enumerate(threads.map(work, commits), start=1):
+                if done % step == 0 or step < done == len(commits):
+                    self.say(f"{did} {done:,} of {len(commits):,} commits")
+                yield audited
+
+    def _audited(
+        self,
+        commit: Commit,
+        found: Mapping[str, Commit],
+        later: Sequence[FollowUp],
+        description: Callable[[Commit], str],
+    ) -> AuditedCommit:
         named = commit.picked_from
-        found = _resolved(repository, named)
-        exemption = None if named else _exemption(repository, commit, description)
-        findings = [*_authorship(commit), *_provenance(repository, commit, found, upstream)]
+        exemption = None if named else _exemption(self.repository, commit, description)
+        findings = list(_authorship(commit))
+        findings += _provenance(self.repository, commit, found, self.upstream)
         if not named and not exemption:
             message = "it has no '(cherry picked from commit …)' line: use `git cherry-pick -x`"
             findings.append(CommitFinding("no-cherry-pick-line", "error", message))
-        later = follow_ups.missing(found.values()) if follow_ups else []
         findings += [_missing_follow_up(each) for each in later if each.likely]
         related = tuple(
             RelatedCommit(each.commit.sha, each.commit.subject) for each in later if not each.likely
         )
-        kept = tuple(finding for finding in findings if finding.rule not in skipped)
-        audited.append(AuditedCommit(commit.sha, commit.subject, named, exemption, kept, related))
-    return tuple(audited)
-
-
-def _resolved(repository: Path, names: Iterable[str]) -> dict[str, Commit]:
-    """Those that the repository has."""
-    shas = {name: git.find_commit(repository, name) for name in names}
-    return {name: git.commit(repository, sha) for name, sha in shas.items() if sha}
+        kept = tuple(finding for finding in findings if finding.rule not in self.skipped)
+        return AuditedCommit(commit.sha, commit.subject, named, exemption, kept, related)
 
 
 def _authorship(commit: Commit) -> Iterator[CommitFinding]:
@@ -98,16 +149,25 @@ def _authorship(commit: Commit) -> Iterator[CommitFinding]:
         yield CommitFinding("bad-email", "error", message)
 
 
-def _exemption(repository: Path, commit: Commit, description: str) -> str | None:
+def _exemption(
+    repository: Path, commit: Commit, description: Callable[[Commit], str]
+) -> str | None:
     if _NOT_A_PICK in commit.message.lower():
         return f"it says {_NOT_A_PICK}"
-    if _NOT_A_PICK in description.lower():
-        return f"the pull request says {_NOT_A_PICK}"
     if git.is_merge_that_adds_nothing(repository, commit):
-        dropped = patch_diff.drops_a_change(repository, commit)
-        return None if dropped else "it is a merge with no change of its own"
+        if not patch_diff.drops_a_change(repository, commit):
+            return "it is a merge with no change of its own"
+    elif _only_moves_submodules(repository, commit):
+        return "it only moves a submodule"
+    # Last, since the forge may have to be asked for it.
+    if _NOT_A_PICK in description(commit).lower():
+        return f"the pull request says {_NOT_A_PICK}"
+    return None
+
+
+def _only_moves_submodules(repository: Path, commit: Commit) -> bool:
     modes = {side.mode for change in git.changes(repository, commit).values() for side in change}
-    return "it only moves a submodule" if modes == {SUBMODULE} else None
+    return modes == {SUBMODULE}
 
 
 def _provenance(
@@ -138,7 +198,7 @@ def _missing_follow_up(found: FollowUp) -> CommitFinding:
         f"upstream's {found.commit.sha[:12]} {found.relation} {found.original.sha[:12]}, "
         f"and was not picked: {found.commit.subject}"
     )
-    return CommitFinding("follow-up-missing", "warning", message)
+    return CommitFinding("follow-up-missing", "warning", message, follow_up=found.commit.sha)
 
 
 def _sources(

@@ -1,17 +1,17 @@
 """Finds the later commits on upstream that mend a picked commit, and that a branch lacks."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import timedelta
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 from linkmatrix import git
 from linkmatrix.git import Commit, FileChange
-from linkmatrix.workflows.backport.issues import issues_in, project_names
-from linkmatrix.workflows.backport.overlap import Overlap, overlap
-from linkmatrix.workflows.backport.picked import Picks
+from linkmatrix.workflows.backport.overlap import Overlap, Overlaps
+from linkmatrix.workflows.backport.upstream import SHORT_HASH, Upstream
 
 # A commit that only touches the same code must show more, the later it comes and the larger it is.
 # Past these limits, most are new work. docs/status.md has the rates that they give.
@@ -19,10 +19,9 @@ AT_ONCE, SOON = timedelta(days=30), timedelta(days=90)
 TINY, SMALL, MODEST = 20, 60, 100  # lines added and removed
 SEVERAL_LINES = 4
 LEAST_SHARE = 0.25  # of the lines that a fix removes, those that the pick wrote
-MOST_FILES = 1000  # of the picked commit, whose paths go on a command line
+MOST_FILES = 1000  # of the picked commit; a larger one overlaps with everything
 
-_SHORT_HASH = 7
-_REVERTED_MERGE = re.compile(r"This reverts commit (\w+), reversing\s+changes made to (\w+)")
+_REVERTED_MERGE = re.compile(r"This reverts commit (\w+), reversing\s+changes made to (\w+)", re.A)
 # Nearly any long message has the word "fix" somewhere, so that counts only in the subject.
 _FIX = re.compile(r"\b(?:(?:bug|hot)?fix(?:e[sd]|up)?|mends?|repairs?)\b", re.I)
 _FAULT = re.compile(r"\b(?:bug|regression|crash(?:e[sd])?|segfaults?|sigsegv|deadlocks?)\b", re.I)
@@ -41,16 +40,25 @@ class _Size(NamedTuple):
     removed: int
 
 
-class FollowUps:
-    """For a merge of `head` into `base`. All hashes are full."""
+class _RevertedMerge(NamedTuple):
+    revert: Commit
+    merge: str
+    mainline: str
 
-    def __init__(self, repository: Path, base: str, head: str, upstream: str) -> None:
-        self._repository = repository
-        self._ends = (base, head)
-        self._upstream = upstream
-        self._picks = Picks(repository, self._ends, upstream)
-        self._changes = cache(partial(git.changes, repository))
+
+class FollowUps:
+    """Of the `originals`, for a branch that is to hold all of `ends`. All hashes are full."""
+
+    def __init__(
+        self, repository: Path, ends: Sequence[str], upstream: str, originals: Collection[Commit]
+    ) -> None:
+        self._upstream = Upstream(repository, upstream, ends, originals)
+        self._upstream_files = git.files(repository, upstream)
+        self._reverted_merges = list(_reverted_merges(repository, self._upstream.lacking))
+        self._overlaps = Overlaps(repository)
         self._renames = cache(partial(git.renames, repository))
+        self._suspects = {each: self._suspects_after(each) for each in originals}
+        self._sizes = _sizes(repository, set[Commit]().union(*self._suspects.values()))
 
     def missing(self, originals: Iterable[Commit]) -> list[FollowUp]:
         """Each later commit once, with the first of its strongest ties."""
@@ -63,95 +71,89 @@ class FollowUps:
                         found[each.commit.sha] = each
         return list(found.values())
 
-    def _range(self, original: Commit) -> list[str]:
-        return ["--no-merges", self._upstream, *(f"^{sha}" for sha in (original.sha, *self._ends))]
-
-    def _is_missing_after(self, original: Commit, later: Commit) -> bool:
-        is_picked = later in self._picks
-        return not is_picked and git.is_ancestor(self._repository, original.sha, later.sha)
-
-    def _after(self, original: Commit, *filters: str) -> list[Commit]:
-        later = git.commits(self._repository, *self._range(original), *filters)
-        return [each for each in later if self._is_missing_after(original, each)]
-
     def _reverting_its_merge(self, original: Commit) -> Iterator[FollowUp]:
-        holds = partial(git.is_ancestor, self._repository, original.sha)
-        for later in self._after(original, "--grep=reversing"):
-            for merge, mainline in _REVERTED_MERGE.findall(later.message):
-                if holds(merge) and not holds(mainline):
-                    yield FollowUp(later, "reverts the merge of", original)
+        holds = partial(self._upstream.holds, original=original)
+        for revert, merge, mainline in self._reverted_merges:
+            if holds(revert.sha) and holds(merge) and not holds(mainline):
+                yield FollowUp(revert, "reverts the merge of", original)
 
     def _naming(self, original: Commit) -> Iterator[FollowUp]:
-        short = original.sha[:_SHORT_HASH]
-        issues = issues_in(original.message, self._project_names)
-        searches = [f"--grep={short}", *(f"--grep=[#/]{it.number}([^0-9]|$)" for it in issues)]
-        for later in self._after(original, "--regexp-ignore-case", "--extended-regexp", *searches):
-            likely = not self._has_no_code(later)
-            if f"This reverts commit {short}" in later.message:
+        for later in self._upstream.naming(original):
+            if f"This reverts commit {original.sha[:SHORT_HASH]}" in later.message:
                 yield FollowUp(later, "reverts", original)
-            elif re.search(rf"\b{short}", later.message, re.I):
-                yield FollowUp(later, "names", original, likely)
-            elif issues & issues_in(later.message, self._project_names):
-                yield FollowUp(later, "names the same issue as", original, likely)
+            else:
+                yield FollowUp(later, "names", original, self._has_code(later))
+        for later in self._upstream.naming_its_issues(original):
+            yield FollowUp(later, "names the same issue as", original, self._has_code(later))
 
-    @cached_property
-    def _project_names(self) -> set[str]:
-        return project_names(self._repository)
+    def _has_code(self, commit: Commit) -> bool:
+        paths = self._upstream.changes[commit.sha]
+        return not paths or not all(map(_PROSE_OR_TOOLING.search, paths))
 
-    def _has_no_code(self, commit: Commit) -> bool:
-        paths = self._changes(commit)
-        return bool(paths) and all(map(_PROSE_OR_TOOLING.search, paths))
+    def _suspects_after(self, original: Commit) -> list[Commit]:
+        """The later commits in its files that are worth a look at their lines."""
+        if len(self._upstream.changes[original.sha]) > MOST_FILES:
+            return []
+        found = []
+        for later in self._upstream.changing(self._by_later_names(original), after=original):
+            is_soon = self._upstream.age(original, later) <= SOON
+            if (is_soon or _says_it_mends(later)) and len(
+                self._upstream.changes[later.sha]
+            ) <= MODEST:
+                found.append(later)
+        return found
 
     def _mending(self, original: Commit) -> Iterator[FollowUp]:
-        if not 0 < len(self._changes(original)) <= MOST_FILES:
+        if not self._suspects[original]:
             return
         theirs = self._by_later_names(original)
-        paths = [f":(literal){path}" for path in theirs]
-        candidates = git.commits(self._repository, *self._range(original), "--", *paths)
-        for later, age in zip(candidates, self._ages(original, candidates), strict=True):
-            if age > SOON and not _says_it_mends(later):
+        for later in self._suspects[original]:
+            age, size = self._upstream.age(original, later), self._sizes[later.sha]
+            if size.changed > MODEST:
                 continue
-            size = _size(self._repository, later)
-            if size.changed > MODEST or not self._is_missing_after(original, later):
+            changes = self._upstream.changes[later.sha]
+            pairs = {path: (theirs[path], changes[path]) for path in changes if path in theirs}
+            if age > SOON and not self._may_rewrite_several(pairs.values(), size):
                 continue
-            found = {
-                path: overlap(self._repository, theirs[path], change)
-                for path, change in self._changes(later).items()
-                if path in theirs
-            }
+            found = {path: self._overlaps.of(*pair) for path, pair in pairs.items()}
             in_code = [found[path] for path in found if not _PROSE_OR_TOOLING.search(path)]
             likely = _is_likely(later, age, size, in_code)
             is_related = age <= SOON and size.changed <= SMALL
             if likely or (is_related and any(each.is_near for each in found.values())):
                 yield FollowUp(later, "changes code at or beside", original, likely)
 
-    def _ages(self, original: Commit, later: list[Commit]) -> list[timedelta]:
-        if not later:
-            return []
-        asked = "\n".join(each.sha for each in (original, *later)).encode()
-        options = ("--no-walk", "--timestamp", "--stdin")
-        words = git.output(self._repository, "rev-list", *options, stdin=asked).decode().split()
-        times = dict(zip(words[1::2], map(int, words[::2]), strict=True))
-        return [timedelta(seconds=times[each.sha] - times[original.sha]) for each in later]
+    def _may_rewrite_several(
+        self, pairs: Iterable[tuple[FileChange, FileChange]], size: _Size
+    ) -> bool:
+        """Spares most late fixes the following of lines through the history between."""
+        if size.removed < SEVERAL_LINES:
+            return False
+        return sum(self._overlaps.most_rewritten(*pair) for pair in pairs) >= SEVERAL_LINES
 
     def _by_later_names(self, original: Commit) -> dict[str, FileChange]:
         """Its change to each file, under every name that upstream has given the file since."""
-        changes = dict(self._changes(original))
+        changes = dict(self._upstream.changes[original.sha])
         pending = [path for path, change in changes.items() if change.after.exists]
         for path in pending:
             if path in self._upstream_files:
                 continue
-            since = (self._upstream, f"^{original.sha}", "--", f":(literal){path}")
-            for last in git.commits(self._repository, "--max-count=1", *since):
-                new = self._renames(last.parents[0], last.sha).get(path) if last.parents else None
-                if new and new not in changes:
-                    changes[new] = changes[path]
-                    pending.append(new)
+            new = self._new_name(path)
+            if new and new not in changes:
+                changes[new] = changes[path]
+                pending.append(new)
         return changes
 
-    @cached_property
-    def _upstream_files(self) -> Mapping[str, str]:
-        return git.files(self._repository, self._upstream)
+    def _new_name(self, path: str) -> str | None:
+        """Of a file that upstream no longer has."""
+        last = self._upstream.removal_of(path)
+        return self._renames(last.parents[0], last.sha).get(path) if last else None
+
+
+def _reverted_merges(repository: Path, commits: Iterable[Commit]) -> Iterator[_RevertedMerge]:
+    for commit in commits:
+        for names in _REVERTED_MERGE.findall(commit.message):
+            merge, mainline = (git.find_commit(repository, name) or "" for name in names)
+            yield _RevertedMerge(commit, merge, mainline)
 
 
 def _is_likely(later: Commit, age: timedelta, size: _Size, overlaps: list[Overlap]) -> bool:
@@ -168,8 +170,15 @@ def _says_it_mends(commit: Commit) -> bool:
     return bool(_FIX.search(commit.subject) or _FAULT.search(commit.message))
 
 
-def _size(repository: Path, commit: Commit) -> _Size:
-    rows = git.lines(repository, "diff-tree", "-r", "--numstat", "--no-commit-id", commit.sha)
-    counts = [row.split()[:2] for row in rows if row[:1].isdigit()]  # a binary file has dashes
-    removed = sum(int(count) for _, count in counts)
-    return _Size(removed + sum(int(count) for count, _ in counts), removed)
+def _sizes(repository: Path, commits: Iterable[Commit]) -> dict[str, _Size]:
+    asked = "".join(f"{each.sha}\n" for each in commits).encode()
+    done = git.attempt(repository, "diff-tree", "-r", "--numstat", "--stdin", stdin=asked)
+    sizes: dict[str, _Size] = defaultdict(lambda: _Size(0, 0))
+    sha = ""
+    for row in done.stdout.decode(errors="replace").split("\n"):
+        if "\t" not in row:
+            sha = row
+        elif row[0].isdigit():  # a binary file has dashes
+            added, removed = map(int, row.split("\t")[:2])
+            sizes[sha] = _Size(sizes[sha].changed + added + removed, sizes[sha].removed + removed)
+    return sizes

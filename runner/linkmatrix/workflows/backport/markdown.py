@@ -9,23 +9,26 @@ from linkmatrix.compare.metrics import GRAVEST_FIRST, MetricChange
 from linkmatrix.compare.runs import Comparison
 from linkmatrix.reach.model import Reach
 from linkmatrix.report.markdown import COMMENT_LENGTH
-from linkmatrix.text import counted
+from linkmatrix.text import counted, first_few
 from linkmatrix.workflows.backport import diff_items
 from linkmatrix.workflows.backport.abi_items import abi_doubts, abi_items
 from linkmatrix.workflows.backport.commit_rules import AuditedCommit
 from linkmatrix.workflows.backport.markup import FEW, block, code, codes, nested, text
 from linkmatrix.workflows.backport.room import Gravity, Item, Section, fitted, items
-from linkmatrix.workflows.backport.verdict import Evidence, is_unmatched, judge, title
+from linkmatrix.workflows.backport.verdict import Evidence, Release, is_unmatched, judge, title
+from linkmatrix.workflows.backport.version_items import version_item
 from linkmatrix.workflows.project import SourceUse
 
-_SIGNS = {"unsafe": "❌", "not-validated": "⚠️", "review": "🔶", "audited": "☑️", "safe": "✅"}
+SIGNS = {"unsafe": "❌", "not-validated": "⚠️", "review": "🔶", "audited": "☑️", "safe": "✅"}
+_UNBUILT_RELEASE = "So neither the ABI nor the libraries' versions were checked."
 _MOST_REASONS = 20
 _MOST_FACTS = 16
 
 
-def page(evidence: Evidence) -> str:
-    opening, closing = _opening(evidence), _closing(evidence)
-    room = COMMENT_LENGTH - sum(len(part) + 2 for part in (*opening, *closing))
+def page(evidence: Evidence, length: int = COMMENT_LENGTH, label: str = "") -> str:
+    """`label` is Markdown, and comes before the title."""
+    opening, closing = _opening(evidence, label), _closing(evidence)
+    room = length - sum(len(part) + 2 for part in (*opening, *closing))
     return (
         "\n\n".join(filter(None, [*opening, *fitted(_sections(evidence), room), *closing])) + "\n"
     )
@@ -38,6 +41,7 @@ def _sections(evidence: Evidence) -> list[Section]:
         _change(Gravity.DOUBT if is_unmatched(each) else Gravity.FACT, each)
         for each in found.still_failing
     ]
+    release = evidence.release or Release()
     metrics = sorted(found.metrics, key=lambda each: GRAVEST_FIRST.index(each.verdict))
     return [
         Section("Regressions", [_change(Gravity.FAULT, each) for each in found.regressions]),
@@ -49,7 +53,11 @@ def _sections(evidence: Evidence) -> list[Section]:
             [_change(Gravity.DOUBT, each) for each in found.missing],
         ),
         Section("Doubtful", [_change(Gravity.DOUBT, each) for each in found.doubtful]),
+        Section("Library versions", [version_item(each) for each in release.versions]),
         Section("Commits", [_commit(each) for each in evidence.commits]),
+        Section(
+            "Picked before the last release", [_commit(each) for each in release.earlier_picks]
+        ),
         Section("Libraries", items(libraries, abi_items(found))),
         Section("Fixes", [_change(Gravity.PASS, each) for each in found.fixes]),
         Section("Failing on both sides", failing),
@@ -60,16 +68,17 @@ def _sections(evidence: Evidence) -> list[Section]:
     ]
 
 
-def _opening(evidence: Evidence) -> list[str]:
+def _opening(evidence: Evidence, label: str) -> list[str]:
     verdict, reasons = judge(evidence)
     said = [text(reason, 300) for reason in reasons[:_MOST_REASONS]]
     if len(reasons) > _MOST_REASONS:
         said.append(f"and {len(reasons) - _MOST_REASONS:,} more, which `--json` lists")
     return [
-        f"## {_SIGNS[verdict]} {title(evidence)}",
+        f"## {SIGNS[verdict]} {label}{title(evidence)}",
         f"**{'; '.join(said)}.**" if said else "",
         diff_items.fate_sentence(evidence.reach) if evidence.reach else "",
         _scope(evidence.comparison),
+        _UNBUILT_RELEASE if evidence.release and not evidence.comparison else "",
     ]
 
 
@@ -145,6 +154,8 @@ def _commit(commit: AuditedCommit) -> Item:
     brief = f"{name} {text(commit.subject, 72)}"
     if findings:
         brief += f": {codes(list(dict.fromkeys(each.rule for each in findings)))}"
+    if follow_ups := [each.follow_up[:12] for each in findings if each.follow_up]:
+        brief += f" ({first_few(follow_ups, FEW)})"
     return Item(gravity, nested(f"{name} {text(commit.subject)}", lines, blocks), brief)
 
 

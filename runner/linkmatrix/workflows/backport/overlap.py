@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,23 +29,39 @@ class _Hunk(NamedTuple):
     added: bytes
 
 
-def overlap(repository: Path, earlier: FileChange, later: FileChange) -> Overlap:
-    """Of two changes to one file. What others have rewritten between them does not count."""
-    if not earlier.after.is_file or not later.before.is_file:
-        return Overlap(0, False)
-    between = _hunks(repository, FileChange(earlier.after, later.before))
-    own = _hunks(repository, earlier)
-    written = _moved(_lines_written(own), between)
-    # Where it only removes lines, the line that came after them marks the place.
-    cuts = (hunk.new.start for hunk in own if not hunk.new and _is_code(hunk.removed))
-    places = written | _moved(cuts, between)
-    rewritten, is_near = 0, False
-    for hunk in _hunks(repository, later):
-        if _is_code(hunk.removed + hunk.added):
-            rewritten += len(written.intersection(hunk.old))
-            around = range(hunk.old.start - NEARBY_LINES, hunk.old.stop + NEARBY_LINES)
-            is_near = is_near or not places.isdisjoint(around)
-    return Overlap(rewritten, is_near)
+class Overlaps:
+    """Of two changes to one file. It remembers each diff, since many pairs share one."""
+
+    def __init__(self, repository: Path) -> None:
+        self._hunks = cache(partial(_hunks, repository))
+
+    def of(self, earlier: FileChange, later: FileChange) -> Overlap:
+        """What others have rewritten between them does not count."""
+        if not earlier.after.is_file or not later.before.is_file:
+            return Overlap(0, False)
+        between = self._hunks(FileChange(earlier.after, later.before))
+        own = self._hunks(earlier)
+        written = _moved(_lines_written(own), between)
+        # Where it only removes lines, the line that came after them marks the place.
+        cuts = (hunk.new.start for hunk in own if not hunk.new and _is_code(hunk.removed))
+        places = written | _moved(cuts, between)
+        rewritten, is_near = 0, False
+        for hunk in self._hunks(later):
+            if _is_code(hunk.removed + hunk.added):
+                rewritten += len(written.intersection(hunk.old))
+                around = range(hunk.old.start - NEARBY_LINES, hunk.old.stop + NEARBY_LINES)
+                is_near = is_near or not places.isdisjoint(around)
+        return Overlap(rewritten, is_near)
+
+    def most_rewritten(self, earlier: FileChange, later: FileChange) -> int:
+        """A bound on `rewritten`, from the text of the lines alone."""
+        if not earlier.after.is_file or not later.before.is_file:
+            return 0
+        removed = b"".join(hunk.removed for hunk in self._hunks(later)).split(b"\n")
+        if not any(removed):
+            return 0
+        added = set(b"".join(hunk.added for hunk in self._hunks(earlier)).split(b"\n"))
+        return sum(line in added for line in removed if line.strip())
 
 
 def _is_code(text: bytes) -> bool:

@@ -10,7 +10,7 @@ import difflib
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import permutations
+from itertools import combinations, permutations
 from pathlib import Path
 
 from linkmatrix import git
@@ -22,19 +22,19 @@ _Edit = tuple[bytes, bytes]  # a file's text before and after
 
 def difference(repository: Path, commit: Commit, upstream: Sequence[Commit]) -> str:
     """A diff from what upstream does to what the commit does; empty where they agree."""
-    our_moves, *their_moves = (
-        set(_renames(repository, each.parents, [each.sha]).items()) for each in (commit, *upstream)
-    )
+    made = git.changes_of_each(repository, {commit, *upstream})
+    our_moves, *their_moves = (_moves(repository, it, made[it.sha]) for it in (commit, *upstream))
     shared_moves = our_moves & set().union(*their_moves)
-    ours = _as_edits(git.changes(repository, commit), shared_moves)
+    ours = _as_edits(made[commit.sha], shared_moves)
     oldest_first = list(upstream)
     if len(upstream) > 1:  # counting walks the whole history
         oldest_first.sort(key=lambda each: git.count(repository, each.sha))
     theirs: dict[str, list[FileChange]] = {}
     for each in oldest_first:
-        changes = _as_edits(git.changes(repository, each), shared_moves)
-        unmatched = changes.keys() - ours.keys() and ours.keys() - changes.keys()
-        renamed = _renames(repository, each.parents, commit.parents) if unmatched else {}
+        changes = _as_edits(made[each.sha], shared_moves)
+        renamed = {}
+        if ours.keys() - changes.keys():
+            renamed = _other_names(repository, changes.keys() - ours.keys(), each, commit)
         for path, change in changes.items():
             theirs.setdefault(path if path in ours else renamed.get(path, path), []).append(change)
     lines: list[str] = []
@@ -42,7 +42,7 @@ def difference(repository: Path, commit: Commit, upstream: Sequence[Commit]) -> 
         if path in ours and theirs.get(path) == [ours[path]]:
             continue
         change = ours.get(path) or FileChange(*[git.version(repository, commit.sha, path)] * 2)
-        edits = [_edit(repository, each) for each in (change, *theirs.get(path, []))]
+        edits = _edits(repository, [change, *theirs.get(path, [])])
         bare = [(without_copyright(old), without_copyright(new)) for old, new in edits]
         if any(_file_difference(path, bare[0], bare[1:])):
             lines += _file_difference(path, edits[0], edits[1:])
@@ -51,22 +51,45 @@ def difference(repository: Path, commit: Commit, upstream: Sequence[Commit]) -> 
 
 def drops_a_change(repository: Path, merge: Commit) -> bool:
     """Whether the merge keeps one parent's file and loses what another parent did to it."""
-    for kept, other in permutations(merge.parents, 2):
-        start = git.merge_base(repository, kept, other)
-        theirs = git.changes_between(repository, start, other) if start else {}
-        taken = git.changes_between(repository, kept, merge.sha)
-        for path in theirs.keys() - taken.keys():
-            ours = _text(repository, git.version(repository, kept, path))
-            edit = _edit(repository, theirs[path])
-            moved_away = edit[0] and not ours  # git carries a change over to a renamed file
-            if not moved_away and _replay(ours, [edit]) != ours:
-                return True
+    for pair in combinations(merge.parents, 2):
+        start = git.merge_base(repository, *pair)
+        if start and any(_drops(repository, merge, start, *each) for each in permutations(pair)):
+            return True
     return False
 
 
-def _renames(repository: Path, old: Sequence[str], new: Sequence[str]) -> dict[str, str]:
-    """Between the first commit of each. A root commit has no parent to give."""
-    return git.renames(repository, old[0], new[0]) if old and new else {}
+def _drops(repository: Path, merge: Commit, start: str, kept: str, other: str) -> bool:
+    if other == start:
+        return False
+    theirs = git.changes_between(repository, start, other)
+    taken = git.changes_between(repository, kept, merge.sha)
+    for path in theirs.keys() - taken.keys():
+        version = git.version(repository, kept, path)
+        (ours, _), edit = _edits(repository, [FileChange(version, version), theirs[path]])
+        moved_away = edit[0] and not ours  # git carries a change over to a renamed file
+        if not moved_away and _replay(ours, [edit]) != ours:
+            return True
+    return False
+
+
+def _other_names(
+    repository: Path, paths: Iterable[str], original: Commit, commit: Commit
+) -> dict[str, str]:
+    """Comparing two branches takes long, so it is done only if the commit's lacks a path."""
+    if not original.parents or not commit.parents:
+        return {}
+    if all(git.version(repository, commit.parents[0], path).exists for path in paths):
+        return {}
+    return git.renames(repository, original.parents[0], commit.parents[0])
+
+
+def _moves(
+    repository: Path, commit: Commit, changes: Mapping[str, FileChange]
+) -> set[tuple[str, str]]:
+    """The old and the new path of each file that the commit renames."""
+    if all(change.after.exists for change in changes.values()):
+        return set()
+    return set(git.renames(repository, commit.parents[0], commit.sha).items())
 
 
 def _as_edits(
@@ -124,17 +147,20 @@ def _net_lines(edits: Sequence[_Edit]) -> list[str]:
     return net
 
 
-def _edit(repository: Path, change: FileChange) -> _Edit:
-    return _text(repository, change.before), _text(repository, change.after)
+def _edits(repository: Path, changes: Sequence[FileChange]) -> list[_Edit]:
+    versions = [side for change in changes for side in change if side.exists]
+    names = {each.object for each in versions if each.mode not in (git.FOLDER, SUBMODULE)}
+    blobs = git.blobs(repository, names)
+    return [(_text(blobs, change.before), _text(blobs, change.after)) for change in changes]
 
 
-def _text(repository: Path, version: Version) -> bytes:
+def _text(blobs: Mapping[str, bytes], version: Version) -> bytes:
     """The file as text, with a line for each fact of it that is not text."""
     if not version.exists or version.mode == git.FOLDER:
         return b""
     if version.mode == SUBMODULE:
         return f"(submodule at {version.object})\n".encode()
-    content = git.output(repository, "cat-file", "blob", version.object)
+    content = blobs[version.object]
     if b"\0" in content or not content:
         content = f"({len(content)} bytes, object {version.object})\n".encode()
     return content if version.mode == "100644" else f"(mode {version.mode})\n".encode() + content

@@ -14,13 +14,13 @@ class Picks:
 
     def __contains__(self, original: Commit) -> bool:
         """Not every pick has a cherry-pick line, but it keeps its author and subject."""
-        return any(
-            original.sha.startswith(each.picked_from)
-            if each.picked_from
-            else (each.author, each.subject) == (original.author, original.subject)
-            for each in self._commits
-        )
+        if (original.author, original.subject) in self._signs:
+            return True
+        return any(original.sha[: last + 1] in self._signs for last in range(len(original.sha)))
 
     @cached_property
-    def _commits(self) -> list[Commit]:
-        return git.commits(self._repository, *self._revisions)
+    def _signs(self) -> set[str | tuple[str, str]]:
+        signs: set[str | tuple[str, str]] = set()
+        for commit in git.commits(self._repository, *self._revisions):
+            signs.update(commit.picked_from or [(commit.author, commit.subject)])
+        return signs

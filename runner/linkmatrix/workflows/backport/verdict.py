@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from linkmatrix.compare.jobs import Change
 from linkmatrix.compare.runs import Comparison
+from linkmatrix.compare.versions import LibraryVersion
 from linkmatrix.reach.model import Reach
 from linkmatrix.report.json import as_data
 from linkmatrix.results.model import Severity
@@ -17,6 +18,7 @@ from linkmatrix.workflows.backport.warnings import Warnings
 from linkmatrix.workflows.project import SourceUse
 
 Verdict = Literal["unsafe", "not-validated", "review", "audited", "safe"]
+# The gravest first.
 EXIT_STATUS: Mapping[Verdict, int] = {
     "unsafe": 1,
     "not-validated": 3,
@@ -25,13 +27,25 @@ EXIT_STATUS: Mapping[Verdict, int] = {
     "safe": 0,
 }
 
-_TITLES: Mapping[Verdict, str] = {
+TITLES: Mapping[Verdict, str] = {
     "unsafe": "Not safe to merge",
     "not-validated": "Not validated",
     "review": "Needs a review",
     "audited": "The commits keep the rules",
     "safe": "Safe to merge",
 }
+_RELEASE_TITLES: Mapping[Verdict, str] = {
+    "unsafe": "Not safe to release",
+    "safe": "Safe to release",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Release:
+    """What is asked only of a release candidate."""
+
+    earlier_picks: tuple[AuditedCommit, ...] = ()  # from before the tag, that lack a follow-up
+    versions: tuple[LibraryVersion, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,10 +56,12 @@ class Evidence:
     commits: tuple[AuditedCommit, ...] = ()
     subjects: tuple[str, ...] = ()  # jobs, of which some validated cell must have run one
     sources: tuple[SourceUse, ...] = ()
+    faults: tuple[str, ...] = ()  # each makes the change unsafe
     gaps: tuple[str, ...] = ()  # each leaves the change not validated
     cautions: tuple[str, ...] = ()  # each calls for a review
     reach: Reach | None = None  # None where no diff is known, or nothing was built
     warnings: Warnings = field(default_factory=Warnings)
+    release: Release | None = None
     notes: tuple[str, ...] = ()
     context: Mapping[str, str] = field(default_factory=dict)
 
@@ -65,15 +81,21 @@ def judge(evidence: Evidence) -> tuple[Verdict, list[str]]:
 
 def title(evidence: Evidence) -> str:
     verdict, _ = judge(evidence)
+    words = TITLES[verdict]
+    if evidence.release:
+        words = _RELEASE_TITLES.get(verdict, words)
     if verdict == "safe" and evidence.comparison and evidence.comparison.not_run:
-        return f"{_TITLES[verdict]}, as far as it was tested"
-    return _TITLES[verdict]
+        return f"{words}, as far as it was tested"
+    return words
 
 
 def _faults(evidence: Evidence) -> list[str]:
     found = evidence.comparison or Comparison()
+    versions = (evidence.release or Release()).versions
     return [
+        *evidence.faults,
         *_count(found.regressions, "regression"),
+        *_count([each for each in versions if each.is_wrong], "wrong library version"),
         *_count([each for each in found.metrics if each.verdict == "worse"], "worse measurement"),
         *_count(_commit_findings(evidence, "error"), "commit error"),
     ]
@@ -96,6 +118,7 @@ def _gaps(evidence: Evidence) -> list[str]:
 def _doubts(evidence: Evidence) -> list[str]:
     found = evidence.comparison or Comparison()
     unmatched = [change for change in found.still_failing if is_unmatched(change)]
+    release = evidence.release or Release()
     return [
         *reach_doubts(evidence.reach or Reach()),
         *_warning_doubts(evidence.warnings),
@@ -104,7 +127,11 @@ def _doubts(evidence: Evidence) -> list[str]:
         *_count(found.doubtful, "doubtful result"),
         *_count(unmatched, "failure", " that base did not get far enough to show"),
         *abi_doubts(found),
+        *_count(
+            [each for each in release.versions if each.is_doubtful], "doubtful library version"
+        ),
         *_count(_commit_findings(evidence, "warning"), "commit warning"),
+        *_count(release.earlier_picks, "earlier pick", " with a follow-up missing"),
         *evidence.cautions,
     ]
 
@@ -155,6 +182,7 @@ def document(evidence: Evidence) -> dict[str, Any]:
         **reach_document(evidence.reach or Reach()),
         "warnings": as_data(evidence.warnings.new),
         "warnings_uncompared": as_data(evidence.warnings.uncompared),
+        "release": as_data(evidence.release),
         "notes": list(evidence.notes),
         "context": dict(evidence.context),
     }

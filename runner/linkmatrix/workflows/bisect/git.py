@@ -1,6 +1,5 @@
 """Drives `git bisect run` in a private clone that borrows the repository's objects."""
 
-import os
 import subprocess
 import tempfile
 from collections.abc import Callable
@@ -33,9 +32,8 @@ def first_bad_candidates(
 
 def _borrow(repository: Path, clone: Path, commit: str) -> None:
     kind = git.line(repository, "rev-parse", "--show-object-format")
-    objects = repository / git.line(repository, "rev-parse", "--git-path", "objects")
     _git(clone, "init", "--bare", "--template=", f"--object-format={kind}")
-    (clone / "objects/info/alternates").write_bytes(os.fsencode(objects) + b"\n")
+    git.borrow_objects(clone, git.object_folder(repository))
     _git(clone, "update-ref", "HEAD", commit)
 
 
