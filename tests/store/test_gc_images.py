@@ -21,7 +21,8 @@ def api():
 def own(in_docker, api):
     """A project whose only image is new, and has no base."""
     project, sign = in_docker, uuid.uuid4().hex
-    project.write("own/Dockerfile", f"FROM scratch\nLABEL sign={sign}\n")
+    project.write("own/Dockerfile", f"FROM scratch\nCOPY sign /\nLABEL sign={sign}\n")
+    project.write("own/sign", sign)
     project.HEAD = "version: 1\nimages: {own: {build: own}}\n"
     project.matrix("tests: {it: {image: own, run: 'true'}}")
     project.made = lambda: api.images(filters={"label": f"sign={sign}"})

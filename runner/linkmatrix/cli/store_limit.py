@@ -18,6 +18,7 @@ def size_limited(store: Store) -> Iterator[None]:
     """To be entered after `Store.in_use`, so that the command's own results stay."""
     setting = os.environ.get(VARIABLE, "").strip() or DEFAULT
     if setting.lower() == NO_LIMIT:
+        limit.forget(store)
         yield
         return
     size = _size(setting)

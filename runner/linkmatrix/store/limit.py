@@ -36,9 +36,11 @@ class _Ledger:
     areas: dict[str, int] = field(default_factory=dict)  # the size of each, when last used
 
     def calls_for_measuring(self, limit: int) -> bool:
+        if limit != self.measured_for:
+            return True
         if self.added > 0 and time.time() - self.measured_at > _TRUSTED_SECONDS:
             return True
-        if self.measured > limit == self.measured_for:
+        if self.measured > limit:
             return self.added > limit * _SHARE_WORTH_MEASURING
         return self.measured + self.added > limit
 
@@ -56,6 +58,11 @@ def enforce(store: Store, limit: int) -> Collected | None:
             ledger = _Ledger(collected.kept_bytes, time.time(), limit, areas=areas)
         store.put_record(_LEDGER, asdict(ledger))
     return collected
+
+
+def forget(store: Store) -> None:
+    """For a command that has no limit, since it keeps no ledger."""
+    store.remove_record(_LEDGER)
 
 
 def _enter_growth(ledger: _Ledger, store: Store) -> None:

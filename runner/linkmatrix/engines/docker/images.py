@@ -243,7 +243,7 @@ def _repository(ref: str) -> str:
 
 def _image(inspected: Mapping[str, Any], tag: str, cached: bool) -> Image:
     configuration = {name: inspected["Config"].get(name) or None for name in RUNTIME_CONFIGURATION}
-    digest = key_of([inspected["RootFS"]["Layers"], configuration])
+    digest = key_of([inspected["RootFS"].get("Layers", []), configuration])
     # Some engines give even a home-made image such a name, and each registry may add its own.
     names = [n for n in inspected.get("RepoDigests") or () if not HOME_MADE.match(n)]
     names.sort(key=lambda name: _repository(name) != _repository(tag))
