@@ -1,5 +1,6 @@
 """Which files of a folder on the disk belong to a source."""
 
+import os
 import stat
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -16,7 +17,7 @@ _ENVIRONMENTS = (".venv", ".nox")
 
 
 class Original(NamedTuple):
-    path: Path  # where it really lies
+    path: str  # where it really lies; to make a Path of each takes longer than to list them
     mtime: int  # in nanoseconds
 
 
@@ -37,16 +38,26 @@ class Listing:
 
         `taken` is as for `links.kept_target`. Inside a cache, `only` has what to take of it.
         """
-        paths = sorted(folder.iterdir(), key=lambda path: path.name)
-        if not paths:
+        with os.scandir(folder) as found:
+            items = sorted(found, key=lambda item: item.name)
+        if not items:
             self.empty_folders.append(name)
             # With `ignore`, a folder may be empty because its ignored files were removed.
             if name and not self._filter.ignore.globs:
                 self.entries.append(Entry(name, "folder", ""))
         prefix = f"{name}/" if name else ""
-        for path in paths:
-            if path.name != ".git" and (only is None or path in only):
-                self._add(path, prefix + path.name, taken, only)
+        for item in items:
+            if item.name == ".git" or (only is not None and Path(item) not in only):
+                continue
+            if not item.is_file(follow_symlinks=False):
+                self._add(Path(item), prefix + item.name, taken, only)
+            elif self._filter.wants(prefix + item.name):
+                self._add_file(item.path, prefix + item.name, item.stat(follow_symlinks=False))
+
+    def _add_file(self, path: str, name: str, status: os.stat_result) -> None:
+        if entry := tree.entry(self._source, name, status, self._hashed):
+            self.entries.append(entry)
+            self.originals[name] = Original(path, status.st_mtime_ns)
 
     def _add(
         self, path: Path, name: str, taken: Mapping[Path, str], only: set[Path] | None
@@ -64,18 +75,16 @@ class Listing:
         if not self._filter.wants(name, folder=is_folder):
             return
         if not is_folder:
-            if entry := tree.entry(self._source, name, status, self._hashed):
-                self.entries.append(entry)
-                self.originals[name] = Original(path, status.st_mtime_ns)
+            self._add_file(str(path), name, status)
         elif path != self._store.root:
             if self._filter.ignore.asks_for(name):
                 only = None
             elif only is not None and (path / ".git").exists():
                 only = None  # a submodule, of which git tracks the folder alone
             elif _is_a_cache(path, name):
-                only = with_folders(git.tracked(path) or ())  # source, wherever it lies
+                only = _with_folders(git.tracked(path) or ())  # source, wherever it lies
             if only is None or only:
-                self.originals[name] = Original(path, status.st_mtime_ns)
+                self.originals[name] = Original(str(path), status.st_mtime_ns)
                 self._add_folder(path, name, taken, only)
 
 
@@ -83,7 +92,7 @@ def _is_a_cache(folder: Path, name: str) -> bool:
     return name.rpartition("/")[2] in _ENVIRONMENTS or (folder / "CACHEDIR.TAG").exists()
 
 
-def with_folders(files: Iterable[Path]) -> set[Path]:
+def _with_folders(files: Iterable[Path]) -> set[Path]:
     """The files, and every folder that leads to one."""
     found = set()
     for path in files:

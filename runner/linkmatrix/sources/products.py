@@ -4,7 +4,9 @@ If all files of $SRC had one time, make would take such a product for up to date
 neither an edit nor with the cell's compiler.
 """
 
+import os
 import re
+import shutil
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Mapping
@@ -12,7 +14,7 @@ from functools import cache
 from pathlib import Path
 
 from linkmatrix import git
-from linkmatrix.sources.listing import Listing, Original, with_folders
+from linkmatrix.sources.listing import Listing, Original
 from linkmatrix.store.store import Store
 
 _COMPILED_NAME = re.compile(r"\.(o|lo|a|la|so(\.\d+)*|class|cubin|fatbin|ptx)$")
@@ -56,29 +58,44 @@ def ages(listing: Listing, stored: Path, store: Store) -> dict[str, int]:
 
 def _is_compiled(original: Original, kind: str) -> bool:
     if kind == "executable":
-        with original.path.open("rb") as file:
+        with Path(original.path).open("rb") as file:
             if file.read(len(_ELF)) == _ELF:
                 return True
-    return kind != "folder" and bool(_COMPILED_NAME.search(original.path.name))
+    return kind != "folder" and bool(_COMPILED_NAME.search(original.path))
 
 
 def _unknown_to_git(originals: Mapping[str, Original]) -> tuple[set[str], set[str]]:
     """The names that git does not track, and those of them that it ignores."""
-    by_checkout: dict[Path | None, dict[str, Path]] = defaultdict(dict)
-    checkout_of = cache(git.checkout_of)
+    by_checkout: dict[Path | None, dict[str, str]] = defaultdict(dict)
+    checkout_of = cache(lambda folder: git.checkout_of(Path(folder or "/")))
     for name, original in originals.items():
-        by_checkout[checkout_of(original.path.parent)][name] = original.path
+        by_checkout[checkout_of(original.path.rpartition("/")[0])][name] = original.path
     untracked, ignored = set(by_checkout.pop(None, {})), set[str]()
     for top, paths in by_checkout.items():
         assert top
-        tracked = git.tracked(top, top)
+        tracked = _tracked(top)
         if tracked is None:  # git cannot tell, so any of them may be a product
             untracked.update(paths)
             ignored.update(paths)
             continue
-        tracked = with_folders(tracked)
-        others = {name: path for name, path in paths.items() if path not in tracked}
+        others = {name: Path(path) for name, path in paths.items() if path not in tracked}
         matched = git.ignored(top, others.values()) if others else set()
         untracked.update(others)
         ignored.update(name for name, path in others.items() if path in matched)
     return untracked, ignored
+
+
+def _tracked(top: Path) -> set[str] | None:
+    """With each folder that leads to one. Strings, since Paths take seconds for a large source."""
+    if not shutil.which("git"):
+        return None
+    done = git.attempt(top, "ls-files", "-z")
+    if done.returncode:
+        return None
+    prefix, found = str(top).rstrip("/"), set()
+    for name in filter(None, os.fsdecode(done.stdout).split("\0")):
+        path = f"{prefix}/{name}"
+        while path not in found:
+            found.add(path)
+            path = path.rpartition("/")[0]
+    return found
