@@ -8,7 +8,7 @@ from benchmarks.bench import Bench, jobs_of, report_in
 from benchmarks.goals import Line
 from benchmarks.kept_tree import MAKE_INSTALL, KeptTree
 from benchmarks.openmpi import PullRequest, built_base, one_cell, pull_requests
-from benchmarks.race import Sample, Timing, Trial, output_of, require, run
+from benchmarks.race import NotDone, Sample, Timing, Trial, output_of, require, run
 from benchmarks.recipes import Recipe, recipes_in, require_output
 from linkmatrix.store import tree
 
@@ -44,10 +44,11 @@ def measure(bench: Bench) -> Iterator[Line]:
     growth, kept_size = _megabytes(bench.store) - size_before, _megabytes(peer.folder)
     bench.say(f"  the store grew by {growth:.0f} MB; the kept tree has {kept_size:.0f} MB")
 
-    clean.append(run(peer.clean(recipes), bench.scratch).seconds)
-    bench.say(f"  a clean container: {clean[1]:.0f} s")
-    for recipe in recipes:
-        require_output(recipe, peer.output(recipe))
+    try:
+        _require_equal(recipes, peer)
+    except NotDone:  # make may be the one that is wrong
+        clean.append(run(peer.clean(recipes), bench.scratch).seconds)
+        _require_equal(recipes, peer)
 
     work, ours = f"building {len(requests)} pull requests", _timing("linkmatrix", [sum(built)])
     sampled = _timing(
@@ -85,6 +86,11 @@ def _backport(
     return Trial(
         bench.linkmatrix(*words, store=bench.store, reports=reports), verify, statuses=(0, 1, 3, 4)
     )
+
+
+def _require_equal(recipes: Sequence[Recipe], peer: KeptTree) -> None:
+    for recipe in recipes:
+        require_output(recipe, peer.output(recipe))
 
 
 def _compiling(recipes: Sequence[Recipe]) -> list[Recipe]:
