@@ -13,6 +13,7 @@ import platformdirs
 
 from linkmatrix.cli import expand_home
 from linkmatrix.cli.progress import show_progress
+from linkmatrix.cli.store_limit import size_limited
 from linkmatrix.engines import registry
 from linkmatrix.errors import InputError
 from linkmatrix.execute.options import RunOptions
@@ -156,7 +157,7 @@ def runner_from(args: argparse.Namespace) -> Iterator[Runner]:
         untrusted=args.untrusted,
     )
     store = store_from(args)
-    with store.in_use():
+    with store.in_use(), size_limited(store):
         yield Runner(hosts_from(args), store, args.reports, show_progress, options)
 
 

@@ -38,7 +38,7 @@ def replaced_sources(
     subject = _Subject(repository, commits, plan.folder, store)
     if builds:
         return _as_named(uses, builds, subject)
-    relations = {source: subject.relation(source) for source in {source for _, source in uses}}
+    relations = subject.relations([source for _, source in uses])
     by_relation = {kind: [use for use in uses if relations[use[1]] == kind] for kind in Relation}
     same, alike, parts = (by_relation[k] for k in (Relation.SAME, Relation.ALIKE, Relation.PART))
     chosen = same or alike or by_relation[Relation.UNKNOWN]
@@ -107,7 +107,6 @@ class _Subject:
     ) -> None:
         self._path, self._objects, self._commits = repository.path, repository.objects, commits
         self._folder, self._store = folder, store
-        self._relations: dict[object, Relation] = {}
 
     def whereabouts(self, source: Source) -> object:
         """Its origin, whatever the ref."""
@@ -130,14 +129,20 @@ class _Subject:
         related = identity.addresses(local) & self._addresses
         return bool(related) and self._shares_history(local, "--all")
 
-    def relation(self, source: Source) -> Relation:
-        key = origin_of(source, self._folder)
-        if key not in self._relations:
+    def relations(self, sources: Sequence[Source]) -> dict[Source, Relation]:
+        """Sources of one origin share the closest relation of any: one may ignore nearly all."""
+        closest: dict[object, Relation] = {}
+        for source in dict.fromkeys(sources):
+            origin = origin_of(source, self._folder)
+            known = closest.get(origin, Relation.OTHER)
+            if known in (Relation.SAME, Relation.ALIKE):
+                continue
             try:
-                self._relations[key] = self._relation(source)
+                found = self._relation(source)
             except LinkmatrixError:
-                self._relations[key] = Relation.UNKNOWN
-        return self._relations[key]
+                found = Relation.UNKNOWN
+            closest[origin] = min(known, found, key=list(Relation).index)
+        return {source: closest[origin_of(source, self._folder)] for source in sources}
 
     def ref_name(self, source: Source) -> str:
         """One spelling for its ref: refs/heads/main for `main`, and for a `HEAD` that is on it."""
@@ -184,14 +189,19 @@ class _Subject:
         names = {name for name, _ in blobs}
         namesakes = [taken / path for path in theirs if PurePosixPath(path).name in names]
         namesakes = [file for file in namesakes if file.stat().st_size]
-        hashed = zip(namesakes, git.blob_names(self._path, namesakes), strict=True)
-        copies = sum((file.name, blob) in blobs for file, blob in hashed)
+
+        def copies(files: list[Path]) -> int:
+            hashed = zip(files, git.blob_names(self._path, files), strict=True)
+            return sum((file.name, blob) in blobs for file, blob in hashed)
 
         ignore = Ignore(source.ignore)
         wanted = [path for path in ours if not ignore.covers(path)]
         if 2 * len(theirs.intersection(wanted)) > len(wanted):
-            return Relation.ALIKE if copies else Relation.UNKNOWN
-        return Relation.PART if 2 * copies > len(theirs) else Relation.OTHER
+            # One copy is enough, and a sample mostly has it.
+            return (
+                Relation.ALIKE if copies(namesakes[:50]) or copies(namesakes) else Relation.UNKNOWN
+            )
+        return Relation.PART if 2 * copies(namesakes) > len(theirs) else Relation.OTHER
 
     def _has_folder(self, subdir: str | None) -> bool:
         return subdir is None or all(

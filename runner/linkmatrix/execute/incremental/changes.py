@@ -5,9 +5,11 @@ import os
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from linkmatrix.execute.context import JobContext
+from linkmatrix.reach.languages import is_source
 from linkmatrix.spec.fields import environment_name
 from linkmatrix.store.store import Store
 
@@ -70,25 +72,27 @@ def unseen(changes: Changes, unread: frozenset[str], context: JobContext, script
     """The changed paths that would have made no difference to the earlier build.
 
     A file can come or go unseen only in a folder that was not opened. A build may still ask
-    whether it exists, but then something that the build reads has its name.
+    whether it exists, but then something that it reads names the file or the folder.
     Nor does `test -s` open a file, so an edit from or to an empty one always counts.
     """
-    edits = (path for path in changes.paths if changes.is_an_edit(path) and path in unread)
-    found = {
-        path for path in edits if _EMPTY not in (changes.before[path][1], changes.after[path][1])
-    }
-    names: dict[str, bytes] = {}
+    found, places = set(), {}
     for path in changes.paths:
-        if (path in changes.before) != (path in changes.after):
-            folder, name = _in_lasting_folder(path, changes)
-            if folder in unread and (path in unread or path not in changes.before):
-                names[path] = os.fsencode(name)
-    if not names:
+        old, new = changes.before.get(path), changes.after.get(path)
+        if old and new:
+            if changes.is_an_edit(path) and path in unread and _EMPTY not in (old[1], new[1]):
+                found.add(path)
+        elif (place := _in_lasting_folder(path, changes))[0] in unread and (new or path in unread):
+            places[path] = os.fsencode(posixpath.basename(place[0])), os.fsencode(place[1])
+    if not places:
         return found
-    unnamed = {name for name in names.values() if name not in os.fsencode(script)}
-    for content in _read_contents(changes, unread, context):
-        unnamed = {name for name in unnamed if name not in content}
-    return found | {path for path, name in names.items() if name in unnamed}
+    unnamed = set(places.values())
+    for path, content in chain([("", os.fsencode(script))], _read_files(changes, unread, context)):
+        unnamed = {
+            (folder, name)
+            for folder, name in unnamed
+            if name not in content and (is_source(path) or folder not in content)
+        }
+    return found | {path for path, place in places.items() if place in unnamed}
 
 
 def _in_lasting_folder(path: str, changes: Changes) -> tuple[str, str]:
@@ -99,14 +103,14 @@ def _in_lasting_folder(path: str, changes: Changes) -> tuple[str, str]:
     return folder, name
 
 
-def _read_contents(
+def _read_files(
     changes: Changes, unread: frozenset[str], context: JobContext
-) -> Iterator[bytes]:
+) -> Iterator[tuple[str, bytes]]:
     for top, folder in _given_folders(context).items():
         for path, (kind, content) in changes.after.items():
             if not path.startswith(top) or path in unread or path not in changes.before:
                 continue
             if kind == "link":
-                yield os.fsencode(content)
+                yield path, os.fsencode(content)
             elif kind != "folder":
-                yield (folder / path.removeprefix(top)).read_bytes()
+                yield path, (folder / path.removeprefix(top)).read_bytes()

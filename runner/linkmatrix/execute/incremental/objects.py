@@ -3,6 +3,7 @@
 The script runs from its beginning, so all else is made anew, whatever has changed.
 """
 
+import os
 import posixpath
 import re
 import shutil
@@ -27,11 +28,12 @@ _PREREQUISITES = ("flags.make", "compiler_depend.ts")
 
 
 class KeptObjects(Start):
-    commands_may_differ = True
+    data_may_differ = True
 
     def __init__(self, earlier: Earlier) -> None:
         """Raises `BuildsClean` where there are none."""
         self.earlier, changes = earlier, earlier.read_changes
+        self.mtime = earlier.first_built
         _require_same_tools(earlier)
         _require_same_links(changes)
         generated = set(earlier.files).difference(changes.before, changes.after)
@@ -62,10 +64,16 @@ class KeptObjects(Start):
             except (FileExistsError, NotADirectoryError):
                 raise BuildsClean(f"a file lies in the way of {name}") from None
             shutil.copy2(self.earlier.work_tree / name, target, follow_symlinks=False)
+            os.utime(target, (self.mtime, self.mtime), follow_symlinks=False)
         return PreparedTree(is_configured=False, earlier_digests=self._prerequisites)
 
-    def require_own_fault(self, run: Compilation) -> None:
-        if not any(step.failed and not step.objects for step in run.steps):
+    def commands_may_differ(self, run: Compilation) -> bool:
+        return True
+
+    def require_own_fault(self, run: Compilation, folder: Path) -> None:
+        """A rule that makes several folders does not run if an object has brought one of them."""
+        outputs = (step.output for step in run.steps if step.failed and not step.objects)
+        if not any((folder / in_source(output)).parent.is_dir() for output in outputs):
             raise BuildsClean("it failed, and the earlier objects may be the cause")
 
     def require_complete(self, run: Compilation, tree_changes: Changes) -> None:

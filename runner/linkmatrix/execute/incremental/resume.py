@@ -1,6 +1,8 @@
 """Runs a build from its start, and checks all that it took over."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +13,7 @@ from linkmatrix.execute.incremental.changes import (
     in_source,
     listing,
 )
-from linkmatrix.execute.incremental.objects import with_companions
+from linkmatrix.execute.incremental.commands import CommandCheck
 from linkmatrix.execute.incremental.start import PreparedTree, Start
 from linkmatrix.reach import stale
 from linkmatrix.reach.compilation import Compilation, Step
@@ -38,7 +40,7 @@ class Resumed:
         self.folder.mkdir()
         causes, run = self._run(start.lay_out(context.store, context.source.path, self.folder))
         if causes:
-            start.require_own_fault(run)
+            start.require_own_fault(run, self.folder)
             return causes
         tree.reclaim(self.folder)
         changes = Changes.between(start.earlier.files, listing(context.store, self.folder))
@@ -46,7 +48,7 @@ class Resumed:
         self.standing = [step for step in start.compiled.steps if not run.repetitions(step)]
         whole = start.compiled.followed_by(run)
         context.watch.compilations[context.job.id] = whole
-        if start.commands_may_differ and (outdated := set(self._outdated(changes))):
+        if start.commands_may_differ(run) and (outdated := self._outdated(changes, whole)):
             return self._make_again(whole, outdated)
         return []
 
@@ -60,32 +62,18 @@ class Resumed:
             raise BuildsClean(f"it is not known what it compiled: {run.unwatched}")
         return causes, run
 
-    def _outdated(self, changes: Changes) -> Iterator[str]:
-        """The files that it took over and left, and that a clean build would not make so."""
-        taken = self.start.taken
-        steps = [step for step in self.standing if step.output in taken]
-        left = {path for path in taken.intersection(changes.after) if self._is_untouched(path)}
-        if not (steps or left):
-            return
-        before, after = self.rules_of(self.start.earlier.work_tree), self.rules_of(self.folder)
-        changed = {*changes.paths, *self.start.earlier.changes.paths}
-
-        def holds(target: str) -> bool:
-            named = (path for rule in after.get(target, ()) for path in rule.named_files())
-            return before.get(target) == after.get(target) and changed.isdisjoint(named)
-
-        failing = {target for target in left.intersection(before) if not holds(target)}
-        yield from failing
-        files = stale.outdated_files(self.start.compiled, changed, changes.added)
-        for step in steps:
-            paths = taken.intersection(with_companions(step.output))
-            targets = [path for path in paths if path in before]
-            if not targets or not all(map(holds, targets)) or not step.files.isdisjoint(files):
-                yield from paths
+    def _outdated(self, changes: Changes, whole: Compilation) -> set[str]:
+        start = self.start
+        untouched = set(filter(self._is_untouched, start.taken.intersection(changes.after)))
+        with ThreadPoolExecutor(2) as pool:
+            before, after = pool.map(self.rules_of, (start.earlier.work_tree, self.folder))
+        check = CommandCheck(start, before, after, changes)
+        check.require_same_order(whole)
+        return set(check.outdated(self.standing, untouched))
 
     def _is_untouched(self, path: str) -> bool:
         file = self.folder / in_source(path)
-        return not tree.is_folder(file) and file.lstat().st_mtime == tree.SOURCE_DATE_EPOCH
+        return not tree.is_folder(file) and file.lstat().st_mtime == self.start.mtime
 
     def _make_again(self, whole: Compilation, outdated: set[str]) -> list[Cause]:
         names = sorted(map(in_source, outdated))
@@ -93,6 +81,7 @@ class Resumed:
         for file in (self.folder / name for name in names):
             if file.parent.resolve() == file.parent:
                 tree.remove(file)
+                self._remove_if_empty(file.parent)
         before = listing(self.context.store, self.folder)
         causes, run = self._run(PreparedTree(is_configured=True))
         tree.reclaim(self.folder)
@@ -110,6 +99,13 @@ class Resumed:
         ]
         self.context.watch.compilations[self.context.job.id] = whole.followed_by(run, outdated)
         return causes
+
+    def _remove_if_empty(self, folder: Path) -> None:
+        """It may be the new command that has to make it."""
+        with suppress(OSError):
+            while folder != self.folder:
+                folder.rmdir()
+                folder = folder.parent
 
     def _changed_files(self, whole: Compilation, changes: Changes) -> set[int]:
         """A file that was removed and made again may have come out as it was."""

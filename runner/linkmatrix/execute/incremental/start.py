@@ -20,6 +20,8 @@ class Earlier:
     changes: Changes  # of the files that the builds are given
     read_changes: Changes  # those of them that the earlier one can have seen
     own_folders: Sequence[Path]  # with no container: its $SRC and $OUT, which no build has again
+    # Later than the image's headers, and earlier than any of the steps of `compiled`.
+    first_built: int
 
     def require_movable(self, paths: Iterable[str]) -> None:
         names = [os.fsencode(folder) for folder in self.own_folders]
@@ -41,7 +43,8 @@ class Start(ABC):
     earlier: Earlier
     compiled: Compilation  # the steps whose outputs it takes over
     taken: frozenset[str]  # the generated files that it takes over
-    commands_may_differ: bool
+    mtime: int  # which they get
+    data_may_differ: bool  # files may have changed that are neither source nor makefiles
     description: str
 
     @abstractmethod
@@ -49,8 +52,11 @@ class Start(ABC):
         """Fills the empty folder that is to be $SRC."""
 
     @abstractmethod
-    def require_own_fault(self, run: Compilation) -> None:
-        """Of a run that failed: what it took over must not be the cause."""
+    def commands_may_differ(self, run: Compilation) -> bool: ...
+
+    @abstractmethod
+    def require_own_fault(self, run: Compilation, folder: Path) -> None:
+        """Of a run that failed in the folder: what it took over must not be the cause."""
 
     @abstractmethod
     def require_complete(self, run: Compilation, tree_changes: Changes) -> None:

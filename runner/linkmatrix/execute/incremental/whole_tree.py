@@ -1,10 +1,10 @@
 """A start from the whole work tree of an earlier build, for edits that make can follow."""
 
 import os
-import re
+import posixpath
 import shutil
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from linkmatrix.execute.incremental.changes import SOURCE, BuildsClean, Changes, Listing, in_source
@@ -13,15 +13,16 @@ from linkmatrix.reach import stale
 from linkmatrix.reach.compilation import Compilation
 from linkmatrix.reach.counterparts import SourceFile, counterparts
 from linkmatrix.reach.languages import is_source
+from linkmatrix.reach.make.files import is_makefile, lists_headers, may_read_files
 from linkmatrix.sources.path_globs import PathGlobs
 from linkmatrix.store import tree
 from linkmatrix.store.store import Store
 from linkmatrix.text import first_few
 
-_MAKEFILE = re.compile(r"(?:/(?:GNU)?[Mm]akefile[^/]*|\.mk|\.am)$")
-
 
 class WholeTree(Start):
+    data_may_differ = False
+
     def __init__(self, earlier: Earlier, globs: Sequence[str]) -> None:
         """Raises `BuildsClean` where the changes are not of that kind."""
         self.earlier, self.compiled = earlier, earlier.compiled
@@ -44,17 +45,59 @@ class WholeTree(Start):
             if read := {found.file for found in counterparts(file, self.compiled, tracked)}:
                 self._require_no_module(name, read)
                 self._outdated[name] = read
-            elif is_source(path) or _MAKEFILE.search(path):
+            elif is_source(path) or is_makefile(path):
                 self._uncompiled.append(path)
             else:
                 raise BuildsClean(f"no compiler read {name}")
         earlier.require_movable(earlier.files)
-        self.commands_may_differ = bool(self._uncompiled)
-        has_ninja = any(path.endswith("/.ninja_log") for path in earlier.files)
-        if has_ninja and not any(map(_MAKEFILE.search, changes.paths)):  # it compares commands
-            self.commands_may_differ = False
+        self.mtime = (
+            earlier.first_built if self._tracks_system_headers() else tree.SOURCE_DATE_EPOCH
+        )
         edited = first_few([in_source(path) for path in changes.paths], 10)
         self.description = f"an earlier work tree, with {edited} edited"
+
+    @property
+    def edits_a_makefile(self) -> bool:
+        return any(map(is_makefile, self._uncompiled))
+
+    def commands_may_differ(self, run: Compilation) -> bool:
+        if self.edits_a_makefile:
+            return True
+        if self._has_ninja:  # which notices a changed command by itself
+            return False
+        makefiles = self._contents(
+            lambda path: is_makefile(path) and path not in self.compiled.unread
+        )
+        return (
+            bool(self._uncompiled)
+            or self._includes_more(run)
+            or any(map(may_read_files, makefiles))
+        )
+
+    def _includes_more(self, run: Compilation) -> bool:
+        """A generated file that is new to a folder may not be there yet in a clean build."""
+        return not self._generated_by_folder(run) <= self._generated_by_folder(self.compiled)
+
+    def _generated_by_folder(self, compiled: Compilation) -> set[tuple[str, str]]:
+        paths = {n: seen.path for n, seen in enumerate(compiled.files) if seen.path in self.taken}
+        return {
+            (posixpath.dirname(step.output), paths[number])
+            for step in compiled.steps
+            for number in step.files & paths.keys()
+        }
+
+    @property
+    def _has_ninja(self) -> bool:
+        return any(path.endswith("/.ninja_log") for path in self.taken)
+
+    def _tracks_system_headers(self) -> bool:
+        """They are newer than SOURCE_DATE_EPOCH, so everything would be compiled again."""
+        return self._has_ninja or any(b" /usr/" in text for text in self._contents(lists_headers))
+
+    def _contents(self, wanted: Callable[[str], bool]) -> Iterator[bytes]:
+        for path, (kind, _) in self.earlier.files.items():
+            if kind in ("file", "executable") and wanted(path):
+                yield (self.earlier.work_tree / in_source(path)).read_bytes()
 
     def _require_no_module(self, name: str, read: set[int]) -> None:
         steps = (step for step in self.compiled.steps if read & step.files)
@@ -64,12 +107,15 @@ class WholeTree(Start):
     def lay_out(self, store: Store, source: Path, folder: Path) -> PreparedTree:
         store.copy_out(self.earlier.work_tree, folder)
         apply(self.earlier.changes, source, folder)
+        if self.mtime != tree.SOURCE_DATE_EPOCH:
+            for _, item in tree.walk(folder):
+                os.utime(item, (self.mtime, self.mtime), follow_symlinks=False)
         now = time.time()  # Ninja's log holds real times, so no fixed time will do
         for path in self.earlier.read_changes.paths:
             os.utime(folder / in_source(path), (now, now))
         return PreparedTree(is_configured=True)
 
-    def require_own_fault(self, run: Compilation) -> None:
+    def require_own_fault(self, run: Compilation, folder: Path) -> None:
         outdated = set[int]().union(*self._outdated.values())
         left = stale.stale_outputs(self.compiled, run, outdated)
         if self._uncompiled or not stale.fails_by_itself(run, left):

@@ -1,6 +1,7 @@
 """A build job: found in the store by its key, or made, from the nearest stored build if it may."""
 
 import json
+import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -122,7 +123,8 @@ class Builder:
         prefix = host_prefix.in_place(context, stored.record["prefix"])
         own_folders = [store.root / "scratch", prefix] if prefix else []
         files = changes.listing(store, work_tree)
-        earlier = Earlier(work_tree, files, compiled, differences, read, own_folders)
+        first_built = min(stored.record["first built"], int(time.time()) - 2)  # clocks differ
+        earlier = Earlier(work_tree, files, compiled, differences, read, own_folders, first_built)
         try:
             whole = WholeTree(earlier, self.spec.incremental)
         except BuildsClean as refusal:
@@ -132,7 +134,7 @@ class Builder:
             activity.current().expected_seconds = self.durations.if_incremental(context.job)
             return new.make(stored, whole)
         except BuildsClean as refusal:
-            if not whole.commands_may_differ:
+            if not whole.edits_a_makefile:
                 raise
             self._start_again(f"not from the whole work tree: {refusal}")
         return new.make(stored, KeptObjects(earlier))

@@ -14,6 +14,7 @@ from linkmatrix.execute.incremental.changes import BuildsClean
 from linkmatrix.execute.incremental.start import PreparedTree
 from linkmatrix.execute.jobs import script
 from linkmatrix.reach.make import rules
+from linkmatrix.reach.make.files import lists_headers
 from linkmatrix.spec.model import Build
 from linkmatrix.store import tree
 
@@ -26,7 +27,9 @@ def rules_of(context: JobContext, spec: Build, work_tree: Path, mounts: OwnMount
             (scratch / name).mkdir()
         tree.copy(work_tree, scratch / "src")
         now = time.time()  # so that a script which looks for edited files leaves nothing out
-        for _, item in tree.walk(scratch / "src"):
+        for path, item in tree.walk(scratch / "src"):
+            if lists_headers(path) and item.is_file(follow_symlinks=False):
+                os.truncate(item, 0)
             os.utime(item, (now, now), follow_symlinks=False)
         prepared = PreparedTree(is_configured=True)
         task = script.make_task(context, spec, scratch, mounts(scratch / "out"), prepared)

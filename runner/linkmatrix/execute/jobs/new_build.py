@@ -155,6 +155,7 @@ class NewBuild:
             **record,
             "output": output.digest,
             "tree": output.tree and output.tree.name,
+            "first built": earlier.record["first built"] if earlier else int(started.timestamp()),
             "after untrusted": after_untrusted,
             "provenance": provenance.statement(
                 context, self.spec, output, self.key, started, taken

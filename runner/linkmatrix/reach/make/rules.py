@@ -8,8 +8,9 @@ import posixpath
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 _TOOLS = Path(__file__).parent
@@ -18,6 +19,9 @@ _ENTERS = re.compile(r"linkmatrix enters (\d+)\t([^\t]*)\t(.*)")
 _LEAVES = re.compile(r"linkmatrix leaves (\d+)")
 _TARGET = re.compile(r"[^\s]+: (?:update )?target '(.*?)' (?:due to:|does not exist)")
 _REMARK = re.compile(r"g?make(\[\d+\])?: ")
+_AUTOMAKES_SUBSTITUTION = re.compile(
+    r"`test -f '[^']*' \|\| echo '[^']*'`|`echo \S+ \| sed '[^']*'`"
+)
 _WORD = re.compile(r"[^\s'\"`=@,;:()<>|&]+")
 
 
@@ -27,20 +31,29 @@ class Rule:
     environment: str
     recipe: str
 
-    def named_files(self) -> Iterator[str]:
+    @cached_property
+    def named_files(self) -> frozenset[str]:
         """Where each word would lead, if it were a path."""
-        for word in set(_WORD.findall(self.recipe)):
-            yield _resolved(self.folder, word)
+        return frozenset(_resolved(self.folder, word) for word in set(_WORD.findall(self.recipe)))
+
+    @property
+    def libraries(self) -> list[str]:
+        return re.findall(r"\s-l([\w.+-]+)", self.recipe)
+
+    @property
+    def runs_unknown_programs(self) -> bool:
+        """For a part of its command line, or by finding them in the job's own folders."""
+        substitutes = re.search(r"`|\$\(", _AUTOMAKES_SUBSTITUTION.sub("", self.recipe))
+        return bool(substitutes or re.search(r"(?:^| )PATH=\S*\$(?:SRC|OUT)\b", self.environment))
 
 
-Rules = Mapping[str, set[Rule]]  # by target; several makes may build one
+Rules = Mapping[str, set[Rule]]  # by target, in make's order; several makes may build one
 
 
 @dataclass
 class _Make:
     folder: str
     environment: str
-    recipes: dict[str, list[str]] = field(default_factory=dict)
     lines: list[str] = field(default_factory=list)  # of the latest target
 
 
@@ -70,24 +83,23 @@ def read(folder: Path, places: Mapping[str, str]) -> Rules:
             rf"(?:(?<![\w./])|(?<=-[IL])){re.escape(place)}(?![\w.-])", f"${variable}", text
         )
     rules: dict[str, set[Rule]] = defaultdict(set)
-    for make in _makes(text.split("\n")):
-        for target, lines in make.recipes.items():
-            rule = Rule(make.folder, make.environment, "\n".join(lines))
-            rules[_resolved(make.folder, target)].add(rule)
+    for make, target, lines in _recipes(text.split("\n")):
+        rule = Rule(make.folder, make.environment, "\n".join(lines))
+        rules[_resolved(make.folder, target)].add(rule)
     return dict(rules)
 
 
-def _makes(lines: list[str]) -> list[_Make]:
-    found: list[_Make] = []
+def _recipes(lines: list[str]) -> list[tuple[_Make, str, list[str]]]:
+    found: list[tuple[_Make, str, list[str]]] = []
     running: list[_Make] = []
     for line in lines:
         if enters := _ENTERS.fullmatch(line):
-            found.append(_Make(enters[2], enters[3]))
-            running[int(enters[1]) :] = found[-1:]
+            running[int(enters[1]) :] = [_Make(enters[2], enters[3])]
         elif leaves := _LEAVES.fullmatch(line):
             del running[int(leaves[1]) :]
         elif running and (target := _TARGET.match(line)):
-            running[-1].lines = running[-1].recipes.setdefault(target[1], [])
+            running[-1].lines = []
+            found.append((running[-1], target[1], running[-1].lines))
         elif running and line and not _REMARK.match(line):
             running[-1].lines.append(line)
     return found

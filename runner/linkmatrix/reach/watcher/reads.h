@@ -9,7 +9,7 @@
 #define ANY_USE (IN_OPEN | IN_MODIFY | IN_ATTRIB | IN_MOVE_SELF | IN_DELETE_SELF)
 
 static int notifier = -1;
-static struct input { int watch; char *path; struct input *next; } *inputs;
+static struct input { int watch; ino_t inode; char *path; struct input *next; } *inputs;
 
 static int watch_once(const char *path)
 {
@@ -26,6 +26,7 @@ static int add_input(const char *path, const struct stat *status, int kind, stru
     struct input *entry;
 
     if ((kind == FTW_F || kind == FTW_DP) && (entry = malloc(sizeof *entry))) {
+        entry->inode = status->st_ino;
         entry->path = strdup(path);
         entry->watch = entry->path ? watch_once(path) : -1;
         entry->next = inputs;
@@ -60,6 +61,14 @@ static void watch_inputs(const char *list)
     fclose(file);
 }
 
+/* No event tells a file that its folder was moved. */
+static int is_in_place(const struct input *entry)
+{
+    struct stat now;
+
+    return !lstat(entry->path, &now) && now.st_ino == entry->inode;
+}
+
 static void note_unread(const char *list)
 {
     FILE *file = inputs ? fopen(list, "w") : NULL;
@@ -67,7 +76,7 @@ static void note_unread(const char *list)
     if (!file)
         return;
     for (; inputs; inputs = inputs->next)
-        if (!has_fired(inputs->watch))
+        if (!has_fired(inputs->watch) && is_in_place(inputs))
             fwrite(inputs->path, strlen(inputs->path) + 1, 1, file);
     fclose(file);
 }
