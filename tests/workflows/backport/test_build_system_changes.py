@@ -68,7 +68,11 @@ RECIPE = WRITES.replace("$", "$$")
     "files",
     [
         with_flag("-DVALUE=$(shell cat VERSION)"),
-        with_flag("-DVALUE=`cat VERSION`"),
+        with_flag("-DVALUE=`sh version.sh`") | {"version.sh": "cat VERSION"},
+        {
+            "Makefile": f"{MAKEFILE}value.o: CC = sh wrap\n",
+            "wrap": 'cc "$@" -DVALUE=$(cat VERSION)',
+        },
         with_flag("@flags") | {"configure": 'echo "-DVALUE=$(cat VERSION)" > flags'},
         HEADER | {"configure": WRITES},
         HEADER | {"configure": f"test -f version.h || {WRITES}; cat VERSION"},
@@ -78,6 +82,7 @@ RECIPE = WRITES.replace("$", "$$")
     ids=[
         "$(shell)",
         "in the recipe",
+        "wrapper",
         "response file",
         "configure",
         "guarded",
@@ -133,6 +138,51 @@ def test_nothing_that_is_left_over_hides_a_broken_build(traced, files, change):
     assert traced.backport(change).names("regressions") == ["lib"]
 
 
+MADE = f"{MAKEFILE}version.h:\n\t{RECIPE}\n"
+IN_A_FOLDER = (
+    "tool: tool.o lib.o obj/value.o\nobj/value.o: value.c | obj\n\tcc -DVALUE=1 -c $< -o $@\n"
+)
+ARCHIVE = (
+    "all: libv.a tool\ntool: tool.o lib.o\n\tcc $^ -L. -lv -o $@\nlibv.a: value.o\n\tar r $@ $^\n"
+)
+
+
+@pytest.mark.parametrize("globs", [["*"], ["*.c"]], ids=["whole tree", "objects"])
+@pytest.mark.parametrize(
+    ("files", "old", "new"),
+    [
+        ({"Makefile": ARCHIVE, "value.c": "int value = 1;\n"}, "libv.a tool", "tool libv.a"),
+        (HEADER | {"Makefile": f"{MADE}value.o: version.h\n"}, "value.o: version.h", ""),
+        ({"Makefile": f"{IN_A_FOLDER}obj:\n\tmkdir $@\n"}, "obj:\n\tmkdir $@", ""),
+    ],
+    ids=["library", "header", "folder"],
+)
+def test_what_make_would_need_before_it_is_made_is_not_taken_over(traced, globs, files, old, new):
+    traced.build["incremental"] = globs
+    traced.start_from(files)
+    assert traced.backport(traced.edit("Makefile", old, new)).names("regressions") == ["lib"]
+
+
+def test_source_that_begins_to_include_what_is_generated_later_fails(traced):
+    traced.start_from({"Makefile": f"all: tool version.h\n{MADE}"})
+    assert traced.backport(HEADER).names("regressions") == ["lib"]
+
+
+def test_a_header_that_make_reads_too_reaches_the_flags(traced):
+    flag = "-DVALUE=$(shell sed -n s,//,,p lib.h)"
+    traced.start_from(with_flag(flag) | {"lib.h": "//1\nint twice(int);\n"})
+    answer = traced.backport({"lib.h": "//2\nint twice(int);\n"})
+    assert answer.names("regressions") == ["t"]
+
+
+def test_a_folder_that_a_kept_object_stands_in_the_way_of_raises_no_alarm(traced):
+    rules = "tool: tool.o obj/a/lib.o obj/b/value.o\nobj:\n\tmkdir -p obj/a obj/b\n"
+    for folder in "ab":
+        rules += f"obj/{folder}/%.o: %.c | obj\n\tcc -DVALUE=1 -c $< -o $@\n"
+    traced.start_from({"Makefile": rules, "configure": "cat VERSION"})
+    assert traced.backport({"VERSION": "2\n", "value.c": "int value = 1;\n"})["verdict"] == "safe"
+
+
 def test_a_build_that_is_not_made_by_make_is_not_trusted(traced):
     script = "for f in tool lib value; do test -f $f.o || cc -DVALUE=$(cat VERSION) -c $f.c; done"
     traced.build["run"] = f'{script}; cc *.o -o "$OUT/tool"'
@@ -160,8 +210,7 @@ def test_autotools_do_only_what_follows_and_give_the_bytes_of_a_clean_build(trac
     traced.in_image(images.id("openmpi"))
     traced.start_from(AUTOTOOLS)
     setup = '[[ ${LINKMATRIX_INCREMENTAL-} ]] || { autoreconf -i; ./configure --prefix="$OUT"; }'
-    forget = r"find -name '*.P*o' -exec sed -i -E 's,/usr/\S+,,g' {} +"
-    traced.build["run"] = f"{setup}; make install; {forget}"
+    traced.build["run"] = f"{setup}; make install"
     traced.tests["t"]["run"] = '"$OUT_LIB/bin/tool"'
     answer = traced.backport(traced.edit("value.m4", "[1]", "[2]"))
     assert answer.names("regressions") == ["t"]
@@ -180,7 +229,6 @@ def test_a_changed_need_compiles_what_includes_its_header(traced, images):
     traced.start_from(HEADER | {"need/version.h": "#define V 1\n"} | with_flag("-I$(OUT_NEED)"))
     traced.builds["need"] = traced.build | {"run": 'cp need/* "$OUT"', "incremental": []}
     traced.build["needs"] = ["need"]
-    traced.build["run"] += "; sed -i -E 's,/usr/\\S+,,g' *.d"
     answer = traced.backport({"need/version.h": "#define V 2\n"})
     assert answer.names("regressions") == ["t"]
     assert traced.built(answer, "head").compiled == ["value.c"]

@@ -39,6 +39,8 @@ def test_source_that_nothing_compiles_causes_no_build_and_is_not_validated(trace
     [
         ("test $(cat data/one.txt) = 1", {"data/one.txt": "2\n"}),
         ("mv data moved; read n < moved/one.txt; test $n = 1", {"data/one.txt": "2\n"}),
+        ('mv data "$OUT"; test $(stat -c %s "$OUT/data/one.txt") = 2', {"data/one.txt": "22\n"}),
+        ("n=one; test -e data/$n.txt", {"data/one.txt": None, "data/keep": ""}),
         ("ln data/one.txt other; grep -q 1 other", {"data/one.txt": "2\n"}),
         ("ln -s data alias; grep -q 1 alias/one.txt", {"data/one.txt": "2\n"}),
         ("set -- data/*; test $# = 1", {"data/two.txt": "2\n"}),
@@ -46,7 +48,18 @@ def test_source_that_nothing_compiles_causes_no_build_and_is_not_validated(trace
         ("test -e data/one.txt", {"data/one.txt": None, "data/keep": ""}),
         ("test -s data/one.txt", {"data/one.txt": ""}),
     ],
-    ids=["cat", "moved", "hard link", "link", "listed", "asked for", "removed", "emptied"],
+    ids=[
+        "cat",
+        "moved",
+        "moved out",
+        "by a composed name",
+        "hard link",
+        "link",
+        "listed",
+        "asked for",
+        "removed",
+        "emptied",
+    ],
 )
 def test_any_use_of_a_file_is_seen(traced, builds, step, change):
     traced.build["run"] += f"; {step}"

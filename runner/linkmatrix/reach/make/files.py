@@ -4,7 +4,8 @@ import re
 
 _MAKEFILE = re.compile(r"(?:/(?:GNU)?[Mm]akefile[^/]*|\.mk|\.am)$")
 _DEPENDENCIES = re.compile(r"(?:\.d|\.Pl?o|/compiler_depend\.make)$")
-_SHELL_FUNCTION = re.compile(rb"\$[({](?:shell|file)\s|^\w+[ \t]*!=", re.MULTILINE)
+_SHELL_FUNCTION = re.compile(rb"\$[({](?:shell|file)\s")
+_SHELL_ASSIGNMENT = re.compile(rb"\n\w+[ \t]*!=")
 
 
 def is_makefile(path: str) -> bool:
@@ -18,4 +19,4 @@ def lists_headers(path: str) -> bool:
 
 def may_read_files(makefile: bytes) -> bool:
     """Whether a command can depend on a file that make knows nothing of."""
-    return bool(_SHELL_FUNCTION.search(makefile))
+    return bool(_SHELL_FUNCTION.search(makefile) or _SHELL_ASSIGNMENT.search(b"\n" + makefile))
