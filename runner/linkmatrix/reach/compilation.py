@@ -65,7 +65,7 @@ class Step:
 class Compilation:
     files: Sequence[SeenFile]
     steps: Sequence[Step]
-    packs: Sequence[bytes]  # zip files, with the content of each file under its digest
+    zips: Sequence[bytes]  # zip files, with the content of each file under its digest
     unwatched: str | None  # why the job may have compiled more than is listed here
     unread: frozenset[str]  # the files and folders of a build's inputs that nothing opened
 
@@ -74,11 +74,11 @@ class Compilation:
 
     @cached_property
     def _archives(self) -> list[zipfile.ZipFile]:
-        return [zipfile.ZipFile(io.BytesIO(packed)) for packed in self.packs]
+        return [zipfile.ZipFile(io.BytesIO(packed)) for packed in self.zips]
 
     @cached_property
     def _holders(self) -> dict[str, int]:
-        """The oldest pack that has each digest."""
+        """The oldest zip file that has each digest."""
         archives = reversed(list(enumerate(self._archives)))
         return {digest: number for number, archive in archives for digest in archive.namelist()}
 
@@ -112,26 +112,24 @@ class Compilation:
         places = {version: number for number, version in enumerate(files)}
         joined = [*self._renumbered(standing, places), *later._renumbered(later.steps, places)]
         unwatched, unread = self.unwatched or later.unwatched, self.unread & later.unread
-        whole = Compilation(
-            [*files.values()], joined, [*self.packs, *later.packs], unwatched, unread
-        )
-        return replace(whole, packs=whole._needed_packs())
+        whole = Compilation([*files.values()], joined, [*self.zips, *later.zips], unwatched, unread)
+        return replace(whole, zips=whole._needed_zips())
 
     def _renumbered(self, steps: Iterable[Step], places: Mapping[Version, int]) -> list[Step]:
         numbers = [places.get(seen.version, -1) for seen in self.files]
         return [step.renumbered(numbers.__getitem__) for step in steps]
 
-    def _needed_packs(self) -> list[bytes]:
+    def _needed_zips(self) -> list[bytes]:
         digests = {seen.digest for seen in self.files}
         digests.update(digest for step in self.steps for digest in step.notes.values())
-        return [self.packs[number] for number in sorted({self._holders[d] for d in digests})]
+        return [self.zips[number] for number in sorted({self._holders[d] for d in digests})]
 
 
 def files_of(steps: Iterable[Step]) -> list[int]:
     return sorted(frozenset().union(*(step.files for step in steps)))
 
 
-def pack(contents: Mapping[str, bytes]) -> bytes:
+def zipped(contents: Mapping[str, bytes]) -> bytes:
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for digest, content in contents.items():

@@ -1,4 +1,4 @@
-"""A compilation as files of a folder. Successive builds share most of its packs."""
+"""A compilation as files of a folder. Successive builds share most of its zips."""
 
 import gzip
 import json
@@ -13,7 +13,6 @@ def save(compiled: Compilation, folder: Path) -> None:
     index = {
         "unwatched": compiled.unwatched,
         "unread": sorted(compiled.unread),
-        "packs": len(compiled.packs),
         "files": [
             [f.path, f.digest, sorted(f.printed), sorted(f.emptied), sorted(f.drops)]
             for f in compiled.files
@@ -24,7 +23,7 @@ def save(compiled: Compilation, folder: Path) -> None:
         ],
     }
     (folder / _INDEX).write_bytes(gzip.compress(json.dumps(index).encode(), 1, mtime=0))
-    for number, packed in enumerate(compiled.packs):
+    for number, packed in enumerate(compiled.zips):
         (folder / f"{number}.zip").write_bytes(packed)
 
 
@@ -40,5 +39,5 @@ def load(folder: Path) -> Compilation | None:
         Step(output, tuple(sources), tuple(objects), tuple(map(tuple, units)), *rest)
         for output, sources, objects, units, *rest in index["steps"]
     ]
-    packs = [(folder / f"{number}.zip").read_bytes() for number in range(index["packs"])]
-    return Compilation(files, steps, packs, index["unwatched"], frozenset(index["unread"]))
+    zips = [path.read_bytes() for path in sorted(folder.glob("*.zip"), key=lambda p: int(p.stem))]
+    return Compilation(files, steps, zips, index["unwatched"], frozenset(index["unread"]))

@@ -71,7 +71,7 @@ class CommandCheck:
                 return True
             for path in rule.named_files - known:
                 kind, _ = self.tree_changes.after.get(path, ("folder", ""))
-                if kind != "folder" and posixpath.basename(path) not in _WRAPPERS:
+                if kind != "folder" and posixpath.basename(path) not in (*_WRAPPERS, *step.aliases):
                     return True
         return False
 

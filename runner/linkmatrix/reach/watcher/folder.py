@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Literal
 
-from linkmatrix.reach.compilation import Compilation, SeenFile, Step, pack
+from linkmatrix.reach.compilation import Compilation, SeenFile, Step, zipped
 from linkmatrix.store import tree
 
 TOOLS = Path(__file__).parent
@@ -126,7 +126,7 @@ class _Reader:
             drops = frozenset(self._drops[number].intersection(called))
             files.append(SeenFile(path, digest, printed, emptied, drops))
         return Compilation(
-            files, self._steps, [pack(self._contents)], self._unwatched, self._unread()
+            files, self._steps, [zipped(self._contents)], self._unwatched, self._unread()
         )
 
     def _unread(self) -> frozenset[str]:
