@@ -30,7 +30,7 @@ CASES = {
     "a folder in env": ({}, "run: $SDK/a/b/real, env: {SDK: '@/far'}", "far/a/b/real"),
     "after an option": ({}, "run: 'f=-I@/far; . ${f#-I}/a/real'", "far/a/real"),
     "quoted after an option": ({}, """run: 'f=-I"@/far"; ${f#-I}/a/real'""", "far/a/real"),
-    "after a > in a text": ({}, """run: "echo '<a.h>' | @/far/real 'x'" """, "far/real"),
+    "after a > in a text": ({}, """run: "echo '<a.h>' && @/far/real 'x'" """, "far/real"),
     "in the source": (
         {"../project/code/Makefile": "all:\n\t@/far/real\n"},
         "run: make, source: {dir: code}",

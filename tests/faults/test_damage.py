@@ -149,7 +149,7 @@ def test_a_record_does_not_answer_for_another_key(project):
 def test_a_kept_log(project, chain):
     chain.run_right()
     for damage in DAMAGES:
-        damage(only(project.store.glob("areas/logs/*/log")))
+        damage(only(project.store.glob("trees/*/logs/build.log")))
         assert "compiling" in project.log(chain.run_right().job("lib")).splitlines(), damage
 
 
@@ -169,7 +169,7 @@ def test_the_files_of_an_image(in_docker):
 
 def test_a_part_of_the_store_that_is_gone_or_a_file(project, chain):
     chain.run_right()
-    for part in (*PARTS, "areas/logs", "areas/outputs"):
+    for part in (*PARTS, "areas/outputs"):
         shutil.rmtree(project.store / part)
         chain.run_right()
         shutil.rmtree(project.store / part)
@@ -181,7 +181,7 @@ def test_entries_that_cannot_be_read(project, chain, start):
     chain.run_right()
     # Without its capabilities, root is bound by modes like any owner.
     owner = [] if os.getuid() else ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
-    for patterns in (["trees/*", "areas/outputs/*/lib"], ["areas/logs/*/log"], ["records/*"]):
+    for patterns in (["trees/*", "areas/outputs/*/lib"], ["trees/*/logs/build.log"], ["records/*"]):
         for entry in [found for pattern in patterns for found in project.store.glob(pattern)]:
             entry.chmod(0)
         run = start(within=owner)

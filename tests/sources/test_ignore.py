@@ -5,8 +5,8 @@ import subprocess
 import pytest
 from git_projects import ENVIRONMENT, Project, contents, write
 
-from linkmatrix.execute import incremental
 from linkmatrix.sources.ignore import Ignore
+from linkmatrix.sources.path_globs import PathGlobs
 from linkmatrix.store.store import key_of
 
 FOLDERS = ["", "a/", "b/", "a/a/", "a/b/", "b/c.d/", "a/b/a/"]
@@ -93,15 +93,6 @@ def test_a_tree_stored_under_the_former_meaning_does_not_answer(take, tmp_path, 
         (["[[:lower:]].h"], ["src/a.h"]),
     ],
 )
-def test_of_incremental_globs_the_last_that_names_a_file_or_its_folder_decides(
-    tmp_path, store, globs, promised
-):
-    files = dict.fromkeys(["src/#b.c", "src/a.c", "src/a.h", "src/gen/c.c"], "old")
-    base = write(tmp_path / "base", files)
-    for name in files:
-        head = write(tmp_path / "head", files | {name: "new"})
-        if name in promised:
-            assert [entry.path for entry in incremental.edits(store, base, head, globs)] == [name]
-        else:
-            with pytest.raises(incremental.BuildsClean, match="matches no"):
-                incremental.edits(store, base, head, globs)
+def test_of_incremental_globs_the_last_that_names_a_file_or_its_folder_decides(globs, promised):
+    files = ["src/#b.c", "src/a.c", "src/a.h", "src/gen/c.c"]
+    assert list(filter(PathGlobs(globs).match, files)) == promised

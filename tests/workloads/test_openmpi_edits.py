@@ -50,7 +50,8 @@ def tarball(tmp_path):
         (folder / file).touch()
     (folder / "autogen.pl").write_text("#!/bin/sh\necho regenerated\n")
     (folder / "autogen.pl").chmod(0o755)
-    tree.normalize(folder)
+    for _, item in tree.walk(folder):
+        os.utime(item, (tree.SOURCE_DATE_EPOCH, tree.SOURCE_DATE_EPOCH))
     return folder
 
 

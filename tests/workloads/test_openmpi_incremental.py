@@ -109,8 +109,7 @@ def test_edits_to_a_source_and_a_header_give_the_bytes_of_a_clean_build(backport
     assert all("smcuda" in name or name.endswith("-send.lo") for name in compiled)
 
 
-def test_an_edit_to_a_makefile_builds_clean_and_outdates_what_the_tarball_generated(backport):
+def test_an_edit_to_a_makefile_outdates_what_the_tarball_generated(backport):
     base, head = backport("makefile")
-    assert not head.incremental
     assert MARK.encode() in head.read("bin/ompi_info")
     assert ["Open MPI autogen" in side.log for side in (base, head)] == [False, True]

@@ -11,7 +11,7 @@ from linkmatrix.results.model import Run
 from linkmatrix.user_input import real_path
 
 # What a run's own junit.xml already accounts for.
-_PARTS_OF_A_RUN = ("junit.xml", "logs", "files", "provenance")
+_PARTS_OF_A_RUN = ("junit.xml", "logs", "files", "provenance", "warnings")
 
 
 @dataclass(frozen=True, slots=True)

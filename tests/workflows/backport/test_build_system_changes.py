@@ -168,8 +168,9 @@ def test_source_that_begins_to_include_what_is_generated_later_fails(traced):
     assert traced.backport(HEADER).names("regressions") == ["lib"]
 
 
-def test_a_header_that_make_reads_too_reaches_the_flags(traced):
-    flag = "-DVALUE=$(shell sed -n s,//,,p lib.h)"
+@pytest.mark.parametrize("form", ["$(shell {})", "`{}`", "$$({})"])
+def test_a_header_that_make_reads_too_reaches_the_flags(traced, form):
+    flag = "-DVALUE=" + form.format("sed -n s,//,,p lib.h")
     traced.start_from(with_flag(flag) | {"lib.h": "//1\nint twice(int);\n"})
     answer = traced.backport({"lib.h": "//2\nint twice(int);\n"})
     assert answer.names("regressions") == ["t"]

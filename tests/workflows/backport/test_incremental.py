@@ -47,7 +47,8 @@ HEADER = {"sum.h": FILES["sum.h"].replace("2", "7")}
 FLAGS = {"Makefile": MAKEFILE.replace("=1", "=9")}
 # A compiler reads this header too, so nothing shows that make misses its other use.
 READ_BY_MAKE = {
-    "Makefile": MAKEFILE.replace("=1", "=$(shell cat level.h)").replace("idle.o", "idle.o level.o"),
+    "Makefile": MAKEFILE.replace("=1", "=`sh level.sh`").replace("idle.o", "idle.o level.o"),
+    "level.sh": "cat level.h",
     "level.h": "1",
     "level.c": 'int level =\n#include "level.h"\n;\n',
 }

@@ -13,7 +13,7 @@ from linkmatrix.reach import stale
 from linkmatrix.reach.compilation import Compilation
 from linkmatrix.reach.counterparts import SourceFile, counterparts
 from linkmatrix.reach.languages import is_source
-from linkmatrix.reach.make.files import is_makefile, lists_headers, may_read_files
+from linkmatrix.reach.make.files import is_makefile, lists_headers, may_read
 from linkmatrix.sources.path_globs import PathGlobs
 from linkmatrix.store import tree
 from linkmatrix.store.store import Store
@@ -65,14 +65,12 @@ class WholeTree(Start):
             return True
         if self._has_ninja:  # which notices a changed command by itself
             return False
-        makefiles = self._contents(
-            lambda path: is_makefile(path) and path not in self.compiled.unread
-        )
-        return (
-            bool(self._uncompiled)
-            or self._includes_more(run)
-            or any(map(may_read_files, makefiles))
-        )
+        if self._uncompiled or self._includes_more(run):
+            return True
+        names = [os.fsencode(posixpath.basename(name)) for name in self._outdated]
+        unread = self.compiled.unread
+        makefiles = self._contents(lambda path: is_makefile(path) and path not in unread)
+        return any(may_read(text, names) for text in makefiles)
 
     def _includes_more(self, run: Compilation) -> bool:
         """A generated file that is new to a folder may not be there yet in a clean build."""
