@@ -14,6 +14,7 @@ import hashlib
 import hmac
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
@@ -161,6 +162,19 @@ class Store:
         if self._is_tree(stored) and tree.entries_digest(entries) != stored.name:
             raise InfrastructureError(f"{stored} was damaged while in use; run again to mend it")
         self._hashes_in_scratch(target).learn(target, entries)
+
+    def link_out(self, stored: Path, draft: Path) -> None:
+        """As `copy_out`, but for `put_tree` and no job: a file must be replaced, not written to."""
+        entries = self.listing(stored)
+        for entry in entries:
+            if entry.kind == "folder":
+                (draft / entry.path).mkdir()
+            elif entry.kind == "link":
+                os.symlink(entry.content, draft / entry.path)  # noqa: PTH211 - Path normalizes it
+        with self.pool() as pool:
+            lacking = pool.lend(draft, (entry for entry in entries if entry.is_file))
+        for entry in lacking:
+            shutil.copy2(stored / entry.path, draft / entry.path)
 
     def _hashes_in_scratch(self, folder: Path) -> ScratchHashes:
         for place in (folder, *folder.parents):

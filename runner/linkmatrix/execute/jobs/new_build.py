@@ -99,7 +99,7 @@ class NewBuild:
             whole_tree.require_untouched(listing(store, output.tree), changes)
             with store.scratch() as scratch:
                 (scratch / "src").mkdir()
-                store.copy_out(output.tree, scratch / "src")
+                store.link_out(output.tree, scratch / "src")
                 whole_tree.apply(changes, context.source.path, scratch / "src")
                 output = replace(output, tree=store.tree(store.put_tree(scratch / "src")))
         names = first_few([in_source(path) for path in changes.paths], 10) or "nothing"
