@@ -37,16 +37,18 @@ class KeptTree:
         """Where make cannot cope, the recipe runs again in the same tree."""
         scripts = []
         for recipe in recipes:
-            self._check_out(recipe, keep_times=False)
+            changed = self._check_out(recipe, keep_times=False)
             make = f'source "$OUT_OPENMPI_RECIPE/compilers"; {MAKE_INSTALL[recipe.name]}'
-            scripts.append(f"({make}) || {recipe.script}")
+            # To install PMIx's headers anew would have make compile all of Open MPI again.
+            is_needed = changed or recipe is recipes[-1]
+            scripts.append(f"({make}) || {recipe.script}" if is_needed else "")
         return self._trial(recipes, scripts)
 
     def output(self, recipe: Recipe) -> Path:
         return self.folder / recipe.name / "out"
 
-    def _check_out(self, recipe: Recipe, *, keep_times: bool) -> None:
-        """As git does: only the files that differ are written."""
+    def _check_out(self, recipe: Recipe, *, keep_times: bool) -> bool:
+        """As git does: only the files that differ are written. Gives whether any did."""
         assert recipe.source
         src = self.folder / recipe.name / "src"
         before, after = self._files.get(recipe.name, set()), set(tree.entries(recipe.source))
@@ -60,11 +62,14 @@ class KeptTree:
             else:
                 copy(recipe.source / entry.path, src / entry.path, follow_symlinks=False)
         self._files[recipe.name] = after
+        return before != after
 
     def _trial(self, recipes: Sequence[Recipe], scripts: Sequence[str]) -> Trial:
         own = {recipe.prefix: self.output(recipe) for recipe in recipes}
         lines = []
         for recipe, script in zip(recipes, scripts, strict=True):
+            if not script:
+                continue
             needs = {inside: own.get(inside, local) for inside, local in recipe.needs.items()}
             writable = {inside: self._caches / Path(inside).name for inside in recipe.caches}
             writable |= {
