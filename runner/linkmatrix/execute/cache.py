@@ -8,6 +8,7 @@ from typing import Any
 
 from linkmatrix.execute.context import JobContext
 from linkmatrix.sources import links
+from linkmatrix.sources.snapshot import Snapshot
 from linkmatrix.spec.model import Build, Check, Command
 from linkmatrix.store.store import key_of
 
@@ -88,8 +89,11 @@ def with_coverage(inputs: Inputs) -> Inputs:
     return {**inputs, "coverage": True}
 
 
-def incremental_key(inputs: Inputs) -> str:
-    """So that what started from an earlier build never answers for a clean one."""
+def incremental_key(inputs: Inputs, base: Snapshot | None) -> str:
+    """So that what started from an earlier build never answers for a clean one. With coverage,
+    only what differs from base is instrumented."""
+    if base and "coverage" in inputs:
+        return key_of({**inputs, "incremental": base.digest})
     return key_of({**inputs, "incremental": True})
 
 

@@ -76,3 +76,24 @@ def test_run_builds_clean_unless_it_is_told_otherwise(traced, cli):
         traced.start_from(traced.edit("ofi.c", "return", f"return {number} +"))
         jobs = cli("run", "--engine=host", "--json", *options)["jobs"]
         assert jobs[0]["incremental"] == incremental
+
+
+def test_a_head_that_was_instrumented_against_another_base_is_built_again(traced):
+    traced.build["coverage"] = True
+    traced.project.git("branch", "older")
+    traced.start_from(traced.edit("ofi.c", "0", "1"))
+    change = traced.edit("lib.c", "2 * n", "n + n")
+    assert traced.backport(change)["verdict"] == "safe"
+    answer = traced.backport(change, "--base=older")
+    assert (answer["verdict"], answer.names("not_entered")) == ("review", ["ofi"])
+
+
+def test_a_template_of_c_is_left_to_make_as_source_is(traced):
+    traced.build["incremental"] = ["*.c.in"]
+    rule = "%_generated.c: %.c.in\n\tsed s/TWO/2/ $< > $@\n.SECONDARY:\n"
+    template = "int twice(int n)\n{\n    return TWO * n;\n}\n"
+    traced.start_from({"Makefile": f"tool: tool.o x_generated.o\n{rule}", "x.c.in": template})
+    answer = traced.backport(traced.edit("x.c.in", "* n", "* n + 1"))
+    head = traced.built(answer, "head")
+    assert (answer.names("regressions"), head.compiled) == (["t"], ["x_generated.c"])
+    assert "with x.c.in edited" in head.log

@@ -60,7 +60,8 @@ class Builder:
         with activity.waiting_for("another job that builds the same", lock):
             built: Built | JobOutcome | None = self._found(key)
             if not built and has_family and context.options.incremental:
-                built = self._incremental(replace(clean, key=cache.incremental_key(inputs)), family)
+                own_key = cache.incremental_key(inputs, self.base_source)
+                built = self._incremental(replace(clean, key=own_key), family)
             built = built or clean.make()
         if isinstance(built, JobOutcome):
             return built
@@ -91,11 +92,11 @@ class Builder:
         reason = "no stored build differs from it only in its files"
         for neighbour in near:
             if stored := stored_build.find(context, self.spec, neighbour.key):
+                tainted = context.options.untrusted and not neighbour.trusted
                 try:
-                    new = replace(
-                        new, after_untrusted=context.options.untrusted and not neighbour.trusted
+                    return self._from(
+                        stored, neighbour.changes, replace(new, after_untrusted=tainted)
                     )
-                    return self._from(stored, neighbour.changes, new)
                 except BuildsClean as refusal:
                     reason = str(refusal)
                     break
