@@ -207,6 +207,7 @@ AUTOTOOLS = {
 }
 
 
+@pytest.mark.long
 def test_autotools_do_only_what_follows_and_give_the_bytes_of_a_clean_build(traced, images, cli):
     traced.in_image(images.id("openmpi"))
     traced.start_from(AUTOTOOLS)
