@@ -394,15 +394,21 @@ def checkout_of(folder: Path) -> Path | None:
     return next((top for top in (folder, *folder.parents) if (top / ".git").exists()), None)
 
 
-def tracked(path: Path, top: Path | None = None) -> set[Path] | None:
-    """What `top`, or else the checkout around the path, tracks there. None if git cannot tell."""
-    top = top or checkout_of(path.parent)
+def tracked(path: Path) -> set[Path] | None:
+    """What the checkout around the path tracks there. None if git cannot tell."""
+    top = checkout_of(path.parent)
     if top is None:
         return set()
+    names = tracked_names(top, str(path.relative_to(top)))
+    return None if names is None else {top / name for name in names}
+
+
+def tracked_names(top: Path, below: str = ".") -> list[str] | None:
+    """Relative to the checkout's top. None if git cannot tell."""
     if not shutil.which("git"):
         return None
-    done = attempt(top, "--literal-pathspecs", "ls-files", "-z", "--", str(path.relative_to(top)))
-    return None if done.returncode else {top / name for name in _records(done.stdout)}
+    done = attempt(top, "--literal-pathspecs", "ls-files", "-z", "--", below)
+    return None if done.returncode else _records(done.stdout)
 
 
 def ignored(top: Path, paths: Iterable[Path]) -> set[Path]:

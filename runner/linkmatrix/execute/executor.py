@@ -14,7 +14,7 @@ from linkmatrix.activity import Activity
 from linkmatrix.dependencies import closure
 from linkmatrix.engines.base import HostLost, Preempted
 from linkmatrix.engines.log import Log, open_log
-from linkmatrix.errors import InfrastructureError, LinkmatrixError, Stopped
+from linkmatrix.errors import LinkmatrixError, Stopped
 from linkmatrix.execute import masking, sharing
 from linkmatrix.execute.context import JobContext, JobOutcome, Output, bare_result, gravest
 from linkmatrix.execute.inputs import Caches, Sources
@@ -32,7 +32,7 @@ from linkmatrix.plan.model import Job, Plan, prerequisites
 from linkmatrix.results.log import telling_lines
 from linkmatrix.results.model import JobResult, Status
 from linkmatrix.sources.snapshot import Snapshot
-from linkmatrix.spec.model import Build, Check, Command, ImageSpec, KnownFailure, Test
+from linkmatrix.spec.model import Build, Check, ImageSpec, KnownFailure, Test
 from linkmatrix.store import tree
 from linkmatrix.store.store import Store, key_of
 
@@ -76,30 +76,6 @@ class Executor:
     def jobs(self) -> dict[str, Job]:
         return {job.id: job for job in self.plan.jobs}
 
-    def inputs(self, job: Job) -> object | None:
-        """All that a build or test is given. None where some of that is missing."""
-        needs = closure(prerequisites(job), lambda need: prerequisites(self.jobs[need]))
-        given = {}
-        for need in (self.jobs[name] for name in needs):
-            outcome = self.outcomes.get(need.id)
-            if need.kind in ("image", "build") and not (outcome and outcome.result.output):
-                return None
-            if outcome and (output := outcome.output):
-                has_tree = need.id in job.needs and isinstance(job.spec, Command) and job.spec.trees
-                given[need.id] = (output.digest, output.folder, output.tree if has_tree else None)
-        try:
-            source = self.sources.of(job)
-        except InfrastructureError:
-            return None
-        image, spec = self.image(job), job.spec.model_dump(exclude={"source"})
-        return (
-            spec,
-            job.variables,
-            image and image.digest,
-            source and (source.digest, source.ages),
-            given,
-        )
-
     def held_back(self, job: Job) -> JobOutcome | None:
         needs = [self.outcomes[need].result for need in prerequisites(job)]
         unmet = [need for need in needs if need.status != Status.PASSED]
@@ -131,7 +107,7 @@ class Executor:
             source=self.sources.of(job),
             outputs=self._outputs(job),
             watch=self.watch,
-            shared=sharing.cache_for(job, self.plan.jobs, self.options.shared_cache),
+            shared=sharing.cache_for(job, self.jobs, self.options.shared_cache),
         )
 
     def _run(self, job: Job, shared: Placement | None, turn: Turn) -> JobOutcome:

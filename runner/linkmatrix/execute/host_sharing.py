@@ -4,7 +4,6 @@ Their keys name the store. That is left out of the shared key, so only a build w
 name the store either may go under it.
 """
 
-import mmap
 import os
 import re
 from collections.abc import Sequence
@@ -84,19 +83,17 @@ def _prefix(context: JobContext, name: str) -> Path:
 
 
 def _first_naming(folder: Path, paths: Sequence[str]) -> str | None:
+    encoded = [os.fsencode(path) for path in paths]
     for name, item in tree.walk(folder):
-        if any(path in name for path in paths):
+        if any(path in name for path in paths) or _is_compressed(item):
             return name
-        if item.is_symlink():
-            if any(path in str(Path(item).readlink()) for path in paths):
-                return name
-        elif item.is_file() and item.stat().st_size and _may_name(Path(item), paths):
+        if tree.mentions(Path(item), encoded):
             return name
     return None
 
 
-def _may_name(file: Path, paths: Sequence[str]) -> bool:
-    with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        if data[:16].startswith(_COMPRESSED):
-            return True
-        return any(data.find(os.fsencode(path)) >= 0 for path in paths)
+def _is_compressed(item: os.DirEntry[str]) -> bool:
+    if not item.is_file(follow_symlinks=False):
+        return False
+    with Path(item).open("rb") as file:
+        return file.read(16).startswith(_COMPRESSED)

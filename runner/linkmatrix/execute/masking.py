@@ -18,13 +18,16 @@ from linkmatrix.store.store import Store
 def credentials_of(jobs: Iterable[Job]) -> frozenset[bytes]:
     """Of all jobs at once, since one may print what another left in its output."""
     found = credentials_in(network.proxies())
-    for job in jobs:
-        found |= credentials_in(job.variables, by_name=False)
-        if isinstance(job.spec, Command):
-            found |= credentials_in(job.spec.env)
-        elif isinstance(job.spec, ImageSpec):
-            found |= credentials_in(job.spec.args)
-    return frozenset(found)
+    return frozenset(found.union(*map(credentials_given_to, jobs)))
+
+
+def credentials_given_to(job: Job) -> set[bytes]:
+    found = credentials_in(job.variables, by_name=False)
+    if isinstance(job.spec, Command):
+        found |= credentials_in(job.spec.env)
+    elif isinstance(job.spec, ImageSpec):
+        found |= credentials_in(job.spec.args)
+    return found
 
 
 def masked(result: JobResult, credentials: frozenset[bytes]) -> JobResult:

@@ -1,6 +1,9 @@
-"""Who had a hand in a record."""
+"""What is remembered of a finished job, and who had a hand in it."""
 
 from enum import IntEnum
+from typing import Any
+
+Record = dict[str, Any]
 
 
 class Origin(IntEnum):

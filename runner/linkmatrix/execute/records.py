@@ -8,16 +8,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from linkmatrix.execute import sharing
 from linkmatrix.execute.context import JobContext
-from linkmatrix.execute.origin import Origin
+from linkmatrix.execute.origin import Origin, Record
 from linkmatrix.shared_cache import trees as shared_trees
 from linkmatrix.store.layout import HASH
 from linkmatrix.store.store import key_of
-
-Record = dict[str, Any]
 
 _KEPT = "kept with"  # the field of a stored record that holds the rest of `_Kept`
 

@@ -1,34 +1,30 @@
 """What of a job goes to the shared cache, and what comes back."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
-from linkmatrix.dependencies import closure
 from linkmatrix.execute import host_sharing
 from linkmatrix.execute.context import JobContext
-from linkmatrix.execute.origin import Origin
-from linkmatrix.plan.model import Job, prerequisites
+from linkmatrix.execute.masking import credentials_given_to
+from linkmatrix.execute.origin import Origin, Record
+from linkmatrix.plan.model import Job, with_prerequisites
 from linkmatrix.shared_cache import trees as shared_trees
 from linkmatrix.shared_cache.entries import Entries, SharedCache
 from linkmatrix.site.credentials import credentials_in
 from linkmatrix.spec.fields import environment_name
-from linkmatrix.spec.model import Command, ImageSpec
-
-Record = dict[str, Any]
+from linkmatrix.spec.model import Command
 
 
-def cache_for(job: Job, jobs: Sequence[Job], shared: SharedCache | None) -> SharedCache | None:
+def cache_for(job: Job, jobs: Mapping[str, Job], shared: SharedCache | None) -> SharedCache | None:
     """None for a job with credentials, and for all that follows from one.
 
     Its log and output may hold them, and its key would let a reader test a guess at them.
     """
     if shared is None or job.kind == "test":
         return None
-    by_id = {each.id: each for each in jobs}
-    for needed in closure([job.id], lambda each: prerequisites(by_id[each])):
-        if _has_credentials(holder := by_id[needed]):
+    for needed in with_prerequisites([job.id], jobs):
+        if _has_credentials(holder := jobs[needed]):
             shared.note(
                 f"The {holder.kind} {holder.name} is given credentials, "
                 "so neither it nor what needs it is shared."
@@ -112,9 +108,5 @@ def _without_env(context: JobContext, record: Record) -> Record:
 
 
 def _has_credentials(job: Job) -> bool:
-    found = credentials_in(job.variables, by_name=False)
-    if isinstance(job.spec, Command):
-        found |= credentials_in(job.spec.env) | credentials_in({"run": job.spec.run})
-    elif isinstance(job.spec, ImageSpec):
-        found |= credentials_in(job.spec.args)
-    return bool(found)
+    in_script = isinstance(job.spec, Command) and credentials_in({"run": job.spec.run})
+    return bool(in_script or credentials_given_to(job))

@@ -3,11 +3,12 @@
 import shutil
 from dataclasses import replace
 
+from linkmatrix.errors import InfrastructureError
 from linkmatrix.execute.context import JobOutcome
 from linkmatrix.execute.executor import Executor
-from linkmatrix.plan.model import Job
+from linkmatrix.plan.model import Job, prerequisites, with_prerequisites
 from linkmatrix.results.model import JobResult, Status
-from linkmatrix.spec.model import Build, Test
+from linkmatrix.spec.model import Build, Command, Test
 
 _ANSWERS = (Status.PASSED, Status.FAILED, Status.KNOWN)
 
@@ -15,14 +16,14 @@ _ANSWERS = (Status.PASSED, Status.FAILED, Status.KNOWN)
 class Twins:
     def __init__(self, base: Executor, head: Executor) -> None:
         self._base, self._head = base, head
-        self._on_base = {job.id: job for job in base.plan.jobs}
 
     def are_equal(self, job: Job) -> bool:
         """Of a build or test of head, once the builds that it needs have ended on both sides."""
-        twin = self._on_base.get(job.id)
+        twin = self._base.jobs.get(job.id)
         if not twin or not isinstance(job.spec, Build | Test):
             return False
-        return self._head.inputs(job) == self._base.inputs(twin) is not None
+        inputs = _inputs(self._head, job)
+        return inputs is not None and inputs == _inputs(self._base, twin)
 
     def perform(self, job: Job) -> JobResult:
         """On head. A passed build needs no help, since the store has it."""
@@ -52,3 +53,22 @@ class Twins:
             shutil.copyfileobj(original, copy)
         for folder in base.glob(f"files/{(base / log).stem}*"):
             shutil.copytree(folder, head / folder.relative_to(base), dirs_exist_ok=True)
+
+
+def _inputs(side: Executor, job: Job) -> object | None:
+    """All that a build or test is given. None where some of that is missing."""
+    given = {}
+    for need in with_prerequisites(prerequisites(job), side.jobs):
+        outcome = side.outcomes.get(need)
+        if side.jobs[need].kind in ("image", "build") and not (outcome and outcome.result.output):
+            return None
+        if outcome and (output := outcome.output):
+            has_tree = need in job.needs and isinstance(job.spec, Command) and job.spec.trees
+            given[need] = (output.digest, output.folder, output.tree if has_tree else None)
+    try:
+        source = side.sources.of(job)
+    except InfrastructureError:
+        return None
+    image, spec = side.image(job), job.spec.model_dump(exclude={"source"})
+    files = source and (source.digest, source.ages)
+    return spec, job.variables, image and image.digest, files, given

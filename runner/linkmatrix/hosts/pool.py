@@ -1,11 +1,12 @@
 """The hosts of a run, and which of them takes each job."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from threading import Event, Lock, Thread
+from functools import partial
+from threading import Event, Lock
 
+from linkmatrix.background import in_background
 from linkmatrix.capability import Capability
 from linkmatrix.engines.base import Engine, HostLost, Preempted
 from linkmatrix.engines.registry import make_engine
@@ -76,7 +77,8 @@ class HostPool:
     def connected(self, slots: int | None = None) -> Iterator[None]:
         """Goes on with the hosts that answer. `slots` serves a lone host that states none."""
         with ExitStack() as connections:
-            for host, connection in [(host, _connect(host)) for host in self.all]:
+            begun = [(host, in_background(partial(_connect, host))) for host in self.all]
+            for host, connection in begun:
                 try:
                     connections.push(connection.result())
                 except InfrastructureError as error:
@@ -167,21 +169,10 @@ class HostPool:
             host.busy -= 1
 
 
-def _connect(host: Host) -> Future[ExitStack]:
-    """In a daemon thread, so that Ctrl-C need not wait for a host that does not answer."""
-    connection: Future[ExitStack] = Future()
-
-    def connect() -> None:
-        try:
-            stack = ExitStack()
-            stack.enter_context(host.engine.connect())
-        except Exception as error:
-            connection.set_exception(error)
-        else:
-            connection.set_result(stack)
-
-    Thread(target=connect, daemon=True).start()
-    return connection
+def _connect(host: Host) -> ExitStack:
+    stack = ExitStack()
+    stack.enter_context(host.engine.connect())
+    return stack
 
 
 def _gpu_count(job: Job) -> int:

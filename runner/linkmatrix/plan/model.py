@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from urllib.parse import quote
 
+from linkmatrix.dependencies import closure
 from linkmatrix.results.model import Exclusion, Kind, Shard
 from linkmatrix.spec.model import (
     Build,
@@ -95,6 +96,11 @@ def source_of(job: Job) -> Source | None:
 
 def prerequisites(job: Job) -> tuple[str, ...]:
     return (job.image, *job.needs) if job.image else job.needs
+
+
+def with_prerequisites(ids: Iterable[str], jobs: Mapping[str, Job]) -> list[str]:
+    """Those ids, and all that their jobs wait for, directly or not."""
+    return closure(ids, lambda each: prerequisites(jobs[each]))
 
 
 def cell_id(values: Mapping[str, str]) -> str:

@@ -4,9 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import get_args
 
-from linkmatrix.dependencies import closure
 from linkmatrix.errors import InputError
-from linkmatrix.plan.model import Cell, Job, Plan, prerequisites
+from linkmatrix.plan.model import Cell, Job, Plan, with_prerequisites
 from linkmatrix.results.model import Exclusion, Kind
 from linkmatrix.spec.axes import MATRIX
 from linkmatrix.spec.conditions import ConditionError, Predicate, parse, quote
@@ -107,7 +106,7 @@ def _known(what: str, wanted: Iterable[str] | None, valid: Sequence[str]) -> set
 
 def _only(cell: Cell, kinds: set[str], jobs: Mapping[str, Job]) -> Cell:
     wanted = (job_id for job_id in cell.jobs if jobs[job_id].kind in kinds)
-    kept = set(closure(wanted, lambda job_id: prerequisites(jobs[job_id])))
+    kept = set(with_prerequisites(wanted, jobs))
     dropped = (jobs[job_id] for job_id in cell.jobs if job_id not in kept)
     return replace(
         cell,
@@ -119,7 +118,7 @@ def _only(cell: Cell, kinds: set[str], jobs: Mapping[str, Job]) -> Cell:
 def subset(plan: Plan, job_ids: Iterable[str]) -> Plan:
     """These jobs, with all that they depend on. Every cell stays."""
     jobs = {job.id: job for job in plan.jobs}
-    kept = set(closure(job_ids, lambda job_id: prerequisites(jobs[job_id])))
+    kept = set(with_prerequisites(job_ids, jobs))
     cells = []
     for cell in plan.cells:
         cells.append(replace(cell, jobs=tuple(job for job in cell.jobs if job in kept)))

@@ -3,12 +3,13 @@
 import os
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from contextlib import suppress
 from pathlib import Path
-from threading import Event, Thread
+from threading import Event
 from typing import Any, TypeVar
 
+from linkmatrix.background import in_background
 from linkmatrix.errors import Stopped
 from linkmatrix.shared_cache.address import Address
 from linkmatrix.store.layout import mark_as_output
@@ -87,7 +88,7 @@ class Connection:
     ) -> T:
         if not self.readable or (writes and not self.writable):
             raise Unavailable
-        answer = _in_background(call)
+        answer = in_background(call)
         deadline = time.monotonic() + seconds
         while not wait([answer], timeout=0.1).done:
             if stop.is_set():
@@ -125,20 +126,6 @@ def _file_system(address: Address) -> Any:
     )
     files.retries = 2
     return files
-
-
-def _in_background(call: Callable[[], T]) -> Future[T]:
-    """In a daemon thread: nothing interrupts a dead mount, and a pool would wait for it at exit."""
-    answer: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            answer.set_result(call())
-        except Exception as error:
-            answer.set_exception(error)
-
-    Thread(target=run, daemon=True).start()
-    return answer
 
 
 def _reason(error: Exception) -> str:

@@ -2,15 +2,15 @@
 
 import os
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
-from threading import Lock, Thread
+from threading import Lock
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
 
 import requests
 
+from linkmatrix.background import in_background
 from linkmatrix.errors import InputError
 from linkmatrix.sources.remote import FULL_HASH, is_url, without_credentials
 
@@ -101,22 +101,19 @@ class Api:
             return self._known.get(number)
 
     def _get(self, number: int) -> object:
-        answers: list[object] = []
-
-        def ask() -> None:
+        def ask() -> object:
             url = f"{self._requests_url}/{number}"
             # requests drops the token on a redirection to another server.
             headers = {"Authorization": f"Bearer {self._token}"} if self._token else {}
-            with suppress(OSError, ValueError, RecursionError):
-                response = requests.get(url, headers=headers, timeout=API_SECONDS)
-                answers.append(response.json() if response.ok else None)
+            response = requests.get(url, headers=headers, timeout=API_SECONDS)
+            return response.json() if response.ok else None
 
-        # The time-out of requests bounds neither a name's lookup nor an answer that trickles.
-        thread = Thread(target=ask, daemon=True)
-        thread.start()
-        thread.join(API_SECONDS)
-        self._is_down = not answers
-        return answers[0] if answers else None
+        try:
+            # The time-out of requests bounds neither a name's lookup nor an answer that trickles.
+            return in_background(ask).result(API_SECONDS)
+        except Exception:  # a time-out, or whatever the libraries below requests raise
+            self._is_down = True
+            return None
 
 
 def api_of(url: str, kind: Kind) -> Api | None:

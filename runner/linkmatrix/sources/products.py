@@ -4,9 +4,7 @@ If all files of $SRC had one time, make would take such a product for up to date
 neither an edit nor with the cell's compiler.
 """
 
-import os
 import re
-import shutil
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Mapping
@@ -87,13 +85,10 @@ def _unknown_to_git(originals: Mapping[str, Original]) -> tuple[set[str], set[st
 
 def _tracked(top: Path) -> set[str] | None:
     """With each folder that leads to one. Strings, since Paths take seconds for a large source."""
-    if not shutil.which("git"):
-        return None
-    done = git.attempt(top, "ls-files", "-z")
-    if done.returncode:
+    if (names := git.tracked_names(top)) is None:
         return None
     prefix, found = str(top).rstrip("/"), set()
-    for name in filter(None, os.fsdecode(done.stdout).split("\0")):
+    for name in names:
         path = f"{prefix}/{name}"
         while path not in found:
             found.add(path)

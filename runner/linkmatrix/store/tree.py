@@ -1,12 +1,13 @@
 """Folder trees: their digests, the remembered hashes of their files, copies and removal."""
 
 import hashlib
+import mmap
 import os
 import shutil
 import stat
 import subprocess
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -144,6 +145,16 @@ def survey(draft: Path, hashed: Hasher) -> dict[Entry, os.stat_result]:
 def copy(source: Path, target: Path) -> None:
     """With its links, modes and times. cp is faster than Python, and shares blocks if it can."""
     _run("cp", "-RPp", "--", f"{source}/.", str(target))
+
+
+def mentions(path: Path, names: Sequence[bytes]) -> bool:
+    """Whether the bytes of a file, or the target of a link, hold one of the names."""
+    if path.is_symlink():
+        return any(name in os.fsencode(path.readlink()) for name in names)
+    if not path.is_file() or not path.stat().st_size:
+        return False
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
+        return any(data.find(name) >= 0 for name in names)
 
 
 def is_folder(path: Path) -> bool:

@@ -1,16 +1,15 @@
 """Performs base and head in the order that shows a fault soonest."""
 
-from collections.abc import Callable, Collection, Container, Iterable, Sequence
+from collections.abc import Callable, Collection, Container, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
-from linkmatrix.dependencies import closure
 from linkmatrix.execute import interleave
 from linkmatrix.execute.executor import Executor
 from linkmatrix.execute.twins import Twins
 from linkmatrix.execute.watch import Watch
-from linkmatrix.plan.model import Job, prerequisites
+from linkmatrix.plan.model import Job, with_prerequisites
 from linkmatrix.results.model import JobResult, Status
 from linkmatrix.spec.model import Test
 from linkmatrix.text import plain
@@ -64,7 +63,11 @@ class Pair:
         measured = interleave.paired_measurements(base.plan, head.plan)
         measured = {name: pair for name, pair in measured.items() if name not in equal}
         # What needs a test that both sides share has to wait for base's run of that.
-        early = [job for job in _left(head, measured) if equal.isdisjoint(_with_needs(head, [job]))]
+        early = [
+            job
+            for job in _left(head, measured)
+            if equal.isdisjoint(with_prerequisites([job.id], head.jobs))
+        ]
         self._step("head: checks and tests", head, early, first=self.observer.reached())
         self._step("base: checks and tests", base, _left(base, measured))
         self._step("head: what it shares with base", head, _left(head, measured), twins.perform)
@@ -113,12 +116,9 @@ class Pair:
 
 def _builds(side: Executor) -> list[Job]:
     """With the images, and with whatever else a build needs."""
-    wanted = _with_needs(side, (job for job in side.plan.jobs if job.kind in ("image", "build")))
+    builds = [job.id for job in side.plan.jobs if job.kind in ("image", "build")]
+    wanted = set(with_prerequisites(builds, side.jobs))
     return [job for job in side.plan.jobs if job.id in wanted]
-
-
-def _with_needs(side: Executor, jobs: Iterable[Job]) -> set[str]:
-    return set(closure([job.id for job in jobs], lambda name: prerequisites(side.jobs[name])))
 
 
 def _left(side: Executor, apart: Container[str] = ()) -> list[Job]:

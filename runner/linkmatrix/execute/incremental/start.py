@@ -1,6 +1,5 @@
 """What a build takes over from an earlier one, and how that is laid into its $SRC."""
 
-import mmap
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from linkmatrix.execute.incremental.changes import BuildsClean, Changes, Listing, in_source
 from linkmatrix.reach.compilation import Compilation
+from linkmatrix.store import tree
 from linkmatrix.store.store import Store
 
 
@@ -26,7 +26,7 @@ class Earlier:
     def require_movable(self, paths: Iterable[str]) -> None:
         names = [os.fsencode(folder) for folder in self.own_folders]
         for path in map(in_source, paths if names else ()):
-            if _mentions(self.work_tree / path, names):
+            if tree.mentions(self.work_tree / path, names):
                 raise BuildsClean(f"there is no container, and {path} names base's $SRC or $OUT")
 
 
@@ -61,12 +61,3 @@ class Start(ABC):
     @abstractmethod
     def require_complete(self, run: Compilation, tree_changes: Changes) -> None:
         """Of a run that passed."""
-
-
-def _mentions(path: Path, names: Sequence[bytes]) -> bool:
-    if path.is_symlink():
-        return any(name in os.fsencode(path.readlink()) for name in names)
-    if not path.is_file() or not path.stat().st_size:
-        return False
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
-        return any(data.find(name) >= 0 for name in names)

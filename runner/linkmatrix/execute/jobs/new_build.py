@@ -24,7 +24,7 @@ from linkmatrix.execute.jobs import (
     stored_build,
 )
 from linkmatrix.execute.jobs.stored_build import StoredBuild
-from linkmatrix.execute.records import Record
+from linkmatrix.execute.origin import Record
 from linkmatrix.results import earlier_warnings
 from linkmatrix.results.model import Cause
 from linkmatrix.spec.fields import environment_name

@@ -15,7 +15,7 @@ from linkmatrix.execute import records
 from linkmatrix.execute.context import JobContext, Output
 from linkmatrix.execute.incremental import changes
 from linkmatrix.execute.jobs import host_prefix
-from linkmatrix.execute.records import Record
+from linkmatrix.execute.origin import Record
 from linkmatrix.reach import compilation_files
 from linkmatrix.reach.compilation import Compilation
 from linkmatrix.results import earlier_warnings

@@ -43,7 +43,7 @@ def conflicting(members: Members, conflicts_of: Callable[[Members], Sequence[str
         return clashes
     # A renamed folder conflicts with a new file in it, though they have no path in common.
     fewest = _fewest(members, lambda some: bool(conflicts_of(some)))
-    return [Clash(_numbers(fewest), tuple(conflicts_of(fewest)))]
+    return [Clash(numbers_of(fewest), tuple(conflicts_of(fewest)))]
 
 
 def failing(
@@ -54,7 +54,7 @@ def failing(
     while left:
         fewest = _fewest_with(min(left), members, faults_of)
         shown = left & faults_of(fewest)
-        yield Clash(_numbers(fewest), faults=tuple(sorted({each.name for each in shown})))
+        yield Clash(numbers_of(fewest), faults=tuple(sorted({each.name for each in shown})))
         left -= shown
 
 
@@ -74,5 +74,5 @@ def _fewest(members: Members, shows: Callable[[Members], bool]) -> Members:
     return needed
 
 
-def _numbers(members: Members) -> tuple[int, ...]:
+def numbers_of(members: Members) -> tuple[int, ...]:
     return tuple(each.number for each in members)

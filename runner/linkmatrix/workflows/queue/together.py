@@ -11,10 +11,10 @@ from linkmatrix.workflows.backport.branch import Branch, as_merged, between
 from linkmatrix.workflows.backport.validate import MOST_NAMED, Builder
 from linkmatrix.workflows.backport.verdict import Evidence
 from linkmatrix.workflows.queue import clashes
-from linkmatrix.workflows.queue.clashes import Fault, Members, faults_in
+from linkmatrix.workflows.queue.clashes import Fault, Members, faults_in, numbers_of
 from linkmatrix.workflows.queue.forge import Forge
 from linkmatrix.workflows.queue.model import Clash, Row, labels
-from linkmatrix.workflows.queue.request import Request, audit_request
+from linkmatrix.workflows.queue.request import audit_request
 
 
 @dataclass
@@ -44,12 +44,12 @@ class Together:
             evidence = replace(evidence, gaps=(*map(_conflict_gap, found), *evidence.gaps))
         elif self.builder and len(members) > 1:
             evidence = self.builder.validate(self._branch(members), evidence)
-            self._faults[_numbers(members)] = faults_in(evidence)
+            self._faults[numbers_of(members)] = faults_in(evidence)
             new = faults_in(evidence).difference(*map(faults_in, alone.values()))
             found = list(clashes.failing(members, new, self._faults_of))
             evidence = replace(evidence, faults=tuple(map(_fault, found)))
         branch = self.requests[0].base.branch
-        return Row(_numbers(self.requests), branch, evidence, clashes=tuple(found))
+        return Row(numbers_of(self.requests), branch, evidence, clashes=tuple(found))
 
     def _common_base(self) -> str:
         """The branch's tip, unless all are merged: then the branch before the first of them."""
@@ -109,7 +109,7 @@ class Together:
 
     def _faults_of(self, members: Members) -> set[Fault]:
         assert self.builder
-        numbers = _numbers(members)
+        numbers = numbers_of(members)
         if not self._heads(members):
             return set()
         if numbers not in self._faults:
@@ -117,10 +117,6 @@ class Together:
             evidence = self.builder.validate(self._branch(members), Evidence(None))
             self._faults[numbers] = faults_in(evidence)
         return self._faults[numbers]
-
-
-def _numbers(members: Sequence[Request]) -> tuple[int, ...]:
-    return tuple(each.number for each in members)
 
 
 def _conflict_gap(clash: Clash) -> str:
