@@ -42,7 +42,7 @@ def outdated_files(
 def stale_outputs(
     earlier: Compilation,
     later: Compilation,
-    outdated: Collection[int] = (),
+    outdated: Collection[int],
     discarded: Collection[str] = (),
 ) -> list[str]:
     """What still holds something of an `outdated` file of the earlier build, or of a discarded

@@ -54,18 +54,18 @@ def neighbours(
     assert context.source
     history = {tree: age for age, tree in reversed(list(enumerate(context.source.history)))}
 
-    def is_base(entry: _Entry) -> bool:
-        return base is not None and entry.source == base.digest and is_allowed(entry)
+    needs, base_source = _needs(context), base.digest if base else None
 
     def is_allowed(entry: _Entry) -> bool:
-        is_own = entry.git_tree in history or (base is not None and entry.source == base.digest)
-        return entry.trusted or (is_own and entry.needs == _needs(context))
+        is_own = entry.git_tree in history or entry.source == base_source
+        return entry.trusted or (is_own and entry.needs == needs)
 
-    entries = list(filter(is_base if only_base else is_allowed, _entries(context, family)))
-    if not (of_base := list(filter(is_base, entries))):
-        entries.sort(key=lambda entry: history.get(entry.git_tree or "", len(history)))
+    allowed = list(filter(is_allowed, _entries(context, family)))
+    entries = [entry for entry in allowed if entry.source == base_source]
+    if not entries and not only_base:
+        entries = sorted(allowed, key=lambda entry: history.get(entry.git_tree or "", len(history)))
     found = []
-    for entry in (of_base or entries)[:MOST_COMPARED]:
+    for entry in entries[:MOST_COMPARED]:
         if (before := stored_build.given_files(context, entry.key)) is not None:
             found.append(Neighbour(entry.key, Changes.between(before, given), entry.trusted))
     return sorted(found, key=lambda each: len(each.changes.paths))

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from linkmatrix import activity
@@ -138,27 +139,22 @@ def _private_copies(
     trees = context.trees
     # A configured tree names the path where it was built, so it goes there when that is free.
     in_place = context.source is None and len(trees) == 1
+    copy = partial(_copy, context.store)
     if prepared:
         src = Mount(scratch / "src", "/src", "write")
         tree.remove(scratch / "trees")
     elif context.source:
-        src = _copy(
-            context.store, context.source.path, scratch / "src", "/src", context.source.ages
-        )
+        src = copy(context.source.path, scratch / "src", "/src", context.source.ages)
     elif in_place:
-        src = _copy(context.store, next(iter(trees.values())), scratch / "src", "/src")
+        src = copy(next(iter(trees.values())), scratch / "src", "/src")
     else:
-        src = _copy(context.store, None, scratch / "src", "/src")
+        src = copy(None, scratch / "src", "/src")
     if isinstance(spec, Build) and (spec.keep_tree or spec.incremental):
         src = replace(src, access="write")
     mounts = {"SRC": src}
     for name, kept in trees.items():
-        copy = (
-            src
-            if in_place
-            else _copy(context.store, kept, scratch / "trees" / name, f"/trees/{name}")
-        )
-        mounts[f"TREE_{environment_name(name)}"] = copy
+        mount = src if in_place else copy(kept, scratch / "trees" / name, f"/trees/{name}")
+        mounts[f"TREE_{environment_name(name)}"] = mount
     return mounts
 
 

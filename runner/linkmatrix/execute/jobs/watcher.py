@@ -58,11 +58,10 @@ def _is_watched(context: JobContext, spec: Command) -> bool:
         # Only one that has files of the source can compile them. A measurement is left alone.
         has_files = bool(context.source or context.trees)
         return asked and has_files and not (spec.metrics or spec.nodes or spec.ranks)
-    # A later incremental build is checked against this one.
     options = context.options
-    may_be_a_base = isinstance(spec, Build) and (
-        spec.incremental or (options.incremental and context.source)
-    )
-    return asked or (
-        bool(may_be_a_base) and not (options.no_cache or options.locked or options.perturb)
-    )
+    if asked or not isinstance(spec, Build):
+        return asked
+    if options.no_cache or options.locked or options.perturb:
+        return False
+    # A later incremental build is checked against this one.
+    return bool(spec.incremental or (options.incremental and context.source))

@@ -39,9 +39,10 @@ def find_branch(path: Path, base: str, head: str, upstream: str | None) -> Branc
     repository = git.open_repository(path)
     base_commit, head_commit = git.commit_of(repository, base), git.commit_of(repository, head)
     upstream_commit = None if upstream is None else git.commit_of(repository, upstream)
-    if git.parting(repository, base_commit, head_commit) == head_commit:
+    branch = between(repository, base_commit, head_commit, upstream_commit)
+    if branch.start == head_commit:
         raise InputError(f"'{head}' has no commit that '{base}' lacks: there is nothing to merge")
-    return between(repository, base_commit, head_commit, upstream_commit)
+    return branch
 
 
 def between(repository: Path, base: str, head: str, upstream: str | None) -> Branch:
