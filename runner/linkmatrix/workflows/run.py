@@ -161,7 +161,11 @@ class Runner:
             return {}
         builds = [job for job in base.jobs if isinstance(job.spec, Build)]
         sources = Sources(builds, base.folder, self.store)
-        return {job.id: sources.of(job) for job in builds}
+        found = {}
+        for job in builds:
+            with suppress(InfrastructureError):  # base's own job reports that
+                found[job.id] = sources.of(job)
+        return found
 
     def _executor(
         self,

@@ -1,5 +1,6 @@
 """What a comparison runs first, and what it runs only once."""
 
+import socket
 from pathlib import Path
 
 import pytest
@@ -53,3 +54,12 @@ def test_a_compile_error_is_shown_before_any_test_runs(traced, ran):
     before_tests = answer.err.partition("test:")[0]
     assert "error: " in before_tests
     assert "no_such_name" in before_tests
+
+
+def test_a_source_that_cannot_be_fetched_hides_no_regression_of_another_build(traced):
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{refusing.getsockname()[1]}/other.tar"
+        traced.builds["other"] = {"source": {"url": url, "sha256": "0" * 63 + "a"}, "run": "true"}
+        answer = traced.backport(traced.edit("lib.c", "2 * n", "n * n * n"))
+    assert (answer["verdict"], answer.names("regressions")) == ("unsafe", ["t"])
