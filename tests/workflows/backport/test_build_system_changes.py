@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from linkmatrix.execute.incremental import whole_tree
+
 MAKEFILE = """\
 CFLAGS = -MMD
 tool: tool.o lib.o value.o
@@ -57,6 +59,28 @@ def test_a_makefile_compiles_the_objects_whose_commands_changed(
     head = traced.built(answer, "head")
     assert (head.compiled, head.job.incremental, answer["verdict"]) == (compiled, True, verdict)
     assert ("configuring" in head.log) == (globs != ["*"])
+
+
+def test_a_makefile_that_sets_make_is_not_made_again_by_the_dry_run(traced, tmp_path):
+    """ROMIO's does. Its configure then really ran, over and over."""
+    remade = f"Makefile: Makefile.in\n\techo >> {tmp_path}/remade\n"
+    outer = f"MAKE = make\nall: tool\n\t$(MAKE) -C sub\n{MAKEFILE}"
+    traced.start_from({"Makefile": outer, "sub/Makefile": f"all:\n{remade}", "sub/Makefile.in": ""})
+    head = traced.built(traced.backport({"Makefile": f"{outer}# a remark\n"}), "head")
+    assert (head.job.incremental, head.compiled) == (True, [])
+    assert not (tmp_path / "remade").exists()
+
+
+@pytest.mark.parametrize(("users", "is_copied"), [(1, False), (3, True)])
+def test_head_gets_a_copy_of_a_cache_only_if_it_has_much_to_compile(
+    traced, monkeypatch, users, is_copied
+):
+    monkeypatch.setattr(whole_tree, "FEW_STEPS", 2)
+    traced.build |= {"caches": ["c"], "run": f'ls "$CACHE_C"; touch "$CACHE_C/warm"; {RUN}'}
+    traced.start_from({"value.c": '#include "lib.h"\nint value = 1;\n'})
+    name = "lib.h" if users == 3 else "lib.c"
+    head = traced.built(traced.backport(traced.edit(name, "int twice", "int  twice")), "head")
+    assert (len(head.compiled), "warm" in head.log) == (users, is_copied)
 
 
 HEADER = {"value.c": '#include "version.h"\nint value = V;\n'}

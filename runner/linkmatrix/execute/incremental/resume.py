@@ -83,7 +83,7 @@ class Resumed:
                 tree.remove(file)
                 self._remove_if_empty(file.parent)
         before = listing(self.context.store, self.folder)
-        causes, run = self._run(PreparedTree(is_configured=True))
+        causes, run = self._run(PreparedTree(is_configured=True, is_small=True))
         tree.reclaim(self.folder)
         changes = Changes.between(before, listing(self.context.store, self.folder))
         files = self._changed_files(whole, changes)

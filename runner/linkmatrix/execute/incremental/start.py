@@ -35,6 +35,7 @@ class PreparedTree:
     """Says that a job's $SRC has been filled with earlier work."""
 
     is_configured: bool
+    is_small: bool = False  # few files are to be compiled
     # Of the generated files that the earlier objects depend on, by their paths in $SRC.
     earlier_digests: Mapping[str, str] = field(default_factory=dict)
 

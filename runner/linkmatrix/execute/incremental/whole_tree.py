@@ -19,6 +19,8 @@ from linkmatrix.store import tree
 from linkmatrix.store.store import Store
 from linkmatrix.text import first_few
 
+FEW_STEPS = 50
+
 
 class WholeTree(Start):
     data_may_differ = False
@@ -111,7 +113,9 @@ class WholeTree(Start):
         now = time.time()  # Ninja's log holds real times, so no fixed time will do
         for path in self.earlier.read_changes.paths:
             os.utime(folder / in_source(path), (now, now))
-        return PreparedTree(is_configured=True)
+        outdated = set[int]().union(*self._outdated.values())
+        steps = sum(not step.files.isdisjoint(outdated) for step in self.compiled.steps)
+        return PreparedTree(is_configured=True, is_small=steps <= FEW_STEPS)
 
     def require_own_fault(self, run: Compilation, folder: Path) -> None:
         outdated = set[int]().union(*self._outdated.values())

@@ -132,7 +132,7 @@ class NewBuild:
         tree.remove(out)
         out.mkdir()
         # Untrusted code gets a copy of each cache, which takes longer than to compile a few files.
-        empty = bool(prepared and prepared.is_configured and context.options.untrusted)
+        empty = bool(prepared and prepared.is_small and context.options.untrusted)
         own = own_mounts(context, self.spec, self.caches, out, empty_caches=empty)
         cores = None if context.engine.allocates else self.share(context.engine.cores())
         return script.run_script(

@@ -1,5 +1,9 @@
-#!/bin/bash
-# Stands for $(MAKE) in a dry run. Only a make that believes that it has started again leaves its
-# makefiles alone under --always-make.
-MAKE_RESTARTS=1 make "$@"
-echo "linkmatrix leaves $MAKELEVEL"
+#!/usr/bin/env bash
+# Stands for $(MAKE) in a dry run, and for `make` on PATH, since some makefiles set MAKE to that.
+# Only a make that believes that it has started again leaves its makefiles alone under --always-make.
+IFS=: read -r -a folders <<<"$PATH"
+for folder in "${folders[@]}"; do
+  [[ ! -x $folder/make || $folder/make -ef $0 ]] || break
+done
+MAKE_RESTARTS=1 "$folder/make" "$@"
+echo "linkmatrix leaves ${MAKELEVEL:-0}"

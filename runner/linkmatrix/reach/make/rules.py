@@ -59,18 +59,19 @@ class _Make:
 
 def prepare(folder: Path, inside: str, script: str) -> tuple[str, dict[str, str]]:
     """The script and the variables of a dry run, which sees the folder at `inside`."""
-    for name in ("probe.mk", "make.sh"):
-        shutil.copy(_TOOLS / name, folder)
+    shutil.copy(_TOOLS / "probe.mk", folder)
+    shutil.copyfile(_TOOLS / "make.sh", folder / "make").chmod(0o755)
     variables = {
         "GNUMAKEFLAGS": "--dry-run --always-make --keep-going --trace",
         "MAKEFILES": f"{inside}/probe.mk",
-        "MAKE": f"bash {inside}/make.sh",
+        "MAKE": f"bash {inside}/make",
         "MAKE_RESTARTS": "1",
         "JOBS": "1",
         "LC_ALL": "C",
     }
+    own = '"${MAKEFILES%/*}"'
     # Nothing is installed, so other steps may fail.
-    return f'exec >"${{MAKEFILES%/*}}/{_OUTPUT}" 2>/dev/null; set +e; {script}', variables
+    return f"exec >{own}/{_OUTPUT} 2>/dev/null; PATH={own}:$PATH; set +e; {script}", variables
 
 
 def read(folder: Path, places: Mapping[str, str]) -> Rules:
