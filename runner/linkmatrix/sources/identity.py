@@ -39,13 +39,27 @@ def addresses(repository: Path) -> set[str]:
     """Its own, and those of its remotes, but for remotes that hold another project."""
     found = {address(str(repository), repository)}
     own = first_commits(repository, "--branches", "HEAD")
-    for remote in git.lines(repository, "remote"):
+    for remote, theirs in _remotes(repository).items():
         fetched = first_commits(repository, f"--remotes={remote}")
         if not fetched or not own or fetched & own:
-            urls = git.lines(repository, "remote", "get-url", "--all", "--", remote)
-            urls += git.lines(repository, "config", "--get-all", f"remote.{remote}.url")
-            found.update(address(url, repository) for url in urls)
+            found |= theirs
     return found
+
+
+def _remotes(repository: Path) -> dict[str, set[str]]:
+    """The addresses of each."""
+    found = {}
+    for remote in git.lines(repository, "remote"):
+        urls = git.lines(repository, "remote", "get-url", "--all", "--", remote)
+        urls += git.lines(repository, "config", "--get-all", f"remote.{remote}.url")
+        found[remote] = {address(url, repository) for url in urls}
+    return found
+
+
+def _share_an_address(*repositories: Path) -> bool:
+    """Their histories take long to walk, so that is done only if it can matter."""
+    named = ({address(str(each), each)}.union(*_remotes(each).values()) for each in repositories)
+    return bool(set.intersection(*named) and set.intersection(*map(addresses, repositories)))
 
 
 def first_commits(repository: Path, *revisions: str) -> set[str]:
@@ -70,9 +84,7 @@ def places(folder: Path) -> list[TrackedFolder]:
 
 def place_in(repository: Path, folder: Path) -> TrackedFolder | None:
     """The folder's place in a checkout of that repository or of a clone of it, if it has one."""
-    candidates = places(folder)
-    known = addresses(repository) if candidates else set()
-    return next((each for each in candidates if addresses(each.checkout) & known), None)
+    return next((it for it in places(folder) if _share_an_address(it.checkout, repository)), None)
 
 
 def _common_dir(path: Path) -> Path | None:

@@ -72,9 +72,11 @@ class FolderSource(SourceKind):
     def subdir_in(self, repository: Path) -> str | None:
         if place := identity.place_in(repository, self._path()):
             return place.subdir
-        history = identity.first_commits(repository, "--all")
         for place in identity.places(self._path()):
-            if history & identity.first_commits(place.checkout, "HEAD"):
+            starts = identity.first_commits(place.checkout, "HEAD")
+            # Asking for one commit is far quicker than walking all the repository's history.
+            starts = {start for start in starts if git.find_commit(repository, start)}
+            if starts and starts & identity.first_commits(repository, "--all"):
                 return place.subdir
         return None
 
