@@ -65,13 +65,19 @@ def _inputs(side: Executor, job: Job) -> object | None:
         if outcome and (output := outcome.output):
             has_tree = need in job.needs and isinstance(job.spec, Command) and job.spec.trees
             given[need] = (output.digest, output.folder, output.tree if has_tree else None)
+    own = own_inputs(side, job)
+    return own and (own, given)
+
+
+def own_inputs(side: Executor, job: Job) -> list[object] | None:
+    """What a job is given besides its needs. None where a source cannot be read."""
     try:
         source = side.sources.of(job)
         data = {name: folder.digest for name, folder in side.sources.data_of(job).items()}
         commit = side.sources.commit_of(job)
     except InfrastructureError:
         return None
-    image, spec = side.image(job), job.spec.model_dump(exclude={"source"})
+    image, spec = side.image(job), job.spec.model_dump(mode="json", exclude={"source"})
     files = source and (source.digest, source.ages)
     runs_in = image and (image.digest, image.entrypoint)
-    return spec, job.variables, runs_in, files, given, data, commit
+    return [spec, dict(job.variables), runs_in, files, data, commit]

@@ -13,6 +13,7 @@ from linkmatrix.plan.model import Job, with_prerequisites
 from linkmatrix.results.model import JobResult, Status
 from linkmatrix.spec.model import Test
 from linkmatrix.text import plain
+from linkmatrix.workflows import earlier_passes
 from linkmatrix.workflows.output_diffs import diff_builds
 
 Say = Callable[[str], None]
@@ -69,8 +70,11 @@ class Pair:
             if equal.isdisjoint(with_prerequisites([job.id], head.jobs))
         ]
         self._step("head: checks and tests", head, early, first=self.observer.reached())
-        self._step("base: checks and tests", base, _left(base, measured))
+        self._step("base: checks and tests", base, _left(base, measured), self._on_base)
         self._step("head: what it shares with base", head, _left(head, measured), twins.perform)
+        for job in head.plan.jobs:
+            if job.id in head.outcomes:
+                earlier_passes.remember(head, job)
         self.observer.head_ended(head)
         diff_builds(base, head, self.say)
 
@@ -92,6 +96,13 @@ class Pair:
         if jobs:
             self.say(title)
             self.perform(side, jobs, each, first)
+
+    def _on_base(self, job: Job) -> JobResult:
+        if earlier := earlier_passes.recall(self.base, self.head, job):
+            return earlier
+        result = self.base.perform(job)
+        earlier_passes.remember(self.base, job)
+        return result
 
     def _told(self, result: JobResult) -> JobResult:
         """A compile error is not kept back until the other builds and the tests have ended."""
