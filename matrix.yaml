@@ -247,7 +247,7 @@ builds:
       debian: *openmpi-source
       # configure needs the folder docs and its Makefile, so it cannot go as a whole.
       ignore: [
-        /docs/**/*.rst, /docs/**/*.png, /docs/conf.py, /docs/html, /docs/man,
+        /docs/**/*.rst, /docs/**/*.png, /docs/conf.py, /docs/llms.txt, /docs/html, /docs/man,
         /.github, /.ci, /*.md, "!/README.md",
       ]
     uses: [mode, libcuda, ucx]
