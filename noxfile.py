@@ -1,4 +1,6 @@
+import os
 import sys
+from pathlib import Path
 
 import nox
 
@@ -25,6 +27,24 @@ def long(session: nox.Session) -> None:
     """Run the tests that are too long for every commit, such as real Open MPI builds."""
     session.run(".ci/install-test-packages", "--long")
     session.run(*PYTHON, "pytest", "-m", "long", *session.posargs)
+
+
+@nox.session(venv_backend="none", default=False)
+def gpu(session: nox.Session) -> None:
+    """Try this machine's GPU, with a kit that `nox -s gpu -- build` made beforehand."""
+    run, folder = (*PYTHON, "linkmatrix", "run"), Path("workloads/gpu")
+    if session.posargs[:1] == ["build"]:
+        options = session.posargs[1:]
+        openmpi = ["--profile", "backport", "--where", 'mode == "dso"', "--job", "openmpi"]
+        session.run(*run, *openmpi, "--export", folder / "built/openmpi", *options)
+        session.run(*run, "-f", folder / "kit.yaml", "--export", folder / "built", *options)
+        return
+    if not (folder / "built/kit").is_dir():
+        session.error(f"there is no {folder}/built/kit: make it with `nox -s gpu -- build`")
+    # One of its tests calls linkmatrix.
+    env = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    matrix = ("-f", folder / "acceptance.yaml", "--engine", "host")
+    session.run(*run, *matrix, *session.posargs, env=env)
 
 
 @nox.session(venv_backend="none", default=False)

@@ -15,7 +15,8 @@ PROGRAMS = arch_sm_80 compressed shared-runtime fully-static finds-the-stub two-
 FILES = libstripped.so libnever-linked.so libdevice-linked.so libboth-runtimes.so libno-kernel.so \
   libtwo.a libone-lacks.a librdc.a librdc-linked.a libcudadevrt.a
 
-all: $(SINGLE) $(PROGRAMS) $(FILES)
+all: programs $(FILES)
+programs: $(SINGLE) $(PROGRAMS)
 
 first.%.o: kernel.cu
 	$(NVCC) -DNAME=first $(call gencode,$*) -c $< -o $@
