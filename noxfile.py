@@ -36,7 +36,7 @@ def gpu(session: nox.Session) -> None:
     if session.posargs[:1] == ["build"]:
         options = session.posargs[1:]
         openmpi = ["--profile", "backport", "--where", 'mode == "dso"', "--job", "openmpi"]
-        session.run(*run, *openmpi, "--export", folder / "built/openmpi", *options)
+        session.run(*run, *openmpi, "--export", folder / "built/exported", *options)
         session.run(*run, "-f", folder / "kit.yaml", "--export", folder / "built", *options)
         return
     if not (folder / "built/kit").is_dir():

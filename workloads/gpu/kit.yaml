@@ -1,9 +1,7 @@
 # Builds the kit that acceptance.yaml runs. `nox -s gpu -- build` exports Open MPI for it first.
 version: 1
 
-axes:
-  # Machine code, which any driver of CUDA 12 loads, and PTX for the GPUs that came later.
-  cuarch: [sm_70 sm_80 sm_90 sm_100 sm_120 compute_120]
+axes: {kit: [gpu]}
 
 images:
   base: {debian: trixie}
@@ -15,13 +13,16 @@ images:
 
 x-build: &build
   image: tools
+  uses: []
+  # Machine code, which any driver of CUDA 12 loads, and PTX for the GPUs that came later.
+  env: {CUARCH: sm_70 sm_80 sm_90 sm_100 sm_120 compute_120}
   memory: 4g
   timeout: 20m
 
 builds:
   openmpi:
     <<: *build
-    data: {exported: built/openmpi}
+    data: {exported: built/exported}
     run: |
       for part in "$DATA_EXPORTED"/openmpi-{prrte-,}cuda=*; do cp -RP "$part/." "$OUT"; done
 
@@ -69,7 +70,6 @@ builds:
   kit:
     <<: *build
     source: {dir: tools}
-    uses: []
     needs: [openmpi, pingpong, jni, saxpy, corpus-12, corpus-13]
     data: {harness: ../openmpi/harness}
     run: |

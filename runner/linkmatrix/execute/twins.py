@@ -1,16 +1,53 @@
 """A job of head whose inputs are byte for byte those of base's job is run only once."""
 
 import shutil
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from linkmatrix.errors import InfrastructureError
 from linkmatrix.execute.context import JobOutcome
 from linkmatrix.execute.executor import Executor
 from linkmatrix.plan.model import Job, prerequisites, with_prerequisites
+from linkmatrix.reach.compilation import Compilation
 from linkmatrix.results.model import JobResult, Status
 from linkmatrix.spec.model import Build, Command, Test
 
 _ANSWERS = (Status.PASSED, Status.FAILED, Status.KNOWN)
+
+
+@dataclass(frozen=True)
+class Ended:
+    """What a job left in one run."""
+
+    result: JobResult
+    folder: Path  # of that run's reports
+    compilation: Compilation | None
+
+    @classmethod
+    def on(cls, side: Executor, job: Job) -> "Ended":
+        return cls(side.outcomes[job.id].result, side.folder(), side.watch.compilations.get(job.id))
+
+    def answer_for(self, side: Executor, job: Job, note: str) -> JobResult:
+        """The job runs after all if its log is gone."""
+        try:
+            self._copy_files(side.folder(), note)
+        except OSError:
+            return side.perform(job)
+        if self.compilation:
+            side.watch.compilations[job.id] = self.compilation
+        source = side.sources.of(job)
+        result = replace(self.result, cached=True, commit=source.commit if source else None)
+        side.outcomes[job.id] = JobOutcome(result)
+        return result
+
+    def _copy_files(self, target: Path, note: str) -> None:
+        assert self.result.log
+        log = Path(self.result.log)
+        with (self.folder / log).open("rb") as original, (target / log).open("wb") as copy:
+            copy.write(f"linkmatrix: {note}\n".encode())
+            shutil.copyfileobj(original, copy)
+        for folder in self.folder.glob(f"files/{log.stem}*"):
+            shutil.copytree(folder, target / folder.relative_to(self.folder), dirs_exist_ok=True)
 
 
 class Twins:
@@ -31,28 +68,10 @@ class Twins:
         earlier = base.outcomes.get(job.id)
         if not earlier or earlier.output or head.held_back(job) or not self.are_equal(job):
             return head.perform(job)
-        result = earlier.result
-        if result.status not in _ANSWERS or not result.log:
+        if earlier.result.status not in _ANSWERS or not earlier.result.log:
             return head.perform(job)
-        try:
-            self._copy_files(result.log)
-        except OSError:
-            return head.perform(job)
-        if compiled := base.watch.compilations.get(job.id):
-            head.watch.compilations[job.id] = compiled
-        source = head.sources.of(job)
-        result = replace(result, cached=True, commit=source.commit if source else None)
-        head.outcomes[job.id] = JobOutcome(result)
-        return result
-
-    def _copy_files(self, log: str) -> None:
-        base, head = self._base.folder(), self._head.folder()
-        note = b"linkmatrix: its inputs are those of base; this is the log of base's run\n"
-        with (base / log).open("rb") as original, (head / log).open("wb") as copy:
-            copy.write(note)
-            shutil.copyfileobj(original, copy)
-        for folder in base.glob(f"files/{(base / log).stem}*"):
-            shutil.copytree(folder, head / folder.relative_to(base), dirs_exist_ok=True)
+        note = "its inputs are those of base; this is the log of base's run"
+        return Ended.on(base, job).answer_for(head, job, note)
 
 
 def _inputs(side: Executor, job: Job) -> object | None:

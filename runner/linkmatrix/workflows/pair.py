@@ -6,6 +6,7 @@ from functools import partial
 from typing import Protocol
 
 from linkmatrix.execute import interleave
+from linkmatrix.execute.earlier_passes import EarlierPasses
 from linkmatrix.execute.executor import Executor
 from linkmatrix.execute.twins import Twins
 from linkmatrix.execute.watch import Watch
@@ -13,7 +14,6 @@ from linkmatrix.plan.model import Job, with_prerequisites
 from linkmatrix.results.model import JobResult, Status
 from linkmatrix.spec.model import Test
 from linkmatrix.text import plain
-from linkmatrix.workflows import earlier_passes
 from linkmatrix.workflows.output_diffs import diff_builds
 
 Say = Callable[[str], None]
@@ -51,6 +51,7 @@ class Pair:
     base: Executor
     head: Executor
     perform: Perform
+    passes: EarlierPasses
     observer: Observer
     say: Say
 
@@ -70,15 +71,15 @@ class Pair:
             if equal.isdisjoint(with_prerequisites([job.id], head.jobs))
         ]
         self._step("head: checks and tests", head, early, first=self.observer.reached())
-        self._step("base: checks and tests", base, _left(base, measured), self._on_base)
+        on_base = partial(self.passes.perform, base, head)
+        self._step("base: checks and tests", base, _left(base, measured), on_base)
         self._step("head: what it shares with base", head, _left(head, measured), twins.perform)
-        for job in head.plan.jobs:
-            if job.id in head.outcomes:
-                earlier_passes.remember(head, job)
+        self.passes.remember(base)
+        self.passes.remember(head)
         self.observer.head_ended(head)
         diff_builds(base, head, self.say)
 
-        tests = [on_base for on_base, _ in measured.values()]
+        tests = [job for job, _ in measured.values()]
         measure = partial(interleave.measure, (base, head))
         title = "measurements of base and head, in turns"
         self._step(title, base, tests, lambda job: measure(measured[job.id]))
@@ -96,13 +97,6 @@ class Pair:
         if jobs:
             self.say(title)
             self.perform(side, jobs, each, first)
-
-    def _on_base(self, job: Job) -> JobResult:
-        if earlier := earlier_passes.recall(self.base, self.head, job):
-            return earlier
-        result = self.base.perform(job)
-        earlier_passes.remember(self.base, job)
-        return result
 
     def _told(self, result: JobResult) -> JobResult:
         """A compile error is not kept back until the other builds and the tests have ended."""

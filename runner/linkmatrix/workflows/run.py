@@ -10,6 +10,7 @@ from typing import Any
 from linkmatrix.activity import Activity
 from linkmatrix.errors import InfrastructureError, InputError
 from linkmatrix.execute.context import JobOutcome
+from linkmatrix.execute.earlier_passes import EarlierPasses
 from linkmatrix.execute.executor import Executor
 from linkmatrix.execute.inputs import Caches, Sources
 from linkmatrix.execute.masking import credentials_of
@@ -47,6 +48,7 @@ class Runner:
     progress: Progress
     options: RunOptions = field(default_factory=RunOptions)
     fresh_keys: set[str] = field(default_factory=set)  # of what all its runs have made
+    passes: EarlierPasses = field(default_factory=EarlierPasses)
 
     def with_options(self, **changes: Any) -> "Runner":
         return replace(self, options=replace(self.options, **changes))
@@ -89,7 +91,7 @@ class Runner:
         """Runs both, head untrusted, and their measurements in turns on the same hardware."""
 
         def perform(on_base: Executor, on_head: Executor) -> None:
-            Pair(on_base, on_head, self.perform, observer, say).run(undecided)
+            Pair(on_base, on_head, self.perform, self.passes, observer, say).run(undecided)
 
         states = [self.new_state(base), self.new_state(head, trusted=False, base=base)]
         for state, watch in zip(states, (observer.base, observer.head), strict=True):

@@ -61,6 +61,11 @@ def test_a_makefile_compiles_the_objects_whose_commands_changed(
     assert ("configuring" in head.log) == (globs != ["*"])
 
 
+def test_a_script_that_asks_make_first_still_shows_its_commands(traced):
+    traced.build["run"] = 'make -q || make; cp tool "$OUT"'
+    assert traced.backport(with_flag("-DVALUE=2")).names("regressions") == ["t"]
+
+
 def test_a_makefile_that_sets_make_is_not_made_again_by_the_dry_run(traced, tmp_path):
     """ROMIO's does. Its configure then really ran, over and over."""
     remade = f"Makefile: Makefile.in\n\techo >> {tmp_path}/remade\n"

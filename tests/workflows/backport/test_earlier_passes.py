@@ -1,95 +1,67 @@
-"""When base's test need not run, since its sources passed it in an earlier comparison."""
+"""When base's test need not run, since its sources passed it for an earlier request of a queue."""
 
 from pathlib import Path
 
 import pytest
-from traced_projects import fates
+from small_library import MATRIX, SOURCE, SUITE, WRONG_SUM
 
 from linkmatrix.report.json import load_run
 
-TOOL = """\
-#include <stdio.h>
-#include "lib.h"
-int main(void) {
-    printf("1..2\\nok 1 - first\\nok 2 - second%s\\n", twice(3) == 6 ? "" : " # SKIP");
-    return twice(2) != 4;
-}
-"""
+FIRST = {"small.c": SOURCE.replace("return 0", "return 1")}
+SECOND = {"small.c": SOURCE.replace("a + b", "b + a")}
+LOSES_A_CASE = {"suite.c": SUITE.replace('expect("doubles", twice(4) == 8);', "")}
 
 
 @pytest.fixture
-def runs(traced, tmp_path):
-    """After a first comparison. Gives how often the test has run since it was last asked."""
-    notes = tmp_path / "ran"
-    traced.start_from({"tool.c": TOOL})
-    traced.tests["t"] |= {"run": f'echo >> {notes}; "$OUT_LIB/tool"', "tap": True}
+def queue(forge, cli):
+    """Gives the row of the last request, and base's result of the test in it."""
 
-    def count():
-        number = len(notes.read_text())
-        notes.unlink()
-        return number
+    def run(*numbers):
+        words = ("backport", "--repo=../project", "--engine=host", "--json")
+        answer = cli(*words, *(f"--pr={number}" for number in numbers))
+        row = answer["pull_requests"][-1] if len(numbers) > 1 else answer
+        folder = Path(row["context"]["base_report"])
+        (test,) = (job for job in load_run(folder).jobs if job.kind == "test")
+        assert test.cases and list(folder.glob("files/*/suite.xml"))
+        return row, test
 
-    assert (traced.backport(healthy(traced, 1))["verdict"], count()) == ("safe", 2)
-    return count
-
-
-def healthy(traced, number):
-    return traced.edit("lib.c", "return 200;", f"return 200 + {number};")
+    return run
 
 
-def test_a_second_request_to_the_same_base_runs_the_test_only_on_head(traced, runs):
-    answer = traced.backport(healthy(traced, 2))
-    assert (answer["verdict"], runs()) == ("safe", 1)
-    folder = Path(answer["context"]["base_report"])
-    (test,) = (job for job in load_run(folder).jobs if job.kind == "test")
-    assert (test.status, test.cached, len(test.cases)) == ("passed", True, 2)
-    assert "ok 2 - second" in (folder / test.log).read_text()
+@pytest.mark.parametrize("first_is_merged", [False, True], ids=["as base", "as head"])
+def test_sources_that_passed_for_the_first_request_serve_the_second(forge, queue, first_is_merged):
+    forge.open(1, FIRST)
+    if first_is_merged:
+        forge.merge(1)
+    forge.open(2, SECOND)
+    row, test = queue(1, 2)
+    assert (row["verdict"], test.status, test.cached) == ("safe", "passed", True)
 
 
-def test_yesterdays_head_serves_todays_base(traced, runs):
-    traced.project.git("merge", "pr1")
-    answer = traced.backport(traced.edit("lib.c", "2 * n", "n + n + (n > 9)"))
-    assert (answer["verdict"], runs()) == ("safe", 1)
+@pytest.mark.parametrize(
+    ("change", "verdict"), [(WRONG_SUM, "unsafe"), (LOSES_A_CASE, "review")], ids=["fails", "lost"]
+)
+def test_base_runs_again_unless_head_passes_the_same_cases(forge, queue, change, verdict):
+    forge.open(1, change)
+    forge.open(2, {**change, "NEWS": "again"})
+    row, test = queue(1, 2)
+    assert (row["verdict"], test.cached) == (verdict, False)
 
 
-def test_a_failure_is_held_against_a_new_run_of_base(traced, runs):
-    answer = traced.backport(traced.edit("lib.c", "2 * n", "3 * n"))
-    assert (answer["verdict"], runs()) == ("unsafe", 2)
+def test_a_base_that_has_moved_is_tested(forge, queue):
+    forge.open(1, FIRST)
+    forge.merge(1)
+    forge.push("v1.x", {"small.c": f"{SOURCE}int more;\n"})
+    forge.open(2, {"small.c": f"{SOURCE}int more = 1;\n"})
+    assert not queue(1, 2)[1].cached
 
 
-def test_so_is_a_case_that_head_has_lost(traced, runs):
-    answer = traced.backport(traced.edit("lib.c", "2 * n", "n * n"))
-    assert (answer["verdict"], len(answer["missing"]), runs()) == ("review", 1, 2)
-
-
-def test_a_branch_that_was_not_merged_speaks_for_no_base(traced, runs):
-    """Or the case that it lost would not be missed the next time."""
-    traced.backport(traced.edit("lib.c", "2 * n", "n * n"))
-    assert traced.backport(traced.edit("lib.c", "2 * n", "(n * n)"))["missing"]
-
-
-def test_a_base_that_has_moved_is_tested(traced, runs):
-    traced.start_from(traced.edit("lib.c", "return 1;", "return 5;"))
-    traced.backport(healthy(traced, 2))
-    assert runs() == 2
-
-
-def test_so_is_a_base_with_an_edited_test(traced, runs):
-    traced.tests["t"]["run"] += "; true"
-    traced.backport(healthy(traced, 2))
-    assert runs() == 2
-
-
-def test_no_cache_runs_both(traced, runs):
-    traced.backport(healthy(traced, 2), "--no-cache")
-    assert runs() == 2
-
-
-def test_lines_that_only_the_test_compiles_are_still_judged_on_base(traced):
-    traced.tests["t"] |= {"source": traced.build["source"], "run": "cc -c ofi.c"}
-    traced.start_from({"ofi.c": "int first;\nint second;\nint third;\n"})
-    traced.backport({"ofi.c": "int first;\nint second;\n"})
-    answer = traced.backport({"ofi.c": "int second;\nint third;\n"})
-    jobs = load_run(Path(answer["context"]["base_report"])).jobs
-    assert [job.cached for job in jobs if job.kind == "test"] == [True]
-    assert fates(answer) == {"-ofi.c:1": True}
+def test_a_later_command_sees_a_case_that_the_machine_has_since_allowed(forge, queue, tmp_path):
+    """Head drops the case. The pass of the day before lacks it too."""
+    step = f"test -e {tmp_path}/device || sed -i /doubles/d suite.c\n      cc suite.c"
+    Path("matrix.yaml").write_text(MATRIX.replace("cc suite.c", step))
+    forge.open(1, FIRST)
+    forge.open(2, LOSES_A_CASE)
+    queue(1)
+    (tmp_path / "device").touch()
+    assert [each["name"] for each in queue(2)[0]["missing"]] == ["suite::doubles"]

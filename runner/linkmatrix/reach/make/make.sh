@@ -6,4 +6,6 @@ for folder in "${folders[@]}"; do
   [[ ! -x $folder/make || $folder/make -ef $0 ]] || break
 done
 MAKE_RESTARTS=1 "$folder/make" "$@"
+status=$?
 echo "linkmatrix leaves ${MAKELEVEL:-0}"
+exit $status
