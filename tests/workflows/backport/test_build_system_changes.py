@@ -126,9 +126,15 @@ def test_a_version_reaches_the_program_by_any_way(traced, files):
     assert traced.built(answer, "head").compiled == ["value.c"]
 
 
-def test_a_header_that_configure_writes_again_unchanged_compiles_nothing(traced):
-    traced.start_from(HEADER | {"configure": WRITES})
-    head = traced.built(traced.backport({"configure": f"# a remark\n{WRITES}"}), "head")
+@pytest.mark.parametrize("by_make_too", [False, True])
+def test_a_header_that_configure_writes_again_unchanged_compiles_nothing(traced, by_make_too):
+    """Automake has such a rule for each file of AC_CONFIG_FILES, as for PMIx's pmix_version.h."""
+    configure = f"touch config.status; {WRITES}"
+    files = {"configure": configure, "first.mk": f"version.h: config.status\n\t{RECIPE}\n"}
+    if by_make_too:
+        files["Makefile"] = f"all:\n\t$(MAKE) -f first.mk\n\t$(MAKE) tool\n{MAKEFILE}"
+    traced.start_from(HEADER | files)
+    head = traced.built(traced.backport({"configure": f"# a remark\n{configure}"}), "head")
     assert (head.compiled, head.job.status) == ([], "passed")
 
 
