@@ -235,4 +235,6 @@ def test_the_scripts_pass_shellcheck():
     helpers = [path for path in ROOT.glob("scripts/*") if path.is_file() and path.suffix != ".py"]
     watcher = ROOT.glob("runner/linkmatrix/reach/watcher/*.sh")
     scripts = ["bootstrap", ".ci/run", ".ci/install-test-packages", *helpers, *watcher]
+    scripts += ["runner/linkmatrix/reach/make/make.sh", "workloads/gpu/tools/make-portable"]
+    scripts += ROOT.glob("workloads/gpu/harness/*-*")
     subprocess.run(["shellcheck", "--external-sources", *scripts], cwd=ROOT, check=True)
