@@ -67,6 +67,7 @@ def test_it_arrives_and_is_in_no_log_result_store_or_cache(on_each_engine, monke
     [
         'echo "key=$LICENCE" > $OUT/config',
         'echo "$LICENCE" > f; tar czf $OUT/f.tgz f; rm f',
+        'echo "$LICENCE" > f; tar --zstd -cf $OUT/f.tar.zst f; rm f',
         'ln -s "$LICENCE" $OUT/link',
         'touch "$OUT/$LICENCE"',
         'echo "$LICENCE" > config.log',

@@ -1,30 +1,23 @@
 """The forms in which programs write a secret, and the search for them in files."""
 
-import bz2
-import gzip
 import json
-import lzma
 import os
 import re
 import zipfile
-import zlib
 from base64 import b64encode
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
 from urllib.parse import quote, quote_plus
 from xml.sax.saxutils import escape
+
+from linkmatrix.compression import FAULTS, Readable, decompressor
 
 _CHUNK = 1 << 20
 _SHORTEST_BASE64 = 8
 _MOST_LINES = 100
 # RuntimeError is zipfile's answer to an encrypted member, or to a method that it lacks.
-_DAMAGE = (OSError, EOFError, RuntimeError, lzma.LZMAError, zlib.error, zipfile.BadZipFile)
-
-
-class _Stream(Protocol):
-    def read(self, size: int, /) -> bytes: ...
+_DAMAGE = (*FAULTS, RuntimeError, zipfile.BadZipFile)
 
 
 def spellings(secret: str) -> set[bytes]:
@@ -65,29 +58,24 @@ def in_file(path: Path, forms: Collection[bytes]) -> bool:
 
 
 def in_compressed(path: Path, forms: Collection[bytes]) -> bool:
-    """Whether what a gzip, bzip2, xz or zip file holds has one of them."""
+    """Whether what a compressed file or a zip holds has one of them."""
     with suppress(*_DAMAGE):
         return any(_in_stream(stream, forms) for stream in _unpacked(path))
     return False
 
 
-def _unpacked(path: Path) -> Iterator[_Stream]:
+def _unpacked(path: Path) -> Iterator[Readable]:
     with path.open("rb") as file:
-        magic = file.read(6)
+        magic = file.read(8)
         file.seek(0)
-        if magic.startswith(b"\x1f\x8b"):
-            yield gzip.GzipFile(fileobj=file)
-        elif magic.startswith(b"BZh"):
-            yield bz2.BZ2File(file)
-        elif magic == b"\xfd7zXZ\0":
-            with lzma.LZMAFile(file) as stream:
-                yield stream
+        if decompress := decompressor(magic):
+            yield decompress(file)
         elif magic.startswith(b"PK"):
             archive = zipfile.ZipFile(file)
             yield from map(archive.open, archive.infolist())
 
 
-def _in_stream(stream: _Stream, forms: Collection[bytes]) -> bool:
+def _in_stream(stream: Readable, forms: Collection[bytes]) -> bool:
     overlap, data = max(map(len, forms)), b""
     while chunk := stream.read(_CHUNK):
         data = data[-overlap:] + chunk

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from linkmatrix.compression import Readable
 from linkmatrix.errors import InfrastructureError
 from linkmatrix.linkcheck.archives import formats
-from linkmatrix.linkcheck.archives.streams import Source
 from linkmatrix.linkcheck.binary import filetype
 from linkmatrix.linkcheck.binary.reader import CHUNK
 
@@ -30,7 +30,7 @@ class Folder:
         self.faults: dict[str, str] = {}  # member: why it is unreadable
         self._left_out: set[str] = set()
 
-    def add_file(self, name: str, source: Source) -> None:
+    def add_file(self, name: str, source: Readable) -> None:
         if not self._admits(name):
             return
         head = source.read(filetype.HEAD)

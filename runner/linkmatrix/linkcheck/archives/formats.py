@@ -4,6 +4,7 @@ import posixpath
 import re
 from enum import Enum, auto
 
+from linkmatrix.compression import decompressor
 from linkmatrix.linkcheck.archives import streams
 from linkmatrix.linkcheck.archives.limits import Allowance, Meter
 from linkmatrix.linkcheck.binary import ar, filetype
@@ -80,7 +81,7 @@ def is_promised(name: str) -> bool:
 def may_be_archive(name: str, head: bytes) -> bool:
     if is_promised(name) or _may_be_installer(name, head):
         return True
-    return bool(_by_content(name, head) or streams.is_compressed(head))
+    return bool(_by_content(name, head) or decompressor(head))
 
 
 def _may_be_installer(name: str, head: bytes) -> bool:
@@ -95,7 +96,7 @@ def identify(name: str, local: str) -> Format | None:
             return None
         if format := by_name(name) or _by_content(name, head):
             return format
-        if streams.is_compressed(head):
+        if decompressor(head):
             return _by_compressed_content(name, reader)
         tail = min(reader.size, 4 * filetype.HEAD)
         if _may_be_installer(name, head) and b"\0" in reader.read(reader.size - tail, tail):
@@ -115,7 +116,7 @@ def _by_compressed_content(name: str, file: BoundedReader) -> Format | None:
         return Format.TAR
     # Zstandard's reader gives nothing, and no error, for a file that is cut short.
     is_cut = not head and file.size > filetype.HEAD
-    if inner or is_cut or streams.is_compressed(head) or head.startswith((ELF_MAGIC, ar.MAGIC)):
+    if inner or is_cut or decompressor(head) or head.startswith((ELF_MAGIC, ar.MAGIC)):
         return Format.COMPRESSED
     return None
 

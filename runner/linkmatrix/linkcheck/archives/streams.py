@@ -1,42 +1,13 @@
 """Reads compressed data from its start to its end, a piece at a time."""
 
-import bz2
-import gzip
 import io
-import lzma
-import zlib
-from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
-import zstandard
-
+from linkmatrix.compression import FAULTS, Readable, decompressor
 from linkmatrix.linkcheck.archives.limits import Meter
 from linkmatrix.linkcheck.binary.reader import CHUNK, BoundedReader, Unreadable
 
 MAX_HEADER = 16 << 20
-FAULTS = (OSError, EOFError, zlib.error, lzma.LZMAError, zstandard.ZstdError)
-
-
-class Source(Protocol):
-    def read(self, size: int, /) -> bytes: ...
-
-
-def _open_zstd(raw: Any) -> Source:
-    return zstandard.ZstdDecompressor().stream_reader(raw, read_across_frames=True)
-
-
-DECOMPRESSORS: dict[bytes, Callable[[Any], Source]] = {
-    b"\x1f\x8b\x08": gzip.open,
-    **{b"BZh%d" % level: bz2.open for level in range(1, 10)},
-    b"\xfd7zXZ\0": lzma.open,
-    b"\x5d\0\0\x80\0": lzma.open,  # the format before xz, as `lzma` writes it by default
-    b"\x28\xb5\x2f\xfd": _open_zstd,
-    b"\x50\x2a\x4d\x18": _open_zstd,  # pzstd begins with a frame that is to be skipped
-}
-
-
-def is_compressed(head: bytes) -> bool:
-    return head.startswith(tuple(DECOMPRESSORS))
 
 
 class Range(io.RawIOBase):
@@ -62,11 +33,8 @@ class Stream:
         self._meter, self._at = meter, 0
         self.last = b""  # what was read last
         buffered = io.BufferedReader(raw)
-        head = buffered.peek(8)
-        self._source: Source = buffered
-        for magic, decompressor in DECOMPRESSORS.items():
-            if head.startswith(magic):
-                self._source = decompressor(buffered)
+        decompress = decompressor(buffered.peek(8))
+        self._source: Readable = decompress(buffered) if decompress else buffered
 
     def read(self, size: int) -> bytes:
         # Contents are read in chunks. Only a header is read whole, however large it claims to be.
