@@ -1,6 +1,7 @@
 """The peer `docker buildx bake`: one Dockerfile with shared stages, and a target for each build."""
 
 import json
+import shlex
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from benchmarks.recipes import MEMORY, Recipe, require_output
 
 # A build leaves a random number in this file, so a new one proves that it ran, an old one a hit.
 STAMP = ".stamp"
+# Given 100 targets at once, the BuildKit of Docker 20.10 fails with "no such job".
+MOST_TARGETS = 20
 
 DOCKERFILE = """\
 FROM {image} AS source
@@ -51,8 +54,13 @@ class Bake:
             for number, recipe in enumerate(self.recipes):
                 require_output(recipe, self.folder / f"out/{number}")
 
+        targets = [f"build{number}" for number in range(len(self.recipes))]
+        calls = (
+            shlex.join([*buildx(), "bake", "--progress=quiet", *targets[at : at + MOST_TARGETS]])
+            for at in range(0, len(targets), MOST_TARGETS)
+        )
         return Trial(
-            ["env", "-C", self.folder, *buildx(), "bake", "--progress=quiet"],
+            ["env", "-C", self.folder, "sh", "-ec", "\n".join(calls)],
             verify,
             env={
                 "BUILDX_CONFIG": str(self.folder / "config"),  # so, the engine's own builder
@@ -92,7 +100,7 @@ def write_bake(
         }
         for number, recipe in enumerate(recipes)
     }
-    bake = {"group": {"default": {"targets": list(targets)}}, "target": targets}
+    bake = {"target": targets}
     (folder / "docker-bake.json").write_text(json.dumps(bake, indent=2), encoding="utf-8")
     return Bake(folder, recipes, unseen)
 

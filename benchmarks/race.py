@@ -12,7 +12,6 @@ from statistics import median
 from linkmatrix.store import tree
 
 Words = Sequence[str | Path]
-MOST_TRIES = 5
 
 
 class NotDone(Exception):
@@ -30,7 +29,6 @@ class Trial:
     verify: Callable[[str], object]  # gets the standard output, and raises NotDone
     env: Mapping[str, str] = field(default_factory=dict)
     statuses: tuple[int, ...] = (0,)
-    known_fault: str | None = None  # of a peer: a try that fails with these words does not count
 
 
 @dataclass(frozen=True)
@@ -105,16 +103,6 @@ def output_of(*command: str | Path, given: str = "", env: Mapping[str, str] | No
 
 
 def _time(trial: Trial, folder: Path) -> tuple[Sample, str]:
-    for _ in range(MOST_TRIES - 1):
-        try:
-            return _time_once(trial, folder)
-        except NotDone as error:
-            if not trial.known_fault or trial.known_fault not in str(error):
-                raise
-    return _time_once(trial, folder)
-
-
-def _time_once(trial: Trial, folder: Path) -> tuple[Sample, str]:
     out, err, times = (folder / name for name in ("stdout", "stderr", "times"))
     stopwatch = [sys.executable, "-IS", str(Path(__file__).with_name("stopwatch.py")), str(times)]
     with out.open("wb") as stdout, err.open("wb") as stderr:

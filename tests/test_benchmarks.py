@@ -134,11 +134,3 @@ def test_every_row_does_its_work(tmp_path):
     done, rows = run_benchmarks(nox, tmp_path, "--rounds", "1")
     assert done.returncode == 0, done.stderr
     assert len(rows) == 8
-
-
-@pytest.mark.parametrize(("said", "samples"), [("no such job", 1), ("no such file", 0)])
-def test_only_a_peers_known_fault_gets_another_try(said, samples, tmp_path):
-    script = f"if mkdir ../failed-once; then echo {said}; exit 1; fi"
-    trial = Trial(["sh", "-c", script], print, known_fault="no such job")
-    (peer,) = race([Contender("peer", lambda folder: trial)], 1, tmp_path, print)
-    assert len(peer.samples) == samples

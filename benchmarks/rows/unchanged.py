@@ -1,7 +1,6 @@
 """`--only build,check` when nothing has changed: the default profile, and a matrix of 100 cells."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.bake import write_bake
@@ -60,13 +59,8 @@ def _baked_again(bench: Bench, primed: Path) -> Contender:
     bake = write_bake(
         recipes_in(primed, bench.store), bench.cores, bench.scratch / f"bake-{primed.name}"
     )
-
-    def trial(*, cached: bool) -> Trial:
-        """The BuildKit of Docker 20.10 sometimes loses one of many targets."""
-        return replace(bake.trial(cached=cached), known_fault="no such job")
-
-    run(trial(cached=False), bench.scratch)
-    return Contender("`docker buildx bake`", lambda _: trial(cached=True))
+    run(bake.trial(cached=False), bench.scratch)
+    return Contender("`docker buildx bake`", lambda _: bake.trial(cached=True))
 
 
 def _again(bench: Bench, matrix: Path) -> tuple[Contender, Path]:

@@ -1,11 +1,14 @@
 """Walks a graph of dependencies."""
 
 from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+Node = TypeVar("Node", str, int)
 
 
-def closure(starts: Iterable[str], needs: Callable[[str], Iterable[str]]) -> list[str]:
+def closure(starts: Iterable[Node], needs: Callable[[Node], Iterable[Node]]) -> list[Node]:
     """The starts and all that they need, directly or not, each once."""
-    found: dict[str, None] = {}
+    found: dict[Node, None] = {}
     waiting = list(starts)
     while waiting:
         node = waiting.pop()

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from linkmatrix.dependencies import closure
 from linkmatrix.images.instructions import Instruction, directives, instructions
 from linkmatrix.images.model import Image, ImageFailed, Recipe
 from linkmatrix.images.platforms import architecture, native_platform, platform_arguments
@@ -126,18 +127,15 @@ class Dockerfile:
         named = {stage.name: number for number, stage in enumerate(stages) if stage.name}
         if target and target.lower() not in named:
             raise ImageFailed(f"`target`: {unknown('stage', target, named)}")
-        waiting = [named[target.lower()] if target else len(stages) - 1]
+        last = named[target.lower()] if target else len(stages) - 1
         named |= {str(number): number for number in range(len(stages))}
-        used = set()
-        while waiting:
-            if (number := waiting.pop()) in used:
-                continue
-            used.add(number)
+
+        def inputs(number: int) -> list[int]:
             stage = stages[number]
-            waiting += [named[name] for name in map(str.lower, stage.takes_from) if name in named]
-            if stage.earlier is not None:
-                waiting.append(stage.earlier)
-        return [stages[number] for number in sorted(used)]
+            found = [named[name] for name in map(str.lower, stage.takes_from) if name in named]
+            return found if stage.earlier is None else [*found, stage.earlier]
+
+        return [stages[number] for number in sorted(closure([last], inputs))]
 
 
 def refs(recipe: Recipe) -> list[str]:
