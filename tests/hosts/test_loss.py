@@ -53,7 +53,8 @@ def waits(report):
 
 
 @pytest.mark.parametrize(
-    "blow", ["SIGKILL", "SIGSTOP", pytest.param("SIGTERM", marks=pytest.mark.long)]
+    "blow",
+    ["SIGKILL", *(pytest.param(it, marks=pytest.mark.long) for it in ("SIGSTOP", "SIGTERM"))],
 )
 def test_a_matrix_survives_the_loss_of_one_of_two_engines(site, doomed, sshd, start, blow):
     far = {"address": sshd.to(doomed), "slots": 1, "lost_after": 5 if blow == "SIGSTOP" else 60}

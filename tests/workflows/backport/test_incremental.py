@@ -245,6 +245,7 @@ def test_bisect_is_not_misled_by_a_makefile_that_misses_its_own_input(scene):
     assert "starts again with clean ones" in answer.err
 
 
+@pytest.mark.long
 def test_bisect_confirms_the_commit_that_vouched_for_a_parent_which_never_ran(scene):
     scene.start_from(READ_BY_MAKE)
     project = scene.project
