@@ -137,6 +137,11 @@ def test_a_header_that_configure_writes_again_unchanged_compiles_nothing(traced,
     head = traced.built(traced.backport({"configure": f"# a remark\n{configure}"}), "head")
     assert (head.compiled, head.job.status) == ([], "passed")
 
+    # A changed flag has the script run twice.
+    makefile = (traced.project.path / "Makefile").read_text() + "lib.o: CFLAGS += -O1\n"
+    change = {"configure": f"# another\n{configure}", "Makefile": makefile}
+    assert traced.built(traced.backport(change), "head").compiled == ["lib.c"]
+
 
 @pytest.mark.parametrize(
     ("files", "change"),

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from linkmatrix.execute.context import JobContext
@@ -38,7 +38,8 @@ class Resumed:
         assert context.source
         context.log.say(f"incremental: {start.description}")
         self.folder.mkdir()
-        causes, run = self._run(start.lay_out(context.store, context.source.path, self.folder))
+        prepared = start.lay_out(context.store, context.source.path, self.folder)
+        causes, run = self._run(prepared)
         if causes:
             start.require_own_fault(run, self.folder)
             return causes
@@ -49,7 +50,7 @@ class Resumed:
         whole = start.compiled.followed_by(run)
         context.watch.compilations[context.job.id] = whole
         if start.commands_may_differ(run) and (outdated := self._outdated(changes, whole)):
-            return self._make_again(whole, outdated)
+            return self._make_again(whole, outdated, prepared)
         return []
 
     def _run(self, prepared: PreparedTree) -> tuple[list[Cause], Compilation]:
@@ -75,7 +76,9 @@ class Resumed:
         file = self.folder / in_source(path)
         return not tree.is_folder(file) and file.lstat().st_mtime == self.start.mtime
 
-    def _make_again(self, whole: Compilation, outdated: set[str]) -> list[Cause]:
+    def _make_again(
+        self, whole: Compilation, outdated: set[str], first: PreparedTree
+    ) -> list[Cause]:
         names = sorted(map(in_source, outdated))
         self.context.log.say(f"outdated, so the script runs again: {first_few(names, 5)}")
         for file in (self.folder / name for name in names):
@@ -83,7 +86,7 @@ class Resumed:
                 tree.remove(file)
                 self._remove_if_empty(file.parent)
         before = listing(self.context.store, self.folder)
-        causes, run = self._run(PreparedTree(is_configured=True, is_small=True))
+        causes, run = self._run(replace(first, is_configured=True, is_small=True))
         tree.reclaim(self.folder)
         changes = Changes.between(before, listing(self.context.store, self.folder))
         files = self._changed_files(whole, changes)
