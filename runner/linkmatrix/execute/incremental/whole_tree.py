@@ -51,6 +51,7 @@ class WholeTree(Start):
                 self._uncompiled.append(path)
             else:
                 raise BuildsClean(f"no compiler read {name}")
+        self._all_outdated = set[int]().union(*self._outdated.values())
         earlier.require_movable(earlier.files)
         self.mtime = (
             earlier.first_built if self._tracks_system_headers() else tree.SOURCE_DATE_EPOCH
@@ -113,13 +114,11 @@ class WholeTree(Start):
         now = time.time()  # Ninja's log holds real times, so no fixed time will do
         for path in self.earlier.read_changes.paths:
             os.utime(folder / in_source(path), (now, now))
-        outdated = set[int]().union(*self._outdated.values())
-        steps = sum(not step.files.isdisjoint(outdated) for step in self.compiled.steps)
+        steps = sum(not step.files.isdisjoint(self._all_outdated) for step in self.compiled.steps)
         return PreparedTree(is_configured=True, is_small=steps <= FEW_STEPS)
 
     def require_own_fault(self, run: Compilation, folder: Path) -> None:
-        outdated = set[int]().union(*self._outdated.values())
-        left = stale.stale_outputs(self.compiled, run, outdated)
+        left = stale.stale_outputs(self.compiled, run, self._all_outdated)
         if self._uncompiled or not stale.fails_by_itself(run, left):
             self._require_nothing_stale(run, self._outdated)
             raise BuildsClean("it failed, and the earlier work tree may be the cause")
