@@ -1,4 +1,8 @@
+import json
+
 import pytest
+from daemons import wait_for
+from lock_projects import tar_of
 
 MATRIX = """
     builds:
@@ -55,3 +59,46 @@ def test_podman_makes_the_images_and_gives_their_files_when_it_is_alone(site, ne
     """)
     ran = site.run()
     assert (ran.status, ran.job("links")["status"]) == (0, "passed"), ran.said
+
+
+@pytest.mark.long
+def test_podman_refreshes_what_a_registry_served_and_no_image_of_the_users_own(site, new_engine):
+    podman, registry = new_engine(), "127.0.0.1:5000"  # in the engine's own network
+    settings = {
+        "version": "0.1",
+        "storage": {"inmemory": {}},
+        "http": {"addr": registry},
+    }
+    (podman.folder / "settings").write_text(json.dumps(settings))
+    (podman.folder / "known").write_text(f'[[registry]]\nlocation="{registry}"\ninsecure=true\n')
+    podman.mounts += """
+        ip link set lo up; docker-registry serve settings &
+        export CONTAINERS_REGISTRIES_CONF=$PWD/known"""
+    api = podman.start_podman(rootless=False).api
+
+    def made(name, word):
+        api.import_image_from_data(tar_of({"word": word}), f"{registry}/{name}:1")
+        return api.inspect_image(f"{registry}/{name}:1")["Id"]
+
+    def published(name, word):
+        image = made(name, word)
+        wait_for(lambda: '"error"' not in api.push(f"{registry}/{name}:1"), "the registry")
+        api.remove_image(image, force=True)
+        return image
+
+    published("own", "a stranger's")
+    own = made("own", "mine")
+    published("served", "old")
+    old = api.pull(f"{registry}/served:1") and api.inspect_image(f"{registry}/served:1")["Id"]
+    new = published("served", "new")
+    api.tag(old, f"{registry}/served", "1")
+
+    site.hosts(podman={"address": podman.address})
+    images = {name: {"ref": f"{registry}/{name}:1"} for name in ("own", "served")}
+    site.HEAD = f"version: 1\nimages: {json.dumps(images)}\n"
+    site.matrix("tests: {a: {image: own, run: x}, b: {image: served, run: x}}")
+    for options, wanted in [((), [own, old]), (("--refresh",), [own, new])]:
+        ran = site.run("--only", "image", *options)
+        assert ran.status == 0, ran.said
+        assert [api.inspect_image(each["ref"])["Id"] for each in images.values()] == wanted
+    assert "not refreshed" in site.log(ran.job("own"))

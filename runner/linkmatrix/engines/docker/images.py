@@ -61,7 +61,7 @@ class Images:
         with self._store.lock(f"image {recipe.name}", stop=stop):
             tag = self._kept.tag(recipe, referenced)
             found = self._find(recipe, tag) or self._restore(tag, log)
-            inspected = self._reusable(recipe, tag, found, refresh, log)
+            inspected = self._reusable(recipe, tag, found, refresh, log, stop)
             cached = inspected is not None
             if inspected is None:
                 self._make(recipe, tag, log, stop, refresh)
@@ -73,7 +73,7 @@ class Images:
             if not cached:
                 self._record(tag, inspected, found)
             image = _image(inspected, tag, cached)
-            if recipe.ref and (not cached or _came_from_a_registry(inspected)):
+            if recipe.ref and (not cached or self._shows_a_pull(inspected)):
                 self._kept.note_pull(tag, image)
             content = partial(api.get_image, image.id)
             if keep:
@@ -99,13 +99,19 @@ class Images:
             self._made.add(tag, made["Id"])
 
     def _reusable(
-        self, recipe: Recipe, tag: str, found: dict[str, Any] | None, refresh: bool, log: Log
+        self,
+        recipe: Recipe,
+        tag: str,
+        found: dict[str, Any] | None,
+        refresh: bool,
+        log: Log,
+        stop: Event,
     ) -> dict[str, Any] | None:
         if not found and not recipe.make:
             raise ImageFailed("no image has been made from these files, arguments and base")
         if not (found and refresh and recipe.make):
             return found
-        if recipe.ref and not self._was_pulled(tag, found, log):
+        if recipe.ref and not self._was_pulled(tag, found, log, stop):
             return found  # no registry has a newer one
         return None
 
@@ -119,17 +125,30 @@ class Images:
         else:
             Build(self._clients, self._machine, self._store, recipe, tag, refresh).run(log, stop)
 
-    def _was_pulled(self, tag: str, found: Mapping[str, Any], log: Log) -> bool:
-        if _came_from_a_registry(found) or self._kept.was_pulled(tag, _image(found, tag, True)):
+    def _shows_a_pull(self, inspected: Mapping[str, Any]) -> bool:
+        """Podman gives every image a digest, and containerd's store its id. Neither is proof."""
+        others = [it for it in inspected["RepoDigests"] or () if not it.endswith(inspected["Id"])]
+        return bool(others) and self._machine.product != "podman"
+
+    def _was_pulled(self, tag: str, found: Mapping[str, Any], log: Log, stop: Event) -> bool:
+        if self._shows_a_pull(found) or self._kept.was_pulled(tag, _image(found, tag, True)):
             return True
-        if not found["RepoDigests"]:
-            return False
-        try:  # containerd's store does not say, but the registry knows what it served
-            self._clients.api.inspect_distribution(f"{_repository(tag)}@{found['Id']}")
-        except APIError as refusal:
-            log.say(f"not refreshed: no registry serves this {tag} ({refusal.explanation})")
-            return False
-        return True
+        refusal = None
+        for digest in {name.partition("@")[2] for name in found["RepoDigests"] or ()}:
+            try:
+                self._ask_registry_for(f"{_repository(tag)}@{digest}", log, stop)
+                return True
+            except (APIError, InfrastructureError) as error:
+                refusal = error.explanation if isinstance(error, APIError) else error
+        if refusal:
+            log.say(f"not refreshed: no registry serves this {tag} ({refusal})")
+        return False
+
+    def _ask_registry_for(self, exact: str, log: Log, stop: Event) -> None:
+        if self._machine.product == "podman":  # which cannot ask, but has the layers already
+            self._pull(exact, log, stop)
+        else:
+            self._clients.api.inspect_distribution(exact)
 
     def _restore(self, tag: str, log: Log) -> dict[str, Any] | None:
         kept = self._kept.find(tag)
@@ -227,11 +246,6 @@ def _fetch(api: docker.APIClient, container: str, path: str, target: Path) -> No
 
 def _repository(ref: str) -> str:
     return re.sub(r":[^/]*$", "", ref.partition("@")[0])
-
-
-def _came_from_a_registry(inspected: Mapping[str, Any]) -> bool:
-    """Containerd's store lists every image by its own id as well, which proves nothing."""
-    return any(not name.endswith(inspected["Id"]) for name in inspected["RepoDigests"] or ())
 
 
 def _image(inspected: Mapping[str, Any], tag: str, cached: bool) -> Image:
