@@ -4,11 +4,12 @@ from pathlib import Path
 
 import nox
 
-from linkmatrix.sessions import register
+from linkmatrix.sessions import call_linkmatrix, register
 
 register("matrix.yaml")
 
 PYTHON = (sys.executable, "-m")
+GPU = "workloads/gpu"
 
 
 @nox.session(venv_backend="none", default=False)
@@ -32,19 +33,18 @@ def long(session: nox.Session) -> None:
 @nox.session(venv_backend="none", default=False)
 def gpu(session: nox.Session) -> None:
     """Try this machine's GPU, with a kit that `nox -s gpu -- build` made beforehand."""
-    run, folder = (*PYTHON, "linkmatrix", "run"), Path("workloads/gpu")
     if session.posargs[:1] == ["build"]:
-        options = session.posargs[1:]
+        run = ["run", *session.posargs[1:]]
         openmpi = ["--profile", "backport", "--where", 'mode == "dso"', "--job", "openmpi"]
-        session.run(*run, *openmpi, "--export", folder / "built/exported", *options)
-        session.run(*run, "-f", folder / "kit.yaml", "--export", folder / "built", *options)
+        call_linkmatrix(session, *run, *openmpi, "--export", f"{GPU}/built/exported")
+        call_linkmatrix(session, *run, "-f", f"{GPU}/kit.yaml", "--export", f"{GPU}/built")
         return
-    if not (folder / "built/kit").is_dir():
-        session.error(f"there is no {folder}/built/kit: make it with `nox -s gpu -- build`")
+    if not Path(GPU, "built/kit").is_dir():
+        session.error(f"there is no {GPU}/built/kit: make it with `nox -s gpu -- build`")
     # One of its tests calls linkmatrix.
-    env = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    matrix = ("-f", folder / "acceptance.yaml", "--engine", "host")
-    session.run(*run, *matrix, *session.posargs, env=env)
+    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    matrix = ["-f", f"{GPU}/acceptance.yaml", "--engine", "host"]
+    call_linkmatrix(session, "run", *matrix, *session.posargs)
 
 
 @nox.session(venv_backend="none", default=False)

@@ -31,17 +31,17 @@ def register(file: str | os.PathLike[str] = "matrix.yaml") -> None:
     @nox.session(venv_backend="none")
     def matrix(session: nox.Session) -> None:
         """Build, check and test the whole matrix, and write the reports."""
-        _linkmatrix(session, "run", *matrix_option)
+        call_linkmatrix(session, "run", *matrix_option, *session.posargs)
 
     @nox.session(venv_backend="none", default=False)
     def backport(session: nox.Session) -> None:
         """Say whether a branch is safe to merge."""
         profile = ["--profile", "backport"] if "backport" in profiles else []
-        _linkmatrix(session, "backport", *matrix_option, *profile)
+        call_linkmatrix(session, "backport", *matrix_option, *profile, *session.posargs)
 
     def nightly(session: nox.Session) -> None:
         """Run the profile `nightly`."""
-        _linkmatrix(session, "run", *matrix_option, "--profile", "nightly")
+        call_linkmatrix(session, "run", *matrix_option, "--profile", "nightly", *session.posargs)
 
     profiles: list[str] = []
     plan = None
@@ -84,17 +84,17 @@ def _register_cells(plan: Plan, matrix_option: list[str]) -> None:
         choices.append(nox.param(cell_condition(plan, each), id=each.id, tags=tags))
 
     def cell(session: nox.Session, condition: str) -> None:
-        _linkmatrix(session, "run", *matrix_option, "--where", condition)
+        call_linkmatrix(session, "run", *matrix_option, "--where", condition, *session.posargs)
 
     if choices:
         nox.session(venv_backend="none", default=False)(nox.parametrize("condition", choices)(cell))
 
 
-def _linkmatrix(session: nox.Session, *words: str) -> None:
+def call_linkmatrix(session: nox.Session, *words: str) -> None:
     # In this process: nox gives an interrupted child too little time to write its reports.
     logging.disable(logging.INFO)  # nox would print each library's debug lines
     try:
-        status = main([*words, *session.posargs])
+        status = main(list(words))
     finally:
         logging.disable(logging.NOTSET)
     if status == 130:
