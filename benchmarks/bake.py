@@ -35,6 +35,10 @@ def buildx() -> list[str]:
     return [alone] if alone else ["docker", "buildx"]
 
 
+def _target(number: int) -> str:
+    return f"build{number}"
+
+
 @dataclass(frozen=True)
 class Bake:
     folder: Path
@@ -54,7 +58,7 @@ class Bake:
             for number, recipe in enumerate(self.recipes):
                 require_output(recipe, self.folder / f"out/{number}")
 
-        targets = [f"build{number}" for number in range(len(self.recipes))]
+        targets = [_target(number) for number in range(len(self.recipes))]
         calls = (
             shlex.join([*buildx(), "bake", "--progress=quiet", *targets[at : at + MOST_TARGETS]])
             for at in range(0, len(targets), MOST_TARGETS)
@@ -91,7 +95,7 @@ def write_bake(
     (folder / "src/.unseen").write_text(unseen)
     (folder / "Dockerfile").write_text(_dockerfile(recipes, unseen, sharing), encoding="utf-8")
     targets = {
-        f"build{number}": {
+        _target(number): {
             "context": "src",
             "dockerfile": "../Dockerfile",
             "network": "none",
