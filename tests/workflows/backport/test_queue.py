@@ -39,6 +39,8 @@ def test_a_fault_of_one_request_is_no_clash_and_a_missing_one_loses_no_verdict(f
     answer = queue("1,9,2")
     assert verdicts(answer) == ["unsafe", "not-validated", "safe", "unsafe"]
     assert (answer.status, answer["verdict"], answer["together"][0]["clashes"]) == (2, "unsafe", [])
+    # The table comes only at the end, which may be hours later.
+    assert "== #9: not-validated; there is no pull request #9" in answer.err
 
 
 def test_each_pair_that_conflicts_is_named(forge, queue):

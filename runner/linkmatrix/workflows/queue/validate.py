@@ -8,7 +8,7 @@ from linkmatrix.errors import InputError, LinkmatrixError
 from linkmatrix.store.store import Store
 from linkmatrix.text import listed
 from linkmatrix.workflows.backport.validate import Builder
-from linkmatrix.workflows.backport.verdict import Evidence
+from linkmatrix.workflows.backport.verdict import Evidence, judge
 from linkmatrix.workflows.queue.forge import Forge
 from linkmatrix.workflows.queue.model import Queue, Row, labels
 from linkmatrix.workflows.queue.request import (
@@ -44,7 +44,8 @@ class Validator:
                 by_branch[branch].append(request)
             except LinkmatrixError as error:
                 rows[number] = _failed([number], branch, error)
-            self.say(f"#{number}: {rows[number].verdict}")
+            verdict, reasons = judge(rows[number].evidence)
+            self.say("; ".join([f"#{number}: {verdict}", *reasons]))
         alone = {number: row.evidence for number, row in rows.items()}
         together = [self._together(each, alone) for each in by_branch.values() if len(each) > 1]
         return Queue(tuple(rows.values()), tuple(together))
