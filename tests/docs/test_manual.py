@@ -50,3 +50,10 @@ def test_every_link_leads_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = (REPOSITORY / "README.md").read_text()
     assert [page for page in PAGES if str(page.relative_to(REPOSITORY)) not in readme] == []
+
+
+def test_each_command_for_open_mpi_names_a_profile_since_the_default_one_does_not_build_it():
+    text = "\n".join(page.read_text() for page in PAGES)
+    commands = re.findall(r"^linkmatrix (?:backport|bisect|run) .*\bompi\b.*", text, re.MULTILINE)
+    assert commands
+    assert [command for command in commands if "--profile" not in command] == []

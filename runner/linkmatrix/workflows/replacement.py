@@ -46,7 +46,7 @@ def replaced_sources(
         raise InputError(
             f"{repository.path} has neither the history nor the files of any selected job's "
             f"source ({_names(uses) or 'there is none'}); "
-            "name the job that it stands for with --build"
+            "choose another --profile, or name the job that it stands for with --build"
         )
     origins = {subject.whereabouts(source) for _, source in chosen}
     if parts or (same and alike) or (not same and len(origins) > 1):
