@@ -96,7 +96,7 @@ def test_a_fault_in_the_set_up_is_an_error_that_names_it(run):
         f"{PSM2} lopsided/pingpong --layer psm2": "device lo, which is no Omni-Path card",
         "bin/pingpong": "only under a launcher",
         f"{MPIRUN.replace('-n 2', '-n 3')} bin/pingpong": "exactly 2 ranks, not 3",
-        f"{MPIRUN} bin/pingpong --memory cuda": "MPIX_Query_cuda_support says no",
+        f"{MPIRUN} no-gpu/pingpong --memory cuda": "MPIX_Query_cuda_support says no",
     }
     for (status, _, problems), message in zip(run(*expected), expected.values(), strict=True):
         assert status == 1
@@ -155,6 +155,11 @@ def test_the_real_runtime_without_a_gpu_fails_in_its_own_words(run):
     assert status == 1
     assert "cudaSetDevice on GPU 0" in problems["run"]
     assert "cudaError" in problems["run"]
+
+
+def test_each_rank_has_its_context_before_mpi_starts_as_smcuda_needs(run):
+    [(_, output, _)] = run(f"{MPIRUN} no-gpu/pingpong --memory cuda")
+    assert output.count("a context, before MPI_Init") == 2
 
 
 def test_only_the_plugin_needs_cuda(built):

@@ -1,4 +1,6 @@
 /* One GPU made of files in /dev/shm, with host functions in place of the kernels. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -29,6 +31,12 @@ cudaError_t cudaIpcGetMemHandle(cudaIpcMemHandle_t *handle, void *data) {
     return 0;
 }
 cudaError_t cudaFree(void *data) {
+    if (!data) {
+        int started = 0, (*ask)(int *) = dlsym(RTLD_DEFAULT, "MPI_Initialized");
+        if (ask) ask(&started);
+        fprintf(stderr, "a context, %s MPI_Init\n", started ? "after" : "before");
+        return 0;
+    }
     cudaIpcMemHandle_t handle;
     cudaIpcGetMemHandle(&handle, data);
     return unlink(handle.reserved) ? cudaErrorInvalidValue : 0;

@@ -61,6 +61,12 @@ static void prove_kernels(void)
     release(probe);
 }
 
+static void attach(int gpu)
+{
+    if (cudaSetDevice(gpu) == cudaSuccess)
+        cudaFree(NULL); /* before CUDA 12, only this makes the context */
+}
+
 static void open_memory(const struct endpoint *endpoint)
 {
     self = endpoint;
@@ -71,6 +77,7 @@ static void open_memory(const struct endpoint *endpoint)
 
 const struct memory cuda_memory = {
     .name = "cuda",
+    .attach = attach,
     .open = open_memory,
     .allocate = allocate,
     .release = release,

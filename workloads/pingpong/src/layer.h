@@ -25,6 +25,7 @@ struct endpoint {
 /* Every function has finished its work when it returns. */
 struct memory {
     const char *name;
+    void (*attach)(int gpu); /* before MPI starts; open reports a failure. May be NULL */
     void (*open)(const struct endpoint *self); /* may be NULL */
     char *(*allocate)(size_t bytes);
     void (*release)(char *data);
@@ -50,7 +51,7 @@ extern const struct memory host_memory, cuda_memory;
 extern const struct layer mpi_layer, tcp_layer, ucp_layer, ibverbs_layer, psm2_layer, portals_layer;
 
 /* The plugin's one export. Change the number with any structure above. */
-#define CUDA_LAYER pingpong_cuda_layer_1
+#define CUDA_LAYER pingpong_cuda_layer_2
 extern __attribute__((visibility("default"))) const struct layer CUDA_LAYER;
 
 #endif

@@ -46,10 +46,19 @@ static void open_memory(void)
     bench.self.inbox = bench.memory->allocate(bench.self.capacity);
 }
 
+/* Open MPI 5.0 leaves smcuda out of a process that has no CUDA context at MPI_Init. */
+static void attach_to_gpu(void)
+{
+    bool on_gpu = options.memory && strcmp(options.memory, "cuda") == 0;
+    if (HAVE_CUDA && on_gpu && strcmp(options.layer, "mpi") == 0)
+        find_layer("cuda")->memory->attach(this_system.gpus[peer_expected_rank(&options) != 0]);
+}
+
 static void set_up(void)
 {
     watchdog_start((unsigned)options.timeout, "meeting the other rank");
     bench.layer = find_layer(options.layer);
+    attach_to_gpu();
     int rank = peer_meet(&options);
     if (rank != 0)
         report_disown();
