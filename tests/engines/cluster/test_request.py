@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from linkmatrix.engines.base import DeviceUnavailable, Mount, Task
+from linkmatrix.engines.slurm.nodes import Node, meets, sizes_with
 from linkmatrix.engines.slurm.request import sbatch_options
 from linkmatrix.errors import InputError
 from linkmatrix.spec.hosts import Slurm, load_hosts
@@ -86,3 +87,30 @@ def test_a_bad_entry_is_refused(tmp_path, entry, message):
     (tmp_path / "hosts.yaml").write_text(f"hosts: {{hpc: {{engine: apptainer, slurm: {entry}}}}}")
     with pytest.raises(InputError, match=message):
         load_hosts(tmp_path / "hosts.yaml")
+
+
+@pytest.mark.parametrize(
+    ("constraint", "expected"),
+    [
+        ("h100", True),
+        ("h10", False),
+        ("h100&ib", True),
+        ("h100,eth", False),
+        ("a100|h100", True),
+        ("[a100|v100]", False),
+        ("h100|a100&eth", False),
+        ("h100|(a100&eth)", True),
+        ("[a100*1&h100*2]", True),
+    ],
+)
+def test_a_nodes_features_are_held_against_a_constraint(constraint, expected):
+    assert meets(constraint, ["h100", "ib"]) == expected
+
+
+@pytest.mark.parametrize(
+    ("gres", "sizes"),
+    [("", [32, 64, 128]), ("gpu:1", [64, 128]), ("gpu:h100:2", [128]), ("gpu,nic:1", [128])],
+)
+def test_only_the_nodes_that_have_the_gres_count(gres, sizes):
+    nodes = [Node(32, "(null)"), Node(64, "gpu:4"), Node(128, "gpu:h100:4(S:0-1),nic:1")]
+    assert sizes_with(gres, nodes) == sizes

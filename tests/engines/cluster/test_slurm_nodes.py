@@ -68,6 +68,16 @@ def test_ranks_take_no_more_nodes_than_they_need(in_apptainer, nodes):
     assert layout(in_apptainer, nodes, run(in_apptainer, nodes)["t"]) == [2, 2]
 
 
+def test_only_the_nodes_that_meet_the_constraint_are_counted(nodes):
+    nodes.ask("scontrol", "update", "NodeName=node2,node3", "AvailableFeatures=ib,h100")
+    script = """if True:
+        from linkmatrix.engines.slurm.nodes import Slurm, nodes_of
+        print([len(nodes_of(Slurm(constraint=each))) for each in (None, "h100&ib")])
+    """
+    said = subprocess.check_output([*nodes.on_login_node, sys.executable, "-c", script], text=True)
+    assert said == "[3, 2]\n"
+
+
 @pytest.mark.parametrize("busy", [False, True])
 def test_a_measurement_has_one_layout_whatever_the_queue_holds(in_apptainer, nodes, busy):
     in_apptainer.matrix(f"""

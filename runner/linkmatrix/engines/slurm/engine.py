@@ -14,8 +14,9 @@ from linkmatrix.engines.apptainer.engine import ApptainerEngine
 from linkmatrix.engines.apptainer.launch import LIMITS, Isolation, Launch
 from linkmatrix.engines.base import Exit, Task
 from linkmatrix.engines.log import Log
+from linkmatrix.engines.slurm.nodes import nodes_of, sizes_with
 from linkmatrix.engines.slurm.queue import Queue, ask
-from linkmatrix.engines.slurm.request import cpus_for, sbatch_options, srun_prefix
+from linkmatrix.engines.slurm.request import cpus_for, gres_for, sbatch_options, srun_prefix
 from linkmatrix.errors import InfrastructureError, InputError
 from linkmatrix.spec.hosts import Slurm
 from linkmatrix.store.store import Store, key_of
@@ -53,7 +54,7 @@ class SlurmEngine(ApptainerEngine):
             )
         with super().connect(), self._store.lock(self._owner):
             self._slurm = ask("sinfo", "--version").strip()
-            self._nodes = self._cpus_of_nodes()
+            self._nodes = nodes_of(self._site)
             self._cancel_orphans()
             yield
 
@@ -65,7 +66,7 @@ class SlurmEngine(ApptainerEngine):
         self._withheld.update(variables)
 
     def cores(self) -> int:
-        return min(sum(self._nodes), MOST_SLOTS)
+        return min(sum(node.cpus for node in self._nodes), MOST_SLOTS)
 
     def _isolations(self, task: Task) -> list[Isolation]:
         """The limits are Slurm's to enforce."""
@@ -78,22 +79,13 @@ class SlurmEngine(ApptainerEngine):
             raise InputError(
                 "Slurm gives no terminal: use --engine apptainer, within salloc if need be"
             )
-        cpus = cpus_for(launch.task, self._site, max(self._nodes))
+        sizes = sizes_with(gres_for(launch.task, self._site), self._nodes)
+        cpus = cpus_for(launch.task, self._site, max(sizes))
         task = replace(launch.task, env={**launch.task.env, "JOBS": str(cpus)})
-        options = {**sbatch_options(task, self._site, cpus, self._nodes), "comment": self._owner}
+        options = {**sbatch_options(task, self._site, cpus, sizes), "comment": self._owner}
         command = [*srun_prefix(task, cpus), *replace(launch, task=task).command()]
         submission = Submission(task, launch.folder, self._queue, log, notes, stop, self._withheld)
         return submission.run(command, options)
-
-    def _cpus_of_nodes(self) -> list[int]:
-        partition = self._site.partition
-        chosen = f"--partition={partition}" if partition else "--all"
-        listing = ask("sinfo", chosen, "--noheader", "--Node", "--format=%N %c %P")
-        rows = [line.split() for line in listing.splitlines()]
-        defaults = [row for row in rows if not partition and row[2].endswith("*")]
-        if not rows:
-            raise InfrastructureError(f"Slurm has no node in the partition {partition or ''}")
-        return list({name: int(cpus) for name, cpus, _ in defaults or rows}.values())
 
     def _cancel_orphans(self) -> None:
         """A job's comment names a lock that its run holds; a free lock marks a killed run's job."""

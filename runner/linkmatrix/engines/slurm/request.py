@@ -27,7 +27,7 @@ def sbatch_options(task: Task, site: Slurm, cpus: int, node_sizes: Sequence[int]
         "qos": site.qos,
         "constraint": site.constraint,
         "reservation": site.reservation,
-        "gres": _gres(task, site),
+        "gres": gres_for(task, site),
         "time": seconds and math.ceil(seconds / 60),
         "mem": memory and f"{math.ceil(memory / 2**20)}M",
         **_layout(task, cpus, node_sizes),
@@ -73,7 +73,7 @@ def srun_prefix(task: Task, cpus: int) -> list[str]:
     return ["env", "--unset=SLURM_NTASKS_PER_NODE", *srun, "--distribution=block,NoPack"]
 
 
-def _gres(task: Task, site: Slurm) -> str:
+def gres_for(task: Task, site: Slurm) -> str:
     """The host's own, with as many GPUs on each node as the task wants."""
     stated = site.gres.split(",") if site.gres else []
     gpus = [item for item in stated if item.split(":")[0] == "gpu"]
