@@ -82,3 +82,17 @@ def test_a_job_on_roce_gets_the_hosts_network_unless_it_is_untrusted(
     else:
         assert job["status"] == "passed", job["reason"]
         assert (f"[{Path('/proc/self/ns/net').stat().st_ino}]" in site.log(job)) == shares_network
+
+
+def test_untrusted_code_goes_to_the_host_that_needs_no_network(site, monkeypatch):
+    """The first host's adapter is RoCE, and the second's InfiniBand."""
+    first = {}
+
+    def offer(self, *_):
+        return hardware.Offer(roce=first.setdefault("host", self) is self)
+
+    monkeypatch.setattr(hardware.Hardware, "offer", offer)
+    site.hosts(roce={}, infiniband={})
+    site.matrix("tests: {t: {image: base, requires: rdma, run: 'true'}}")
+    job = site.run("--untrusted").job("t")
+    assert (job["status"], job["host"]) == ("passed", "infiniband")

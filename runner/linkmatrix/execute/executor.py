@@ -174,7 +174,8 @@ class Executor:
     ) -> JobOutcome:
         image = self.image(job)
         try:
-            place = nullcontext(shared) if shared else self.hosts.place(job, image)
+            own = self.hosts.place(job, image, untrusted=self.options.untrusted)
+            place = nullcontext(shared) if shared else own
             with activity.waiting_for("a free slot or GPU", place) as placement:
                 measures = isinstance(job.spec, Test) and job.spec.metrics
                 cpu = placement.host.hardware.cpu(image) if measures else ""

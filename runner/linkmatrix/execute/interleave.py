@@ -43,7 +43,9 @@ def measure(sides: Sequence[Executor], pair: Sequence[Job]) -> JobResult:
             # If it cannot be placed, each side says so itself.
             with suppress(NoSuitableHost, InfrastructureError, Stopped):
                 image = sides[0].image(pair[0])
-                placement = held.enter_context(sides[0].hosts.place(pair[0], image))
+                untrusted = any(side.options.untrusted for side in sides)
+                place = sides[0].hosts.place(pair[0], image, untrusted=untrusted)
+                placement = held.enter_context(place)
 
         def perform(number: int) -> JobResult:
             try:

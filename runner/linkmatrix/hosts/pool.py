@@ -58,7 +58,7 @@ class Placement:
 
     def has_network(self, spec: Command, *, untrusted: bool) -> bool:
         """RoCE works only in the host's own network, which untrusted code must not get unasked."""
-        if self.roce and untrusted and not spec.network and self.host.engine.has_images:
+        if untrusted and _opens_network(self.host, spec, roce=self.roce):
             raise NoSuitableHost(
                 "RoCE needs the host's network, which untrusted code gets only with `network: true`"
             )
@@ -116,12 +116,14 @@ class HostPool:
             yield
 
     @contextmanager
-    def place(self, job: Job, image: Image | None) -> Iterator[Placement]:
+    def place(
+        self, job: Job, image: Image | None, *, untrusted: bool = False
+    ) -> Iterator[Placement]:
         """Waits for a slot, and for GPUs, on a host that suits. Raises `NoSuitableHost`."""
-        offers = self._offers(job, image)
+        offers = self._offers(job, image, untrusted)
         while True:
             if any(host.lost for host, _ in offers):
-                offers = self._offers(job, image)
+                offers = self._offers(job, image, untrusted)
             for host, offer in sorted(offers, key=lambda pair: pair[0].busy / pair[0].slots):
                 with ExitStack() as held:
                     if placement := self._take(host, offer, _gpu_count(job), held):
@@ -134,7 +136,7 @@ class HostPool:
             if self.stop.wait(0.05):
                 raise Stopped
 
-    def _offers(self, job: Job, image: Image | None) -> list[tuple[Host, Offer]]:
+    def _offers(self, job: Job, image: Image | None, untrusted: bool) -> list[tuple[Host, Offer]]:
         """A job is skipped only if every host is known to lack what it requires."""
         offers, lacks, faults = [], [], []
         for host in self._candidates(job):
@@ -157,6 +159,11 @@ class HostPool:
                 faults.append(f"host {host.name} was lost: {host.lost}")
             else:
                 offers.append((host, offer))
+        if untrusted and isinstance(spec := job.spec, Command):
+            closed = [
+                (host, it) for host, it in offers if not _opens_network(host, spec, roce=it.roce)
+            ]
+            offers = closed or offers
         if offers:
             return _without_exclusive_gpus(offers) or offers
         if faults:
@@ -193,6 +200,10 @@ def _connect(host: Host) -> ExitStack:
     stack = ExitStack()
     stack.enter_context(host.engine.connect())
     return stack
+
+
+def _opens_network(host: Host, spec: Command, *, roce: bool) -> bool:
+    return roce and not spec.network and host.engine.has_images
 
 
 def _without_exclusive_gpus(offers: list[tuple[Host, Offer]]) -> list[tuple[Host, Offer]]:
