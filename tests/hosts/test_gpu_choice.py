@@ -94,6 +94,37 @@ def test_indexes_count_the_gpus_that_the_caller_sees_not_those_of_the_engine(
     assert given(gpus=1) == [2]
 
 
+def test_a_caller_who_sees_no_gpu_has_none_to_count(machine, project, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    given = machine()
+    project.write("confined/nvidia-smi", nvidia_smi(["No devices were found"], 6)).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{project.folder}/confined", prepend=":")
+    assert "none that CUDA_VISIBLE_DEVICES='0' allows" in given(gpus=1)
+
+
+def test_a_gpu_in_an_error_state_is_passed_over_and_is_no_mere_lack(machine):
+    broken = gpus("A100", compute_mode="[GPU requires reset]", mig="[GPU requires reset]")
+    assert machine([*broken, *gpus("A100")])(gpus=1) == [1]
+    with pytest.raises(InfrastructureError, match=f"reports an error for {uuid_of(broken[0])}"):
+        machine(broken)(gpus=1)
+
+
+def test_the_drivers_folder_reaches_only_the_jobs_that_require_a_gpu(machine, project, monkeypatch):
+    machine()
+    needs_it = "\n[[ $LD_LIBRARY_PATH == */driver ]] || exit 12\n"
+    project.write("bin/nvidia-smi", nvidia_smi(FOUR).replace("\n", needs_it, 1))
+    driver = project.write("driver/libnvidia-ml.so.1", "").parent
+    monkeypatch.setenv("LD_LIBRARY_PATH", f"/other::{driver}")
+    project.matrix("""
+        tests:
+          unasked: {run: &say 'echo "${LD_LIBRARY_PATH-}"'}
+          asked: {gpus: 1, env: {LD_LIBRARY_PATH: /own}, run: *say}
+    """)
+    ran = project.run()
+    said = [project.log(ran.job(name)) for name in ("unasked", "asked")]
+    assert said == ["\n", f"/own:{driver}\n"]
+
+
 def test_the_callers_choice_says_nothing_of_another_machine(machine, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setattr("linkmatrix.store.tree.boot", lambda: "another boot")

@@ -9,7 +9,7 @@ from functools import cached_property
 from linkmatrix.errors import InfrastructureError
 from linkmatrix.hosts import nvidia_smi
 from linkmatrix.hosts.nvidia_smi import Gpu
-from linkmatrix.hosts.probe import PROBE_SECONDS, Unusable
+from linkmatrix.hosts.probe import PROBE_SECONDS, Unusable, lines
 
 
 def listed(names: Sequence[str], present: Sequence[Gpu]) -> list[Gpu]:
@@ -41,21 +41,28 @@ class CallersChoice:
         if self._value is None:
             return list(gpus)
         by_uuid = {gpu.uuid: gpu for gpu in gpus}
-        visible = _visible(self._value, self._callers_gpus or present)
+        own = self._callers_gpus
+        visible = _visible(self._value, present if own is None else own)
         chosen = [by_uuid[gpu.uuid] for gpu in visible if gpu.uuid in by_uuid]
         if not chosen:
             raise self._lack()
         return chosen
 
     @cached_property
-    def _callers_gpus(self) -> list[Gpu]:
-        """In a Slurm job or a container the indexes count only its GPUs; an engine sees all."""
+    def _callers_gpus(self) -> list[Gpu] | None:
+        """In a Slurm job or a container the indexes count only its GPUs; an engine sees all.
+
+        None if the caller has no nvidia-smi or no driver to ask.
+        """
         command = ["bash", "-pc", f"exec 2>&1; {nvidia_smi.GPUS}"]
         try:
             done = subprocess.run(command, capture_output=True, timeout=PROBE_SECONDS)
         except subprocess.TimeoutExpired:
             raise InfrastructureError("nvidia-smi does not answer on this machine") from None
-        return nvidia_smi.read_gpus(done.stdout.decode(errors="replace"))
+        answer = done.stdout.decode(errors="replace")
+        if nvidia_smi.NO_DEVICE in lines("status", answer):
+            return []
+        return nvidia_smi.read_gpus(answer) or None
 
     def _lack(self) -> Unusable:
         allows = f"CUDA_VISIBLE_DEVICES={self._value!r} allows"

@@ -24,7 +24,11 @@ class Gpus:
     def usable(self, image: Image | None) -> list[Gpu]:
         """Those that this run may take, and on which CUDA may run."""
         allowed = self._allowed(image)
-        usable = [gpu for gpu in allowed if gpu.mode not in ("MIG", "prohibited")]
+        usable = [gpu for gpu in allowed if gpu.mode in ("default", "exclusive")]
+        if not usable and (broken := [gpu.uuid for gpu in allowed if gpu.mode == "error"]):
+            raise InfrastructureError(
+                f"nvidia-smi reports an error for {', '.join(broken)}", "Reset it"
+            )
         if not usable:
             modes = " or ".join(sorted({gpu.mode for gpu in allowed}))
             raise Unusable("requires a GPU", f"has only GPUs in {modes} mode")

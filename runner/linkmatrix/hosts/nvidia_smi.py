@@ -27,7 +27,7 @@ _MEANS_A_GPU = "^GPU-|^Unable to determine the device handle"
 # No field of --query-gpu has the CUDA version. The status may be that of a mere warning.
 BANNER = "nvidia-smi || true"
 
-Mode = Literal["default", "exclusive", "prohibited", "MIG"]
+Mode = Literal["default", "exclusive", "prohibited", "MIG", "error"]
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,8 @@ def read_gpus(answer: str) -> list[Gpu]:
 
 def _mode(compute_mode: str, mig: str) -> Mode:
     """A GPU that has no such setting says `[N/A]`."""
+    if re.search("requires reset|GPU is lost|Unknown Error|ERR!", f"{compute_mode} {mig}"):
+        return "error"
     if mig == "Enabled":
         return "MIG"
     if compute_mode == "Prohibited":

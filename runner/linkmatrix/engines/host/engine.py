@@ -22,6 +22,7 @@ COMPILERS = (
     *("icx", "icpx", "hipcc", "mpicc", "mpicxx", "mpifort", "javac", "rustc"),
 )
 GPU_CHOICE = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER")
+DRIVER_LIBRARIES = ("libcuda.so.1", "libnvidia-ml.so.1")
 
 
 class HostEngine(Engine):
@@ -85,6 +86,9 @@ class HostEngine(Engine):
             env |= {**task.env, **task.secrets}
             if task.gpus and task.gpus != ("all",):
                 env["CUDA_VISIBLE_DEVICES"] = ",".join(task.gpus)
+            if task.gpus and (driver := _driver_folders()):
+                search = [env.get("LD_LIBRARY_PATH"), *driver]
+                env["LD_LIBRARY_PATH"] = ":".join(filter(None, search))
             if task.interactive:
                 return Exit(subprocess.call(task.command, cwd=task.workdir.local, env=env))
             return run_process(
@@ -94,3 +98,12 @@ class HostEngine(Engine):
     @contextmanager
     def files(self, image: Image | None) -> Iterator[FileReader]:
         yield lambda path: Path(path) if os.path.lexists(path) else None
+
+
+def _driver_folders() -> list[str]:
+    """On Kubernetes, as a rule, only the caller's LD_LIBRARY_PATH leads to the driver."""
+    return [
+        str(Path(folder).absolute())
+        for folder in os.environ.get("LD_LIBRARY_PATH", "").split(":")
+        if folder and any(os.path.lexists(Path(folder, name)) for name in DRIVER_LIBRARIES)
+    ]
