@@ -1,4 +1,5 @@
 import os
+import shlex
 import sys
 from pathlib import Path
 
@@ -41,8 +42,12 @@ def gpu(session: nox.Session) -> None:
         return
     if not Path(GPU, "built/kit").is_dir():
         session.error(f"there is no {GPU}/built/kit: make it with `nox -s gpu -- build`")
-    # One of its tests calls linkmatrix.
-    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    # One of its tests calls this Python, which as a site's module may need its LD_LIBRARY_PATH.
+    python = Path(session.create_tmp(), "python3").absolute()
+    libraries = f"LD_LIBRARY_PATH={os.environ.get('LD_LIBRARY_PATH', '')}"
+    python.write_text(f'#!/bin/sh\nexec env {shlex.join([libraries, sys.executable])} "$@"\n')
+    python.chmod(0o755)
+    os.environ["PATH"] = f"{python.parent}{os.pathsep}{os.environ['PATH']}"
     matrix = ["-f", f"{GPU}/acceptance.yaml", "--engine", "host"]
     call_linkmatrix(session, "run", *matrix, *session.posargs)
 

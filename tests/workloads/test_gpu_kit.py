@@ -37,6 +37,27 @@ def test_without_a_kit_the_session_says_how_to_make_one(tmp_path):
     assert (done.returncode, "nox -s gpu -- build" in done.stderr) == (1, True)
 
 
+def test_one_test_runs_alone_with_a_python_and_a_driver_that_need_the_library_path(tmp_path):
+    """The kit and `verdicts.py` are stand-ins."""
+    shutil.copytree(GPU, tmp_path / "workloads/gpu", ignore=shutil.ignore_patterns("built"))
+    for name in ("matrix.yaml", "noxfile.py"):
+        shutil.copy(REPOSITORY / name, tmp_path)
+    harness, kit = tmp_path / "workloads/gpu/harness", tmp_path / "workloads/gpu/built/kit"
+    (kit / "tools").mkdir(parents=True)
+    (kit / "tools/environment").write_text("describe-gpu() { echo sm_90 13.0; }")
+    (tmp_path / "libcuda.so.1").touch()
+    (harness / "verdicts.py").write_text(
+        "import os, linkmatrix\n"
+        "print('1..1\\nok 1 -', os.environ['LD_LIBRARY_PATH'], os.environ['DRIVER_PATH'])"
+    )
+    env = program(tmp_path / "bin", "nvidia-smi", nvidia_smi(gpus("H200")))
+    env["LD_LIBRARY_PATH"] = f"/python:{tmp_path}"
+    done = session(tmp_path, "--job=verdicts", f"--store={tmp_path}/store", env=env)
+    assert done.returncode == 0, done.stdout + done.stderr
+    cases = {case.name for job in load_run(tmp_path / "reports/latest").jobs for case in job.cases}
+    assert cases == {f"/python:{tmp_path} {tmp_path}"}
+
+
 def test_the_manual_lists_each_test_and_all_but_one_need_a_gpu():
     plan = make_plan(load(GPU / "acceptance.yaml"))
     listed = re.findall(r"^\| `([\w-]+)` \|", (GPU / "README.md").read_text(), re.MULTILINE)

@@ -14,15 +14,14 @@ matrices:
     axes: {cuda: [12, 13]}
 
 profiles:
-  default: {require: [gpu, "gpu:shared"]}  # so that a test which was skipped is no pass
+  default: {require: [gpu]}  # so that a test which was skipped is no pass
 
 x-test: &test
   data: {kit: built/kit, harness: harness}
-  requires: ["gpu:compute_70", "driver:12"]
+  requires: ["gpu:compute_70", "driver:12", "gpu:shared"]  # all alike, so that any may run alone
   timeout: 3m
 x-two-ranks: &two-ranks
   <<: *test
-  requires: ["gpu:compute_70", "driver:12", "gpu:shared"]
   junit: pingpong.xml
   metrics:
     latency: {pattern: '^(?P<x>\d+) +(?P<value>\S+)', unit: us, better: lower}
@@ -81,7 +80,6 @@ tests:
 
 known_failures:
   - job: verdicts
-    when: cuda == "12"
     match: rdc-default-link runs, but check refuses it
-    reason: with some toolkits, the driver links machine code again; the check does not count on that
+    reason: a driver as new as the toolkit links machine code again; the check does not count on that
     strict: false
