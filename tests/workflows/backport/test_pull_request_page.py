@@ -8,10 +8,12 @@ from markdown_it import MarkdownIt
 from sample_runs import MARKUP
 
 from linkmatrix.compare.jobs import Change
+from linkmatrix.compare.outputs import OutputChange
 from linkmatrix.compare.pairs import ComparedCell
 from linkmatrix.compare.runs import BuildUse, Comparison, Note
 from linkmatrix.reach.model import FileDiff, Function, Lines, Reach, Unwatched
 from linkmatrix.report.markdown import COMMENT_LENGTH
+from linkmatrix.results.output_diff import TypeCheck, TypeOutcome
 from linkmatrix.workflows.backport.commit_rules import AuditedCommit, CommitFinding
 from linkmatrix.workflows.backport.markdown import page
 from linkmatrix.workflows.backport.verdict import Evidence
@@ -154,3 +156,12 @@ def test_any_page_fits_a_comment_puts_errors_first_and_keeps_text_as_text(seed):
     assert {token.tag for token in tokens} <= WRITTEN_BY_US
     assert not any(token.type.startswith("html") for token in tokens)
     assert not any("@team" in token.content for token in tokens if token.type == "text")
+
+
+def test_a_build_with_no_finding_is_named_by_one_cell_and_one_with_a_break_by_all():
+    cells = ("layer=sm", "layer=tcp", "layer=ucx")
+    types = [TypeCheck("libx.so", TypeOutcome.COMPARED, broken) for broken in ((), ("it grew",))]
+    outputs = tuple(OutputChange("lib", {}, cells, types=(each,)) for each in types)
+    said = page(Evidence(Comparison(outputs=outputs)))
+    assert "`lib` in `layer=sm` and 2 more: libabigail found no break" in said
+    assert "`layer=ucx`: types in the installed headers changed" in said

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from linkmatrix.compare.abi import AbiChange
@@ -75,8 +76,8 @@ def _once_each(changes: Iterable[Entry]) -> list[Entry]:
     return list(merged.values())
 
 
-def _place(change: AbiChange | OutputChange, file: str = "") -> str:
-    build = f"{code(change.build)} in {codes(change.cells)}"
+def _place(change: AbiChange | OutputChange, file: str = "", cells: int = FEW) -> str:
+    build = f"{code(change.build)} in {codes(change.cells, cells)}"
     return f"{code(file)} of {build}" if file else build
 
 
@@ -127,28 +128,29 @@ def _quoted(lines: Sequence[str]) -> str:
     return block("\n".join(lines), 1_500)
 
 
-def _not_compared(output: OutputChange, check: TypeCheck) -> str:
+def _not_compared(output: OutputChange, check: TypeCheck, cells: int = FEW) -> str:
     why = _WHY_NOT.get(check.outcome) or text(check.error)
-    return f"{_place(output, check.file)}: its types were not compared: {why}"
+    return f"{_place(output, check.file, cells)}: its types were not compared: {why}"
 
 
 def _scope(output: OutputChange) -> Iterator[str]:
-    """What was compared with no finding, and what could not be."""
+    """What was compared with no finding, and what could not be. One cell names the build."""
+    place = partial(_place, output, cells=1)
     if output.names_only:
         yield (
-            f"{_place(output)}: kinds, sizes, types, kernels and installed files were not "
+            f"{place()}: kinds, sizes, types, kernels and installed files were not "
             "compared, as a report is from an earlier linkmatrix"
         )
     compared = [check for check in output.types if check.outcome == TypeOutcome.COMPARED]
     if same := [check.file for check in compared if not check.broken and not check.doubtful]:
-        yield f"{_place(output)}: libabigail found no break in the types of {codes(same)}"
+        yield f"{place()}: libabigail found no break in the types of {codes(same)}"
     for check in output.types:
         if check.outcome == TypeOutcome.UNDESCRIBED:
-            yield _not_compared(output, check)
+            yield _not_compared(output, check, cells=1)
         elif check.untyped:
-            yield f"{_place(output, check.file)}: no type is known for {codes(check.untyped)}"
+            yield f"{place(check.file)}: no type is known for {codes(check.untyped)}"
     for each in output.unread_kernels:
-        yield f"{_place(output, each.file)}: its kernels were not compared: {text(each.error)}"
+        yield f"{place(each.file)}: its kernels were not compared: {text(each.error)}"
 
 
 def _kernels(output: OutputChange) -> Iterator[str]:
