@@ -76,6 +76,26 @@ def test_each_built_program_of_mpichs_lists_is_one_case(tmp_path):
     assert line.endswith(f"mpirun -n 2 {tmp_path}/pt2pt/send -n=1")
 
 
+@pytest.mark.parametrize(
+    ("lister", "one_sided", "other"),
+    [
+        (["mpich-cases"], "rma/put", "pt2pt/send"),
+        (["mpi4py-cases", "2"], "test_rma/2", "test_p2p/2"),
+        (["component-cases", "tcp"], "tcp/rma/test1", "tcp/pt2pt/mprobe"),
+    ],
+)
+def test_only_one_sided_cases_run_without_fast_boxes(run_cases, tmp_path, lister, one_sided, other):
+    files = {"rma/testlist": "put 2", "pt2pt/testlist": "send 2", "rma/put": "", "pt2pt/send": ""}
+    files |= {"test/test_rma.py": "MPI.Win.Create", "test/test_p2p.py": "MPI.Comm.Send"}
+    write(tmp_path, files)
+    mpirun = tmp_path / "harness/mpirun"
+    mpirun.write_text('#!/bin/sh\necho " No Errors"\ntest "$OMPI_MCA_btl_sm_fbox_max" = 0\n')
+    mpirun.chmod(0o755)
+    command = [WORKLOAD / "harness" / lister[0], tmp_path, *lister[1:]]
+    _, cases = run_cases(subprocess.check_output(command, text=True))
+    assert (cases[one_sided], cases[other]) == ("", "exit status 1")
+
+
 def test_a_component_that_configure_left_out_stops_the_build(tmp_path):
     lists = "MCA_opal_btl_DSO_SUBDIRS = mca/btl/ofi2\nMCA_ompi_mtl_STATIC_SUBDIRS = mca/mtl/ofi\n"
     write(tmp_path, {"Makefile": f"{lists}MCA_opal_btl_ALL_SUBDIRS = mca/btl/ofi\n"})
