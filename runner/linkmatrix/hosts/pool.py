@@ -159,11 +159,8 @@ class HostPool:
                 faults.append(f"host {host.name} was lost: {host.lost}")
             else:
                 offers.append((host, offer))
-        if untrusted and isinstance(spec := job.spec, Command):
-            closed = [
-                (host, it) for host, it in offers if not _opens_network(host, spec, roce=it.roce)
-            ]
-            offers = closed or offers
+        if untrusted and isinstance(job.spec, Command):
+            offers = _without_opened_networks(offers, job.spec) or offers
         if offers:
             return _without_exclusive_gpus(offers) or offers
         if faults:
@@ -204,6 +201,12 @@ def _connect(host: Host) -> ExitStack:
 
 def _opens_network(host: Host, spec: Command, *, roce: bool) -> bool:
     return roce and not spec.network and host.engine.has_images
+
+
+def _without_opened_networks(
+    offers: list[tuple[Host, Offer]], spec: Command
+) -> list[tuple[Host, Offer]]:
+    return [pair for pair in offers if not _opens_network(pair[0], spec, roce=pair[1].roce)]
 
 
 def _without_exclusive_gpus(offers: list[tuple[Host, Offer]]) -> list[tuple[Host, Offer]]:
