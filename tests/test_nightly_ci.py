@@ -1,5 +1,6 @@
 """The CI guide, and the shell steps of its two pipelines."""
 
+import json
 import shlex
 import shutil
 import subprocess
@@ -52,6 +53,27 @@ def test_the_github_workflow_passes_and_goes_red_when_a_shard_died(forge):
         assert failed == ["Merge the shards", "Fail unless every shard's job passed"]
         assert said in (forge.checkout / "summary").read_text().replace("\\", "")
     assert (forge.checkout / "reports/history.sqlite").is_file()
+
+
+def test_a_shard_that_overruns_ends_and_uploads_what_it_has(forge, monkeypatch):
+    (step,) = (it for it in WORKFLOW["jobs"]["shard"]["steps"] if it.get("name") == "Run the shard")
+    # The test's own script rings the alarm of `timeout`, so that no clock decides.
+    monkeypatch.setitem(step, "run", f"echo $$ >{forge.folder}/step; {step['run']}")
+    script = f"kill -ALRM $(<{forge.folder}/step); sleep 60"
+    matrix = MEASURED.replace('cat "$OUT_LIB/time"', script)
+    forge.commit({"matrix.yaml": matrix, "lib/time": ""})
+    assert forge.github("shard", {"matrix.shard": "1/1", "matrix.index": 1}) == ["Run the shard"]
+    report = json.loads((forge.artifacts / "shard-1/report.json").read_text())
+    assert {job["name"]: job["status"] for job in report["jobs"]}["lib"] == "passed"
+
+
+def test_a_shards_artifact_has_no_name_that_github_refuses(forge):
+    script = """cd "$RESULTS"; mkdir 'a|b'; touch 'a|b/at 02:23' 'a|b/at 02?23'"""
+    matrix = MEASURED.replace("run: cat", f"run: |\n      {script}; cat")
+    forge.commit({"matrix.yaml": matrix, "lib/time": "took 1\n"})
+    assert forge.github("shard", {"matrix.shard": "1/1", "matrix.index": 1}) == []
+    names = sorted(path.name for path in forge.artifacts.glob("shard-1/files/*/a_b/*"))
+    assert names == ["at 02_23", "at 02_23.~1~"]
 
 
 def test_a_history_that_cannot_be_fetched_is_not_replaced(forge):

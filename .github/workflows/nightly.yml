@@ -65,14 +65,20 @@ jobs:
           key: store-${{ matrix.index }}-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: store-${{ matrix.index }}-
       - name: Run the shard
-        # Under the job's six hours, so that what was built by then is still kept.
-        timeout-minutes: 330
         env:
           SHARD: ${{ matrix.shard }}
-        run: ./bootstrap linkmatrix run --profile "$PROFILE" --shard "$SHARD" --keep-images
+        # Under the job's six hours, so that what was built by then is still kept.
+        # `timeout-minutes` would end the shell alone, and leave the run writing to its store.
+        run: >-
+          exec timeout --foreground --kill-after 5m 330m
+          ./bootstrap linkmatrix run --profile "$PROFILE" --shard "$SHARD" --keep-images
       - name: Collect its reports
         if: always()
-        run: cp -rL reports/latest shard-reports
+        run: |
+          cp -rL reports/latest shard-reports
+          # GitHub refuses a whole artifact for one such character in the name of a test's file.
+          find shard-reports -depth -name '*[":<>|*?]*' -execdir \
+            bash -c 'mv --backup=numbered -T "$0" "${0//[\":<>|*?]/_}"' {} ';'
       - uses: actions/upload-artifact@v7
         if: always()
         with:

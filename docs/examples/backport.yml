@@ -56,6 +56,9 @@ jobs:
           page=$RUNNER_TEMP/page/backport.md
           [[ -s $page ]] || echo "## Error: there is no verdict; see the job's log" >"$page"
           cat "$page" >>"$GITHUB_STEP_SUMMARY"
+          # GitHub refuses a whole artifact for one such character in the name of a test's file.
+          find "$RUNNER_TEMP"/reports -depth -name '*[":<>|*?]*' -execdir \
+            bash -c 'mv --backup=numbered -T "$0" "${0//[\":<>|*?]/_}"' {} ';' || true
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:

@@ -1,10 +1,13 @@
-# The nightly profile, in shards, for runners with the shell executor and Docker.
+# The nightly profile, in shards, for runners with the tag `linkmatrix`, the shell executor and Docker.
 # Copy it to .gitlab-ci.yml and add a pipeline schedule. docs/guides/ci.md explains it.
 workflow:
   rules:
     - if: $CI_PIPELINE_SOURCE == "schedule" || $CI_PIPELINE_SOURCE == "web"
 
 stages: [test, report]
+
+default:
+  tags: [linkmatrix]
 
 variables:
   PROFILE: nightly

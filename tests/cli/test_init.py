@@ -146,6 +146,7 @@ def run_commands(project, commands, installed):
         "GITHUB_STEP_SUMMARY": "../summary",
     }
     script = "\n".join(commands).replace("linkmatrix run", "linkmatrix run --engine host")
+    script = script.replace("exec timeout", "timeout")  # the steps share one shell here
     script = script.replace("linkmatrix gc", "linkmatrix gc --dry-run")
     script = script.replace(installed, "echo >../installed").replace(".venv/bin/", "")
     subprocess.run(["bash", "-ec", script], env=os.environ | env, check=True)
@@ -161,6 +162,7 @@ def test_the_github_workflow_is_valid_and_its_commands_run(project):
     run_commands(project, [step["run"] for step in steps if "run" in step], "pipx install")
     assert "## Passed" in (project.folder.parent / "summary").read_text()
     (restored, saved) = (step["with"] for step in steps if "/cache/" in step.get("uses", ""))
+    assert (project.folder / "linkmatrix-report/history.sqlite").is_file()
     assert restored["path"] == saved["path"]
     assert (project.folder / saved["path"].split()[-1]).is_file()
 
@@ -174,4 +176,4 @@ def test_the_gitlab_job_joins_a_matrix_and_a_pipeline_that_are_there(project, ca
     commands = [line for line in job["script"] + job["after_script"] if "-m venv" not in line]
     run_commands(project, commands, ".venv/bin/pip install")
     assert (project.folder / job["artifacts"]["reports"]["junit"]).is_file()
-    assert (project.folder / job["cache"]["paths"][-1]).is_file()
+    assert (project.folder / job["cache"][-1]["paths"][0]).is_file()

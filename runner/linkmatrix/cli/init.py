@@ -119,7 +119,10 @@ def _add_own_matrix(draft: _Draft, project: Folder, name: str) -> None:
 def _add_workflow(draft: _Draft, forge: str) -> None:
     name = WORKFLOWS[forge]
     if forge == "gitlab" and draft.has(name):  # a project has only one such file
-        draft.advice.append(f"Add to your {name}:\n\ninclude:\n  - local: {INCLUDED_BY_GITLAB}\n")
+        draft.advice.append(
+            f"Add this to your {name}. If that lists `stages`, one must be `test`.\n\n"
+            f"include:\n  - local: {INCLUDED_BY_GITLAB}\n"
+        )
         name = INCLUDED_BY_GITLAB
     draft.add(name, (STARTER / "ci" / f"{forge}.yml").read_bytes())
     draft.advice.append(f"The first lines of {name} say what to set on the forge.")

@@ -29,12 +29,16 @@ jobs:
           key: linkmatrix-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: linkmatrix-
       # The runner has Docker, which pulls a `debian:` image, so nothing here needs root.
-      - run: linkmatrix run --keep-images
-        timeout-minutes: 330  # under the job's six hours, so that what was built is still kept
+      # It is stopped under the job's six hours, so that what was built is still kept.
+      - run: exec timeout --foreground --kill-after 5m 330m linkmatrix run --keep-images
       - if: always()
         run: |
           cp -rL reports/latest linkmatrix-report
           cat linkmatrix-report/summary.md >>"$GITHUB_STEP_SUMMARY"
+          # GitHub refuses a whole artifact for one such character in the name of a test's file.
+          find linkmatrix-report -depth -name '*[":<>|*?]*' -execdir \
+            bash -c 'mv --backup=numbered -T "$0" "${0//[\":<>|*?]/_}"' {} ';'
+          cp reports/history.sqlite linkmatrix-report || true  # a run that never began has none
       - if: always()
         uses: actions/upload-artifact@v7
         with: {name: report, path: linkmatrix-report, overwrite: true}

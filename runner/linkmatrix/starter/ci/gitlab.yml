@@ -1,6 +1,9 @@
-# For a runner with the shell executor, Docker, and Python 3.11 or newer. Add a pipeline schedule,
-# and set the CI/CD variable LINKMATRIX_FROM to the URL of linkmatrix's repository or wheel.
+# For a runner with the tag `linkmatrix`, the shell executor, Docker, and Python 3.11 or newer.
+# Add a pipeline schedule, and set the CI/CD variable LINKMATRIX_FROM to the URL of linkmatrix's
+# repository or wheel.
 linkmatrix:
+  stage: test  # if your pipeline lists its `stages`, name one of them
+  tags: [linkmatrix]
   rules:
     - if: $CI_PIPELINE_SOURCE == "schedule" || $CI_PIPELINE_SOURCE == "web"
   needs: []
@@ -15,9 +18,13 @@ linkmatrix:
     # GitLab caches only what lies in the checkout.
     LINKMATRIX_STORE: $CI_PROJECT_DIR/.linkmatrix-store
   cache:
-    key: linkmatrix-$CI_COMMIT_REF_SLUG  # each branch has its own history
-    paths: [.linkmatrix-store, reports/history.sqlite]
-    when: always
+    - key: linkmatrix-store-$CI_COMMIT_REF_SLUG
+      paths: [.linkmatrix-store]
+      when: always
+    # Apart from the store, which may be too large to upload. Each branch has its own.
+    - key: linkmatrix-$CI_COMMIT_REF_SLUG
+      paths: [reports/history.sqlite]
+      when: always
   script:
     - python3 -m venv .venv
     - .venv/bin/pip install "${LINKMATRIX_FROM:?set this variable in the CI/CD settings}"
@@ -26,7 +33,7 @@ linkmatrix:
     - cp -rL reports/latest linkmatrix-report
     - .venv/bin/linkmatrix gc --max-size 10g
   artifacts:
-    paths: [linkmatrix-report]
+    paths: [linkmatrix-report, reports/history.sqlite]
     when: always
     reports:
       junit: linkmatrix-report/junit.xml
