@@ -185,11 +185,15 @@ def test_where_the_watcher_cannot_be_built_that_is_said(traced, tmp_path, monkey
     for name in ("bash", "git", "awk", "stat", "realpath", "cp", "xargs", "grep"):
         (tools / name).symlink_to(shutil.which(name))
     traced.build["run"] = f"PATH={os.environ['PATH']}; {PLAIN}"
+    for name, ignored in ("manual", "*.c"), ("other", "ofi.c"):
+        source = traced.build["source"] | {"ignore": [ignored]}
+        traced.builds[name] = {"source": source, "run": 'cp lib.h "$OUT"'}
     monkeypatch.setenv("PATH", str(tools))
     answer = traced.backport(traced.edit("lib.c", "2 * n", "n + n"))
     assert answer["verdict"] == "not-validated"
     assert "cannot be told" in answer["reasons"][0]
     assert "no C compiler" in answer["unwatched"][0]["reason"]
+    assert {each["job"] for each in answer["unwatched"]} == {"build:lib[a=1]", "build:other[a=1]"}
 
 
 def test_a_watched_build_behaves_as_any_other(traced):

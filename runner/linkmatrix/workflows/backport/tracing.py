@@ -15,6 +15,7 @@ from linkmatrix.reach.edits import edits_of
 from linkmatrix.reach.fate import WatchedJob, fate
 from linkmatrix.reach.model import Reach
 from linkmatrix.results.model import Status
+from linkmatrix.sources.ignore import Ignore
 from linkmatrix.spec.model import Build, Test
 from linkmatrix.workflows.pair import Say
 from linkmatrix.workflows.run import Runner
@@ -128,8 +129,19 @@ class Tracing:
             source, coverage = source_of(job), self._coverage if watch is self.head else {}
             subdir = source.subdir if source else None
             compilation = watch.compilations[job.id]
+            if compilation.unwatched and self._ignores_the_change(job, watch):
+                continue
             found.append(WatchedJob(job.id, compilation, subdir, coverage.get(job.id, {})))
         return found
+
+    def _ignores_the_change(self, job: Job, watch: Watch) -> bool:
+        """As a manual's build may. Then no changed source file can have reached its compiler."""
+        source = source_of(job)
+        if not source or source.subdir or not watch.jobs.isdisjoint(job.needs):
+            return False
+        changed = [file.diff for file in self._diff.files if file.diff.kind == "source"]
+        paths = {path for each in changed for path in (each.file, each.base_file)}
+        return bool(paths) and all(map(Ignore(source.ignore).covers, paths))
 
 
 def _jobs(plan: Plan, ids: Iterable[str]) -> list[Job]:
