@@ -68,7 +68,7 @@ def test_a_shard_that_overruns_ends_and_uploads_what_it_has(forge, monkeypatch):
 
 
 def test_a_shards_artifact_has_no_name_that_github_refuses(forge):
-    script = """cd "$RESULTS"; mkdir 'a|b'; touch 'a|b/at 02:23' 'a|b/at 02?23'"""
+    script = """cd "$RESULTS"; mkdir 'a|b'; touch 'a|b/at 02:23' $'a|b/at 02\\r23'"""
     matrix = MEASURED.replace("run: cat", f"run: |\n      {script}; cat")
     forge.commit({"matrix.yaml": matrix, "lib/time": "took 1\n"})
     assert forge.github("shard", {"matrix.shard": "1/1", "matrix.index": 1}) == []

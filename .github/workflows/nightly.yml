@@ -77,8 +77,8 @@ jobs:
         run: |
           cp -rL reports/latest shard-reports
           # GitHub refuses a whole artifact for one such character in the name of a test's file.
-          find shard-reports -depth -name '*[":<>|*?]*' -execdir \
-            bash -c 'mv --backup=numbered -T "$0" "${0//[\":<>|*?]/_}"' {} ';'
+          find shard-reports -depth -name '*[[:cntrl:]":<>|*?]*' -execdir \
+            bash -c 'mv --backup=numbered -T "$0" "${0//[[:cntrl:]\":<>|*?]/_}"' {} ';'
       - uses: actions/upload-artifact@v7
         if: always()
         with:

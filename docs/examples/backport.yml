@@ -57,8 +57,8 @@ jobs:
           [[ -s $page ]] || echo "## Error: there is no verdict; see the job's log" >"$page"
           cat "$page" >>"$GITHUB_STEP_SUMMARY"
           # GitHub refuses a whole artifact for one such character in the name of a test's file.
-          find "$RUNNER_TEMP"/reports -depth -name '*[":<>|*?]*' -execdir \
-            bash -c 'mv --backup=numbered -T "$0" "${0//[\":<>|*?]/_}"' {} ';' || true
+          find "$RUNNER_TEMP"/reports -depth -name '*[[:cntrl:]":<>|*?]*' -execdir \
+            bash -c 'mv --backup=numbered -T "$0" "${0//[[:cntrl:]\":<>|*?]/_}"' {} ';' || true
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:

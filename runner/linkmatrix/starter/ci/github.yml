@@ -36,8 +36,8 @@ jobs:
           cp -rL reports/latest linkmatrix-report
           cat linkmatrix-report/summary.md >>"$GITHUB_STEP_SUMMARY"
           # GitHub refuses a whole artifact for one such character in the name of a test's file.
-          find linkmatrix-report -depth -name '*[":<>|*?]*' -execdir \
-            bash -c 'mv --backup=numbered -T "$0" "${0//[\":<>|*?]/_}"' {} ';'
+          find linkmatrix-report -depth -name '*[[:cntrl:]":<>|*?]*' -execdir \
+            bash -c 'mv --backup=numbered -T "$0" "${0//[[:cntrl:]\":<>|*?]/_}"' {} ';'
           cp reports/history.sqlite linkmatrix-report || true  # a run that never began has none
       - if: always()
         uses: actions/upload-artifact@v7
