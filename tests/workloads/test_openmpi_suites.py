@@ -96,6 +96,19 @@ def test_only_one_sided_cases_run_without_fast_boxes(run_cases, tmp_path, lister
     assert (cases[one_sided], cases[other]) == ("", "exit status 1")
 
 
+@pytest.mark.parametrize(
+    ("default", "options"),
+    [(2**64 - 1, " --mca sshmem_base_start_address 0"), (0, ""), (0xFF000000, "")],
+)
+def test_only_the_racy_start_address_of_openshmem_is_replaced(tmp_path, default, options):
+    info = f"#!/bin/sh\necho mca:sshmem:base:param:sshmem_base_start_address:value:{default}\n"
+    write(tmp_path, {"oshmem_info": info, "examples/ring_oshmem": ""})
+    (tmp_path / "oshmem_info").chmod(0o755)
+    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "OUT_OPENMPI": str(tmp_path)}
+    listed = subprocess.check_output(WORKLOAD / "harness/example-cases", env=env, text=True)
+    assert listed == f"ring_oshmem: oshrun{options} -n 2 {tmp_path}/examples/ring_oshmem\n"
+
+
 def test_a_component_that_configure_left_out_stops_the_build(tmp_path):
     lists = "MCA_opal_btl_DSO_SUBDIRS = mca/btl/ofi2\nMCA_ompi_mtl_STATIC_SUBDIRS = mca/mtl/ofi\n"
     write(tmp_path, {"Makefile": f"{lists}MCA_opal_btl_ALL_SUBDIRS = mca/btl/ofi\n"})

@@ -30,8 +30,8 @@ class Tracing:
         self._coverage: dict[str, Coverage] = {}
         self._unmeasured: dict[str, str] = {}
         watched = frozenset(with_dependents(head, readers))
-        edits = [edits_of(file) for file in diff.files if file.diff.kind == "source"]
-        changes_code = any(each.added or each.removed for each in edits)
+        self._sources = [file for file in diff.files if file.diff.kind == "source"]
+        changes_code = any(each.added or each.removed for each in map(edits_of, self._sources))
         self._to_measure = frozenset(
             job.id
             for job in head.jobs
@@ -139,8 +139,7 @@ class Tracing:
         source = source_of(job)
         if not source or source.subdir or not watch.jobs.isdisjoint(job.needs):
             return False
-        changed = [file.diff for file in self._diff.files if file.diff.kind == "source"]
-        paths = {path for each in changed for path in (each.file, each.base_file)}
+        paths = {path for each in self._sources for path in (each.diff.file, each.diff.base_file)}
         return bool(paths) and all(map(Ignore(source.ignore).covers, paths))
 
 
