@@ -148,6 +148,14 @@ def test_a_pick_that_only_removes_lines_can_be_mended(repo, audit):
     assert [later[:12] in message for _, message in audit()] == [True]
 
 
+@pytest.mark.parametrize(("line", "count"), [("feature\n", 0), ("mended\n", 1)])
+def test_a_move_is_a_follow_up_only_by_the_lines_that_it_changes(repo, audit, line, count):
+    small = "".join(f"small {n}\n" for n in range(5))
+    pick_another(repo, {"s.c": f"{small}feature\n"})
+    repo.commit({"s.c": None, "src/s.c": small + line}, "Move")
+    assert len(audit()) == count
+
+
 def test_lines_are_followed_through_renames(repo, audit):
     for old, new in ("a.c", "b.c"), ("b.c", "b.c.in"):
         repo.commit({old: None, new: edit()["a.c"]}, "Rename")

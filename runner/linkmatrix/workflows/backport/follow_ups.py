@@ -111,7 +111,7 @@ class FollowUps:
             age, size = self._upstream.age(original, later), self._sizes[later.sha]
             if size.changed > MODEST:
                 continue
-            changes = self._upstream.changes[later.sha]
+            changes = self._across_renames(later)
             pairs = {path: (theirs[path], changes[path]) for path in changes if path in theirs}
             if age > SOON and not self._may_rewrite_several(pairs.values(), size):
                 continue
@@ -121,6 +121,14 @@ class FollowUps:
             is_related = age <= SOON and size.changed <= SMALL
             if likely or (is_related and any(each.is_near for each in found.values())):
                 yield FollowUp(later, "changes code at or beside", original, likely)
+
+    def _across_renames(self, commit: Commit) -> dict[str, FileChange]:
+        """Under the old name, so that a file which only moves has no changed line."""
+        changes = dict(self._upstream.changes[commit.sha])
+        if not all(change.after.exists for change in changes.values()):
+            for old, new in self._renames(commit.parents[0], commit.sha).items():
+                changes[old] = FileChange(changes[old].before, changes.pop(new).after)
+        return changes
 
     def _may_rewrite_several(
         self, pairs: Iterable[tuple[FileChange, FileChange]], size: _Size
