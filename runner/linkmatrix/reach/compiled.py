@@ -30,6 +30,16 @@ class CompiledLines:
             self._expanded[file, macro.name] = self._is_expanded(macro.name, file)
         return self._expanded[file, macro.name]
 
+    def is_named_once(self, name: str, defined_in: int) -> bool:
+        """In the code of the job's own files. Those of the system call nothing in them by name."""
+        word, needle, count = re.compile(rf"\b{name}\b"), name.encode(errors="surrogateescape"), 0
+        for number in self._compilation.beside(defined_in):
+            if self._compilation.files[number].path[0] == "$" and needle in self._contents[number]:
+                read = self._file(number)
+                lines = (read.code[line] for line in read.lines if name in read.code[line])
+                count += sum(len(word.findall(without_literals(line))) for line in lines)
+        return count == 1
+
     def _file(self, number: int) -> "_File":
         if number not in self._files:
             self._files[number] = _File(self._compilation, number)

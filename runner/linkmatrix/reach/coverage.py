@@ -30,6 +30,9 @@ class FileCoverage:
     lines: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
     functions: dict[Extent, set[str]] = field(default_factory=lambda: defaultdict(set))
 
+    def in_a_function(self, line: int) -> bool:
+        return any(each.first <= line <= each.last for each in self.functions)
+
 
 Coverage = dict[Version, FileCoverage]
 

@@ -21,6 +21,7 @@ _PLAIN = ("--no-ext-diff", "--no-textconv", "--no-color", "--unified=3")
 _CHANGES = ("diff-tree", "-r", "--find-renames", "--ignore-submodules=none", "--submodule=short")
 _HUNK = re.compile(rb"@@ -(\d+)(?:,\d+)? \+(\d+)")
 _OBJECTS = re.compile(rb"^index (\w+)\.\.(\w+)", re.MULTILINE)
+_INCLUSION = r"""^[[:space:]]*#?[[:space:]]*include[[:space:]]*["'][^"']+"""
 
 Hunks = tuple[tuple[DiffLine, ...], ...]
 
@@ -59,6 +60,17 @@ class _Side:
                 paths[posixpath.basename(path)].append(self.prefix + path)
         return paths
 
+    @cached_property
+    def _included(self) -> set[str]:
+        """The names, without folders, of the files that its source includes."""
+        search = ("grep", "-I", "-o", "-z", "-i", "-E", "--no-line-number", "--no-column")
+        found = git.attempt(self.repository.objects, *search, "--no-color", _INCLUSION, self.commit)
+        rows = (row.partition("\0") for row in os.fsdecode(found.stdout).split("\n"))
+        return {re.split("[\"'/]", line)[-1] for path, _, line in rows if is_source(path)}
+
+    def is_source(self, path: str) -> bool:
+        return is_source(path) or posixpath.basename(path) in self._included
+
     def source(self, path: str, content: bytes) -> SourceFile:
         rivals = {*self._paths[self.objects[path]], *self._paths[posixpath.basename(path)]}
         return SourceFile(self.prefix + path, content, tuple(sorted(rivals)))
@@ -86,13 +98,13 @@ def _add(diff: Diff, base: _Side, head: _Side, store: Store) -> None:
     pair = _Pair(base, head)
     changes = list(pair.changes())
     patches = pair.patches()
-    texts = [c for _, path, c in changes if is_source(path) or patches.get(_objects(c))]
+    texts = [c for _, path, c in changes if head.is_source(path) or patches.get(_objects(c))]
     contents = pair.contents(version for change in texts for version in change)
     for old_path, path, change in changes:
         if git.SUBMODULE in (change.before.mode, change.after.mode):
             _add_submodule(diff, (base, head), path, change, store)
         old, new = (contents.get(version) for version in change)
-        source = (old, new) != (None, None) and is_source(path)
+        source = (old, new) != (None, None) and head.is_source(path)
         hunks = patches.get(_objects(change), ())
         if source and not hunks and old != new:  # git took it for binary, or its type changed
             hunks = pair.as_text(old_path, path)

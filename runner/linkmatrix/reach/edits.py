@@ -33,6 +33,17 @@ def edits_of(file: ChangedFile) -> Edits:
     return edits
 
 
+def kept_lines(file: ChangedFile) -> dict[int, int]:
+    """The lines of code that git finds equal: the number on base, by that on head."""
+    if not file.old or not file.new:
+        return {}
+    runs = list(_changed_runs(file))
+    old = set(range(1, len(file.old.code))).difference(*(lost for lost, _ in runs))
+    new = set(range(1, len(file.new.code))).difference(*(gained for _, gained in runs))
+    pairs = zip(sorted(new), sorted(old), strict=False)
+    return {after: before for after, before in pairs if file.new.code[after]}
+
+
 def _blocks(
     file: ChangedFile, old: Sequence[str], new: Sequence[str]
 ) -> Iterator[tuple[range, range]]:

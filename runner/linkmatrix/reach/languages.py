@@ -3,9 +3,11 @@
 import re
 from pathlib import PurePosixPath
 
+_C_OR_FORTRAN = {".h", ".inc"}
 _C_FAMILY = {
-    *(".c", ".cc", ".cp", ".cpp", ".cxx", ".c++", ".cppm", ".ixx", ".cu", ".hip", ".s", ".sx"),
-    *(".h", ".hh", ".hpp", ".hxx", ".h++", ".cuh", ".inl", ".ipp", ".tcc", ".tpp", ".txx", ".inc"),
+    *(".c", ".cc", ".cp", ".cpp", ".cxx", ".c++", ".cppm", ".ixx", ".mm", ".s", ".sx", ".asm"),
+    *(".hh", ".hpp", ".hxx", ".h++", ".cuh", ".inl", ".ipp", ".tcc", ".tpp", ".txx", ".cu", ".hip"),
+    *_C_OR_FORTRAN,
 }
 _GRAMMARS = {".l", ".ll", ".y", ".yy"}
 _FIXED_FORM = {".f", ".for", ".ftn", ".fpp", ".f77"}
@@ -22,7 +24,13 @@ _C_TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 # `!$omp` and `!dir$` look like comments, and are for the compiler.
-_FORTRAN_TOKEN = re.compile(r"""(?P<comment>!(?!\$|[a-zA-Z]{3}\$).*)|"[^"\n]*"|'[^'\n]*'""")
+_FORTRAN_TOKEN = re.compile(
+    r"""^[ \t]*#(?:\\\r?\n|.)*|(?P<comment>!(?!\$|[a-zA-Z]{3}\$).*)|"[^"\n]*"|'[^'\n]*'""", re.M
+)
+_SIGN_OF_C = re.compile(r"^(?![ \t]*!).*([;{},\\]|&&|\|\|)[ \t\r]*$", re.MULTILINE)
+_SIGN_OF_FORTRAN = re.compile(
+    r"^[ \t]*(!\s|\w+ *=[^=]|(call|end|integer|real|logical|character|parameter)\b)", re.M | re.I
+)
 _FIXED_FORM_COMMENT = re.compile(r"^[cC*](?!\$|[a-zA-Z]{3}\$).*", re.MULTILINE)
 _SIGN_OF_FREE_FORM = re.compile(r"^(?![cd]) {0,4}[a-z]", re.MULTILINE | re.I)
 _FIXED_FORM_CONTINUATION = re.compile(r"^ {5}!", re.MULTILINE)
@@ -43,6 +51,10 @@ def is_compiled_itself(path: str) -> bool:
     return is_source(path) and not is_template(path) and _suffix(path) not in _GRAMMARS
 
 
+def has_braces(path: str) -> bool:
+    return _suffix(path) in _C_FAMILY
+
+
 def is_fortran(path: str) -> bool:
     return _suffix(path) in _FIXED_FORM | _FREE_FORM
 
@@ -52,8 +64,14 @@ def code_lines(path: str, content: bytes) -> list[str]:
     text, suffix = content.decode("utf-8-sig", "surrogateescape"), _suffix(path)
     if suffix in _FIXED_FORM and not _SIGN_OF_FREE_FORM.search(text):
         text = _FIXED_FORM_CONTINUATION.sub("     &", _FIXED_FORM_COMMENT.sub("", text))
-    token = _FORTRAN_TOKEN if is_fortran(path) else _C_TOKEN
-    return ["", *(line.rstrip() for line in token.sub(_unless_a_comment, text).split("\n"))]
+    code = _C_TOKEN.sub(_unless_a_comment, text)
+    if is_fortran(path) or (suffix in _C_OR_FORTRAN and _reads_as_fortran(code)):
+        code = _FORTRAN_TOKEN.sub(_unless_a_comment, text)
+    return ["", *(line.rstrip() for line in code.split("\n"))]
+
+
+def _reads_as_fortran(code: str) -> bool:
+    return bool(_SIGN_OF_FORTRAN.search(code)) and not _SIGN_OF_C.search(code)
 
 
 def _unless_a_comment(token: re.Match[str]) -> str:

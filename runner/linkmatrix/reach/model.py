@@ -19,6 +19,10 @@ class FileDiff:
     kind: Literal["source", "other"]
     hunks: tuple[tuple[DiffLine, ...], ...]  # none for a binary file or a change of mode
 
+    @property
+    def is_renamed(self) -> bool:
+        return self.file != self.base_file
+
 
 @dataclass(frozen=True, slots=True)
 class Lines:

@@ -52,14 +52,22 @@ def without_literals(text: str) -> str:
     return _LITERAL.sub("", text)
 
 
+def is_directive(text: str) -> bool:
+    return text.lstrip().startswith("#")
+
+
+def directive_lines(code: Sequence[str]) -> set[int]:
+    return {n for numbers, text in statements(code) if is_directive(text) for n in numbers}
+
+
 def macros(code: Sequence[str]) -> Iterator[Macro]:
-    for numbers, text in _statements(code):
+    for numbers, text in statements(code):
         if found := _DEFINITION.match(text):
             name, _, body = found.groups()
             yield Macro(name, numbers, bool(_NAME.search(without_literals(body))))
 
 
-def _statements(code: Sequence[str]) -> Iterator[Statement]:
+def statements(code: Sequence[str]) -> Iterator[Statement]:
     start = 1
     for number in range(1, len(code)):
         if not code[number].endswith("\\") or number == len(code) - 1:
@@ -71,7 +79,7 @@ def _statements(code: Sequence[str]) -> Iterator[Statement]:
 def _branches(code: Sequence[str], evidence: Set[int]) -> _Branch:
     top = _Branch(None)
     open_branches = [top]
-    for statement in _statements(code):
+    for statement in statements(code):
         found = CONDITIONAL.match(statement.text)
         word = found[1] if found else None
         if word == "if":
@@ -125,7 +133,7 @@ def _calls(read: Sequence[Statement]) -> Iterator[_Call]:
     """The outermost ones."""
     depth, call = 0, None
     for numbers, line in read:
-        if line.lstrip().startswith("#"):
+        if is_directive(line):
             continue
         text, start = without_literals(line), 0
         for token in _CALL.finditer(text):

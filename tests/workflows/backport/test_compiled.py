@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from git_projects import Project
-from traced_projects import LIBRARY, PLAIN, fates
+from traced_projects import FILES, LIBRARY, PLAIN, fates
 
 BOTH = {"lib.c": LIBRARY.replace("n += 0;", "not C").replace("2 * n", "n + n")}
 ONE_OF_TWO = {"lib.c:4": False, "lib.c:8": True}
@@ -259,3 +259,22 @@ def test_the_template_of_a_build_system_that_no_job_uses_is_not_compiled(traced)
     edits = {"config.h.in": "#undef HAVE_Y\n", "config.h.cmake": "#error @OOPS@\n"}
     answer = traced.backport({name: template + line for name, line in edits.items()})
     assert fates(answer) == {"config.h.cmake:5": False, "config.h.in:5": True}
+
+
+def test_code_that_a_changed_condition_takes_away_is_not_compiled(traced):
+    traced.build["run"] = 'cc -DDEBUG lib.c tool.c -o "$OUT/tool"'
+    answer = traced.backport(traced.edit("lib.c", "#ifdef DEBUG", "\n#ifdef OPAL_DEBUG"))
+    assert answer["verdict"] == "review"
+    assert [line for line, compiled in fates(answer).items() if not compiled] == ["lib.c:5"]
+
+
+def test_a_renamed_file_counts_whole_if_no_build_reads_it(traced):
+    traced.build["run"] = 'cc *lib.c tool.c -o "$OUT/tool"'
+    moved = {"ofi.c": None, "fabric.c": FILES["ofi.c"], "lib.c": None, "mylib.c": FILES["lib.c"]}
+    assert fates(traced.backport(moved)) == {f"fabric.c:{n}": False for n in (1, 2, 3)}
+
+
+def test_a_file_that_uncompiled_source_includes_is_source(traced):
+    traced.start_from({"ofi.c": '#include "ofi/errors.def"\n', "ofi/errors.def": "X(a)\n"})
+    answer = traced.backport({"ofi/errors.def": "X(b)\n", "image.def": "Bootstrap: docker\n"})
+    assert (fates(answer), answer["other_files"]) == ({"ofi/errors.def:1": False}, ["image.def"])

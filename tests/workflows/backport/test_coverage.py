@@ -125,3 +125,49 @@ def test_files_of_one_name_and_shape_are_told_apart(traced):
         clang m.c */c.o -o "$OUT/tool"
     """
     assert traced.backport(traced.edit("shm/c.c", "0", "1")).names("not_entered") == ["shm"]
+
+
+HEADER = """\
+static inline int called(int n) {
+    return n + 1;
+}
+constexpr int folded(int n) {
+    return n + 2;
+}
+template <class T> struct Box {
+    int used() { return 3; }
+    int spare() { return T::four; }
+};
+"""
+
+
+@pytest.mark.parametrize("compiler", ["g++ -O2", "clang++"])
+def test_a_template_that_nothing_instantiates_was_not_entered(traced, compiler):
+    main = """#include "box.h"
+        static_assert(folded(1), "");
+        int main(int n, char **) { return !called(n) || !Box<int>().used(); }
+    """
+    traced.start_from({"box.h": HEADER, "m.cpp": main})
+    traced.build["run"] = f'{compiler} m.cpp -o "$OUT/tool"'
+    answer = traced.backport({"box.h": HEADER.replace("return ", "return 1 + ")})
+    assert (answer["verdict"], answer.names("not_entered")) == ("review", ["spare"])
+
+
+@pytest.mark.parametrize(("needs", "names"), [(["lib"], ["ofi"]), (["lib", "extra"], [])])
+def test_what_only_an_untested_build_compiles_was_not_entered(traced, needs, names):
+    traced.builds["extra"] = {"source": traced.build["source"], "run": 'cc -c ofi.c -o "$OUT/o"'}
+    traced.tests["t"]["needs"] = needs
+    assert traced.backport(traced.edit("ofi.c", "0", "1")).names("not_entered") == names
+
+
+def test_the_action_of_a_scanner_that_no_test_calls_was_not_entered(traced):
+    scanner = "%option noyywrap\n%%\nx { return 1; }\n%%\nint main(void) { return 0; }\n"
+    traced.start_from({"scan.l": scanner})
+    traced.build["run"] = 'flex scan.l; cc lex.yy.c -o "$OUT/tool"'
+    assert traced.backport(traced.edit("scan.l", "1", "2")).names("not_entered") == ["scan.l"]
+
+
+def test_a_line_that_was_not_compiled_did_not_run(traced):
+    traced.start_from({"lib.h": "int twice(int);\n#define TRACE(x)\n"})
+    answer = traced.backport(traced.edit("lib.c", "return 2 * n;", "TRACE(n); return 2 * n;"))
+    assert (fates(answer), fates(answer, "run")) == ({"lib.c:8": False}, {"lib.c:8": None})

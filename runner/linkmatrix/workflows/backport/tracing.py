@@ -12,8 +12,9 @@ from linkmatrix.plan.select import with_dependents
 from linkmatrix.reach.coverage import Coverage
 from linkmatrix.reach.diff import Diff
 from linkmatrix.reach.edits import edits_of
-from linkmatrix.reach.fate import WatchedJob, fate
+from linkmatrix.reach.fate import fate
 from linkmatrix.reach.model import Reach
+from linkmatrix.reach.watched import WatchedJob
 from linkmatrix.results.model import Status
 from linkmatrix.sources.ignore import Ignore
 from linkmatrix.spec.model import Build, Test
@@ -38,8 +39,9 @@ class Tracing:
             if isinstance(job.spec, Build) and job.spec.coverage
             if changes_code and job.id in watched
         )
-        self.base = Watch(watched, insists=changes_code)
-        self.head = Watch(watched, insists=changes_code)
+        insists = changes_code or any(file.diff.is_renamed for file in self._sources)
+        self.base = Watch(watched, insists=insists)
+        self.head = Watch(watched, insists=insists)
 
     def base_built(self, base: Executor) -> None:
         if not self._needs_plain_builds(base):
@@ -131,8 +133,13 @@ class Tracing:
             compilation = watch.compilations[job.id]
             if compilation.unwatched and self._ignores_the_change(job, watch):
                 continue
-            found.append(WatchedJob(job.id, compilation, subdir, coverage.get(job.id, {})))
+            measured, untested = coverage.get(job.id, {}), self._is_untested(job)
+            found.append(WatchedJob(job.id, compilation, subdir, measured, untested))
         return found
+
+    def _is_untested(self, job: Job) -> bool:
+        users = _jobs(self._plan, with_dependents(self._plan, [job.id]))
+        return bool(self._to_measure) and all(user.kind != "test" for user in users)
 
     def _ignores_the_change(self, job: Job, watch: Watch) -> bool:
         """As a manual's build may. Then no changed source file can have reached its compiler."""
