@@ -42,9 +42,12 @@ class Builds:
         return JobResult("lib", "build", "lib", {}, Status.PASSED, output=digest, **fields)
 
     def compare(self, base, head, *ignore):
-        old, new = self.run(base), self.run(replace(head, abi_ignore=ignore))
-        evidence = Evidence(compare(old, with_diffs(old, new, self.store, print)))
+        evidence = Evidence(compare(*self.runs(base, replace(head, abi_ignore=ignore))))
         return Compared(evidence.comparison, judge(evidence)[0], page(evidence))
+
+    def runs(self, base, head):
+        old = self.run(base)
+        return old, with_diffs(old, self.run(head), self.store, print)
 
     def run(self, job):
         cell = CellResult("one", {}, Status.PASSED, (job.id,))

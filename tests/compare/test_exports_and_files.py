@@ -108,7 +108,7 @@ def test_an_earlier_versions_report_raises_no_alarm_and_claims_nothing(builds, b
     document = json.loads(report_json(builds.run(base)))
     (job,) = document["jobs"]
     del job["files"], job["diffs"]
-    for key in ("variables", "digest", "debug_info", "profile_versions"):
+    for key in ("variables", "digest", "debug_info", "profile_versions", "weak_cxx"):
         del job["libraries"][0][key]
     (tmp_path / "report.json").write_text(json.dumps(document))
     old, new = load_run(tmp_path).jobs[0], builds.make(f"{BUILD} -g", SOURCE)

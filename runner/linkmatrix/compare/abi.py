@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from linkmatrix.compare.abi_ignore import AbiIgnore
 from linkmatrix.compare.exports import ExportChange, changed_exports, unmet
 from linkmatrix.compare.instrumentation import own_libraries, without_profile_needs
+from linkmatrix.compare.pairs import recorded_diff
+from linkmatrix.compare.weak_exports import without_weak_exports
 from linkmatrix.linkcheck.binary.symbol_versions import parse_version, rank
 from linkmatrix.results.model import JobResult, Library
 
@@ -31,13 +33,15 @@ class AbiChange:
     lost_architectures: tuple[str, ...]
     changed: tuple[ExportChange, ...] = ()  # exports of another kind or size
     regression: bool = False
+    weak_removed: tuple[str, ...] = ()  # weak C++ exports, of which programs may have copies
 
     @property
     def concerns(self) -> bool:
         """Whether something that works with base's library might not work with head's."""
         demands = self.new_needed or self.higher_versions or self.lost_architectures
         on_both_sides = self.base_file is not None and not self.gone
-        return self.regression or self.soname_changed or (on_both_sides and bool(demands))
+        doubts = demands or self.weak_removed
+        return self.regression or self.soname_changed or (on_both_sides and bool(doubts))
 
     @property
     def soname_changed(self) -> bool:
@@ -53,7 +57,12 @@ def abi_changes(base: JobResult, head: JobResult, cells: tuple[str, ...]) -> Ite
     for old, new in library_pairs(base, head):
         if new and head.instrumented:
             new = without_profile_needs(new)
-        change = _change(old, new, head, cells)
+        weak: tuple[str, ...] = ()
+        if old and new:
+            ignore = AbiIgnore(head.abi_ignore)
+            old, new, weak = without_weak_exports(old, new, recorded_diff(base, head))
+            weak = tuple(each for each in weak if not ignore.excuses(old.file, each))
+        change = replace(_change(old, new, head, cells), weak_removed=weak)
         if change.concerns or change.added or change.ignored or not (old and new):
             yield change
 

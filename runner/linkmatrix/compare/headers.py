@@ -7,7 +7,10 @@ perhaps by other names. So a type is found in the headers by what they say.
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from functools import cached_property
 from pathlib import Path
+
+from linkmatrix.compare.prototypes import Prototypes
 
 _SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".H", ".cuh", ".inc", ".inl", ".ipp", ".tcc")
 MAX_BYTES = 32 << 20  # of one header
@@ -47,6 +50,10 @@ class Headers:
             self._tags.update(_TAG.findall(text))
             self._enumerators.update(_WORD.findall(" ".join(_ENUM_BODY.findall(text))))
             self._lines[path.name].append(text.split("\n"))
+
+    @cached_property
+    def prototypes(self) -> Prototypes:
+        return Prototypes("\n".join(lines) for files in self._lines.values() for lines in files)
 
     def mention(self, declaration: str) -> bool:
         """Takes C++ names too, such as `~box` and `vector<int>`."""

@@ -7,6 +7,7 @@ from linkmatrix.compare.abi import library_pairs
 from linkmatrix.compare.abi_ignore import AbiIgnore
 from linkmatrix.compare.exports import reference
 from linkmatrix.compare.files import gone_files
+from linkmatrix.compare.pairs import recorded_diff
 from linkmatrix.results.model import JobResult, Library
 from linkmatrix.results.output_diff import (
     KernelChange,
@@ -50,10 +51,6 @@ def output_changes(
             kernels=diff.kernels,
             unread_kernels=diff.unread_kernels,
         )
-
-
-def recorded_diff(base: JobResult, head: JobResult) -> OutputDiff | None:
-    return next((diff for diff in head.diffs if diff.base_output == base.output), None)
 
 
 def libraries_with_types(base: JobResult, head: JobResult) -> Iterator[tuple[Library, Library]]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from linkmatrix.results.model import CauseKind, JobResult, Run, Status, worst
+from linkmatrix.results.output_diff import OutputDiff
 
 CellJobs = dict[tuple[str, str], JobResult]  # one cell's, by kind and name
 _Values = frozenset[tuple[str, str]]
@@ -61,6 +62,10 @@ def built_pairs(pairs: Iterable[Pair]) -> Iterator[tuple[JobResult, JobResult, t
         base, head = pair.base, pair.head
         if base and head and head.kind == "build" and base.status == head.status == Status.PASSED:
             yield base, head, pair.cells
+
+
+def recorded_diff(base: JobResult, head: JobResult) -> OutputDiff | None:
+    return next((diff for diff in head.diffs if diff.base_output == base.output), None)
 
 
 def _cells(run: Run) -> dict[_Values, tuple[ComparedCell, CellJobs]]:

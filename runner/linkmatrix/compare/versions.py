@@ -13,8 +13,8 @@ from typing import NamedTuple
 from linkmatrix.compare.abi import library_pairs
 from linkmatrix.compare.abi_ignore import AbiIgnore
 from linkmatrix.compare.exports import changed_exports, unmet
-from linkmatrix.compare.outputs import recorded_diff
-from linkmatrix.compare.pairs import built_pairs, matched_cells, matched_jobs
+from linkmatrix.compare.pairs import built_pairs, matched_cells, matched_jobs, recorded_diff
+from linkmatrix.compare.weak_exports import without_weak_exports
 from linkmatrix.results.model import JobResult, Library, Run
 
 _NUMBERS = re.compile(r"\.so\.(\d+)\.(\d+)\.(\d+)$")
@@ -86,6 +86,7 @@ def _of_build(base: JobResult, head: JobResult) -> Iterator[LibraryVersion]:
         # A plugin has no version.
         if not (old and new and _VERSIONED_SONAME.search(old.soname or "")):
             continue
+        old, new, _ = without_weak_exports(old, new, diff)
         difference = (
             Difference.BROKEN if new.file in broken_types else _difference(old, new, ignore)
         )

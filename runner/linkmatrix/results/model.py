@@ -139,6 +139,7 @@ class Library:
     digest: str = ""  # of the file; empty inside a wheel or a jar
     debug_info: bool = False
     profile_versions: tuple[str, ...] = ()  # needed only for calls that a coverage runtime makes
+    weak_cxx: tuple[str, ...] = ()  # the exports that may be inline, or instances of templates
 
 
 @dataclass(frozen=True, slots=True)

@@ -57,8 +57,18 @@ class UnreadKernels:
 
 
 @dataclass(frozen=True, slots=True)
+class WeakExports:
+    """What the headers say of the weak C++ exports that only one side has."""
+
+    file: str  # on head
+    needed: tuple[str, ...] = ()  # by programs
+    unneeded: tuple[str, ...] = ()  # a program that uses one has its own copy
+
+
+@dataclass(frozen=True, slots=True)
 class OutputDiff:
     base_output: str  # its digest
     types: tuple[TypeCheck, ...] = ()
     kernels: tuple[KernelChange, ...] = ()
     unread_kernels: tuple[UnreadKernels, ...] = ()
+    weak_exports: tuple[WeakExports, ...] = ()

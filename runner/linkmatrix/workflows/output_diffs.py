@@ -7,14 +7,16 @@ from functools import cached_property, partial
 from pathlib import Path
 from threading import Event
 
+from linkmatrix.compare.abi import library_pairs
 from linkmatrix.compare.abi_ignore import AbiIgnore
 from linkmatrix.compare.abixml import BadAbixml, Corpus
 from linkmatrix.compare.files import file_pairs
 from linkmatrix.compare.headers import Headers, is_header
 from linkmatrix.compare.kernels import kernel_changes
-from linkmatrix.compare.outputs import libraries_with_types, recorded_diff
-from linkmatrix.compare.pairs import built_pairs, matched_cells, matched_jobs
+from linkmatrix.compare.outputs import libraries_with_types
+from linkmatrix.compare.pairs import built_pairs, matched_cells, matched_jobs, recorded_diff
 from linkmatrix.compare.types import Side, compare_types
+from linkmatrix.compare.weak_exports import read_weak_exports
 from linkmatrix.engines.host.engine import HostEngine
 from linkmatrix.errors import InfrastructureError
 from linkmatrix.execute.executor import Executor
@@ -123,7 +125,12 @@ def _diff(base: _Built, head: _Built, sources: Iterable[ToolSource], say: Say) -
     for old, new in libraries_with_types(base.result, head.result):
         say(f"comparing the types of {new.file!r} in {head.result.id}")
         types.append(_check_types(base, head, old, new, sources))
-    return OutputDiff(base.result.output or "", tuple(types), *_kernels(base, head))
+    weak = tuple(
+        read_weak_exports(old, new, base.headers, head.headers)
+        for old, new in library_pairs(base.result, head.result)
+        if old and new and old.weak_cxx != new.weak_cxx
+    )
+    return OutputDiff(base.result.output or "", tuple(types), *_kernels(base, head), weak)
 
 
 def _check_types(

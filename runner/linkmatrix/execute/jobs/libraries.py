@@ -101,6 +101,7 @@ def _read(folder: Path, digests: Mapping[str, str]) -> Iterator[Library]:
                 digest=digests.get(binary.file, ""),
                 debug_info=binary.debug_info and binary.file in digests,
                 profile_versions=_profile_versions(binary),
+                weak_cxx=tuple(name for name in sorted(exports) if exports[name].is_weak_cxx),
             )
 
 

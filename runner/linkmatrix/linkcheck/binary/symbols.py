@@ -12,7 +12,8 @@ from weakref import WeakKeyDictionary
 from linkmatrix.linkcheck.binary.elf import SHT_SYMTAB, Elf
 from linkmatrix.linkcheck.binary.reader import BoundedReader, Unreadable, string_at
 
-STB_LOCAL, STB_GLOBAL, STB_WEAK = 0, 1, 2  # bindings: the high four bits of a symbol's `info`
+# Bindings: the high four bits of a symbol's `info`.
+STB_LOCAL, STB_GLOBAL, STB_WEAK, STB_GNU_UNIQUE = 0, 1, 2, 10
 SHN_UNDEF, SHN_ABS = 0, 0xFFF1
 HIDDEN_VERSION = 0x8000
 VISIBLE = (0, 3)  # default and protected
@@ -29,6 +30,12 @@ class Symbol(NamedTuple):
     type: str = "other"  # function, object, tls or other
     size: int = 0
     default: bool = True  # false for name@VERSION, which only old binaries bind to
+    unique: bool = False  # as gcc binds the variables of inline functions and templates
+
+    @property
+    def is_weak_cxx(self) -> bool:
+        """Whether it may be one of the definitions that every user of a header makes."""
+        return (self.weak or self.unique) and self.name.startswith("_Z")
 
     def __str__(self) -> str:
         return f"{self.name}@{self.version}" if self.version else self.name
@@ -190,7 +197,8 @@ class SymbolTable:
         _, info, _, _, size = row
         version = self._linkage.version_names.get(number & ~HIDDEN_VERSION)
         kind = TYPES.get(info & 15, "other")
-        return Symbol(name, version, info >> 4 == STB_WEAK, kind, size, number < HIDDEN_VERSION)
+        is_weak, is_unique = info >> 4 == STB_WEAK, info >> 4 == STB_GNU_UNIQUE
+        return Symbol(name, version, is_weak, kind, size, number < HIDDEN_VERSION, is_unique)
 
 
 def symbol_size(elf: Elf) -> int:

@@ -87,6 +87,7 @@ def _library(change: AbiChange) -> str:
         return f"{head}: {'no longer installed' if change.gone else 'a new library'}"
     lists = {
         "exports removed": change.removed,
+        "weak exports removed, of which programs may have copies": change.weak_removed,
         "new dependencies": change.new_needed,
         "needs newer symbol versions": change.higher_versions,
         "architectures lost": change.lost_architectures,
