@@ -12,6 +12,15 @@ class AbiIgnore:
         """Whether it excuses that export of the file, or with no export, the file itself."""
         return self._last_match(file, export) is True
 
+    def excuses_all_of(self, file: str) -> bool:
+        """Whether it excuses every name that the file could hold."""
+        for glob in reversed(self.globs):
+            if glob.startswith("!"):
+                return False
+            if glob == "*" or AbiIgnore((glob,)).excuses(file):
+                return True
+        return False
+
     def takes_back(self, file: str, name: str) -> bool:
         return self._last_match(file, name) is False
 

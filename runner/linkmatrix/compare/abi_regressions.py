@@ -6,6 +6,7 @@ from linkmatrix.compare.abi import AbiChange, unversioned
 from linkmatrix.compare.exports import ExportChange
 from linkmatrix.compare.jobs import Change
 from linkmatrix.compare.outputs import OutputChange
+from linkmatrix.text import first_few
 
 _KINDS = {"function": "a function", "object": "an object", "tls": "a thread-local object"}
 
@@ -19,6 +20,10 @@ def abi_regressions(
             if check.broken:
                 detail = f"{check.file} keeps its soname, and types in the headers changed"
                 yield _regression(output, [detail], [f"{unversioned(check.file)} <types>"])
+        for each in output.interfaces:
+            if each.broken:
+                details = [f"{each.file}: {first_few(each.broken, 5)}"]
+                yield _regression(output, details, [f"{each.file} {it}" for it in each.broken])
 
 
 def how_it_changed(change: ExportChange) -> str:

@@ -1,7 +1,7 @@
 """Compares the types that a library's installed headers expose. abidiff judges their layout."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,6 +18,7 @@ Abidiff = Callable[[bytes, bytes], list[str]]
 
 MOST_LINES = 200
 _END_MARK = re.compile(r"last|max|count|num|end|total|sentinel|size", re.IGNORECASE)
+_IN_MODULE = re.compile(r"__\w+_MOD_|_QM|\w+_mp_\w+_$")  # by gfortran, flang and ifx
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,9 @@ def compare_types(base: Side, head: Side, abidiff: Abidiff) -> TypeCheck:
             Cut(base.corpus, on_base, head.knows).xml(), Cut(head.corpus, on_head, base.knows).xml()
         )
     untyped = _untyped_exports(base, head, promise)
-    return TypeCheck(file, TypeOutcome.COMPARED, _bounded(broken), _bounded(doubtful), untyped)
+    has_modules = any(_IN_MODULE.match(each) for each in base.library.exports)
+    lines = bounded(broken), bounded(doubtful)
+    return TypeCheck(file, TypeOutcome.COMPARED, *lines, untyped, has_modules=has_modules)
 
 
 def _comparable_exports(base: Side, head: Side, promise: Promise) -> dict[str, str]:
@@ -205,6 +208,6 @@ def _qualified(side: Side, other: Side, key: str, enumerator: str) -> str:
     return "::".join(filter(None, [*scopes, name if other.knows(name) else "", enumerator]))
 
 
-def _bounded(lines: list[str]) -> tuple[str, ...]:
+def bounded(lines: Sequence[str]) -> tuple[str, ...]:
     more = [f"… and {len(lines) - MOST_LINES:,} more lines"] if len(lines) > MOST_LINES else []
     return (*lines[:MOST_LINES], *more)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Literal
 
 
 class TypeOutcome(StrEnum):
@@ -25,11 +26,23 @@ class TypeCheck:
     # Changed headers, if only the types that exports lead to could be read.
     unread_headers: tuple[str, ...] = ()
     error: str = ""
+    has_modules: bool = False  # of Fortran, which libabigail does not read
 
     @property
     def is_missing(self) -> bool:
         """Whether there were types to compare, and they were not compared."""
         return self.outcome not in (TypeOutcome.COMPARED, TypeOutcome.UNDESCRIBED)
+
+
+@dataclass(frozen=True, slots=True)
+class InterfaceCheck:
+    """A static library or a Fortran module whose bytes differ."""
+
+    file: str  # on head
+    kind: Literal["archive", "module"]
+    broken: tuple[str, ...] = ()
+    doubtful: tuple[str, ...] = ()
+    error: str = ""  # why it was not compared
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,3 +85,4 @@ class OutputDiff:
     kernels: tuple[KernelChange, ...] = ()
     unread_kernels: tuple[UnreadKernels, ...] = ()
     weak_exports: tuple[WeakExports, ...] = ()
+    interfaces: tuple[InterfaceCheck, ...] = ()

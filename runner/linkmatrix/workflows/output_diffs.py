@@ -11,10 +11,12 @@ from linkmatrix.compare.abi import library_pairs
 from linkmatrix.compare.abi_ignore import AbiIgnore
 from linkmatrix.compare.abixml import BadAbixml, Corpus
 from linkmatrix.compare.files import file_pairs
+from linkmatrix.compare.fortran_modules import compare_modules, is_module, symbols_of
 from linkmatrix.compare.headers import Headers, is_header
 from linkmatrix.compare.kernels import kernel_changes
-from linkmatrix.compare.outputs import libraries_with_types
+from linkmatrix.compare.outputs import interface_files, libraries_with_types, not_compared
 from linkmatrix.compare.pairs import built_pairs, matched_cells, matched_jobs, recorded_diff
+from linkmatrix.compare.static_libraries import compare_archives
 from linkmatrix.compare.types import Side, compare_types
 from linkmatrix.compare.weak_exports import read_weak_exports
 from linkmatrix.engines.host.engine import HostEngine
@@ -28,6 +30,7 @@ from linkmatrix.linkcheck.binary.reader import Unreadable
 from linkmatrix.plan.model import Job
 from linkmatrix.results.model import JobResult, Library, Run
 from linkmatrix.results.output_diff import (
+    InterfaceCheck,
     KernelChange,
     OutputDiff,
     TypeCheck,
@@ -62,6 +65,10 @@ class _Built:
     @cached_property
     def header_digests(self) -> dict[str, str]:
         return {name: digest for name, (_, digest) in self.files.items() if is_header(name)}
+
+    @cached_property
+    def fortran_symbols(self) -> set[str]:
+        return symbols_of(path for name, (path, _) in self.files.items() if is_module(name))
 
     def side(self, library: Library, tools: Libabigail, ignore: AbiIgnore, all_types: bool) -> Side:
         corpus = Corpus(tools.describe(*self.files[library.file], all_types=all_types))
@@ -130,7 +137,27 @@ def _diff(base: _Built, head: _Built, sources: Iterable[ToolSource], say: Say) -
         for old, new in library_pairs(base.result, head.result)
         if old and new and old.weak_cxx != new.weak_cxx
     )
-    return OutputDiff(base.result.output or "", tuple(types), *_kernels(base, head), weak)
+    interfaces = tuple(_interfaces(base, head))
+    return OutputDiff(
+        base.result.output or "", tuple(types), *_kernels(base, head), weak, interfaces
+    )
+
+
+def _interfaces(base: _Built, head: _Built) -> Iterator[InterfaceCheck]:
+    ignore = AbiIgnore(head.result.abi_ignore)
+    for old, new in interface_files(base.result, head.result):
+        if old not in base.files:
+            continue  # a link, whose target is compared under its own name
+        if new not in head.files:
+            yield not_compared(new, "it has become a link")
+            continue
+        (before, old_digest), (after, new_digest) = base.files[old], head.files[new]
+        if old_digest == new_digest:
+            continue
+        if is_module(old):
+            yield compare_modules(new, before, after, ignore)
+        else:
+            yield compare_archives(new, before, after, base.headers, base.fortran_symbols, ignore)
 
 
 def _check_types(

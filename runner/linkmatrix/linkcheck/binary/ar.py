@@ -1,6 +1,7 @@
 """The members of a static archive, ordinary or thin."""
 
 import os
+import struct
 from collections.abc import Callable, Iterator
 
 from linkmatrix.linkcheck.binary.reader import CHUNK, BoundedReader, Unreadable, open_reader, text
@@ -54,6 +55,19 @@ def members(archive: BoundedReader, beside: Beside) -> Iterator[tuple[str, Bound
     # An archive that was cut between two members looks whole, but for its index.
     if indexed:
         raise Unreadable("its index names a member that is not there")
+
+
+def indexed_names(archive: BoundedReader) -> list[str]:
+    """The symbols in its index, which is its first member."""
+    if archive.size == len(MAGIC):
+        return []
+    field, digits = archive.unpack("16s32x10s", len(MAGIC))
+    layout = INDEXES.get(field.rstrip())
+    if not layout or not digits.strip().isdigit():
+        return []
+    index = archive.part(len(MAGIC) + HEADER, int(digits))
+    start = struct.calcsize(layout) * (index.unpack(layout, 0)[0] + 1)
+    return [text(name) for name in index.read(start, index.size - start).split(b"\0") if name]
 
 
 def _name(field: bytes, long_names: bytes) -> bytes:

@@ -79,6 +79,15 @@ class SymbolTable:
         return tuple(self._symbol(name, row, number) for name, row, number in self._exported())
 
     @cached_property
+    def definitions(self) -> tuple[Symbol, ...]:
+        """What an object offers to the linker, which takes hidden symbols too."""
+        return tuple(
+            self._symbol(string_at(self._names, row[0]), row, number)
+            for row, number in self._rows()
+            if row[3] != SHN_UNDEF and row[1] >> 4 != STB_LOCAL
+        )
+
+    @cached_property
     def imports(self) -> tuple[Symbol, ...]:
         """Only what a relocation names is ever looked up."""
         used, copied = self._linkage.used, self._linkage.copied

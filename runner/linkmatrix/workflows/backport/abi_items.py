@@ -10,7 +10,13 @@ from linkmatrix.compare.abi import AbiChange
 from linkmatrix.compare.abi_regressions import how_it_changed
 from linkmatrix.compare.outputs import OutputChange
 from linkmatrix.compare.runs import Comparison
-from linkmatrix.results.output_diff import KernelChange, Resources, TypeCheck, TypeOutcome
+from linkmatrix.results.output_diff import (
+    InterfaceCheck,
+    KernelChange,
+    Resources,
+    TypeCheck,
+    TypeOutcome,
+)
 from linkmatrix.text import counted, first_few
 from linkmatrix.workflows.backport.markup import FEW, block, code, codes, nested, text
 
@@ -23,6 +29,14 @@ _WHY_NOT = {
     TypeOutcome.NO_TOOL: f"{_INSTALL} on this machine, or for a backport in the build's image",
     TypeOutcome.NO_OUTPUT: "the store does not hold both outputs; name theirs with `--store`",
 }
+_DOUBTS = {
+    "archive": "it lost symbols that programs may use; `abi_ignore` excuses internal ones",
+    "module": "its interface changed, which may break programs that were built against base",
+}
+_KEPT = {
+    "archive": "no symbol that the headers name is gone from {}, whose types were not compared",
+    "module": "nothing in the interface of {} changed or went",
+}
 
 
 def abi_doubts(found: Comparison) -> list[str]:
@@ -30,6 +44,8 @@ def abi_doubts(found: Comparison) -> list[str]:
     libraries = {change.file for change in found.abi if change.concerns and not change.regression}
     checks = [check for output in found.outputs for check in output.types]
     libraries |= {check.file for check in checks if check.doubtful}
+    interfaces = [each for output in found.outputs for each in output.interfaces]
+    changed = {each.file for each in interfaces if each.doubtful}
     gone = {file for output in found.outputs for file in output.gone_files}
     unread = sorted(
         {
@@ -41,10 +57,14 @@ def abi_doubts(found: Comparison) -> list[str]:
     doubts = []
     if libraries:
         doubts.append(counted(len(libraries), "library change"))
+    if changed:
+        doubts.append(counted(len(changed), "changed interface"))
     if gone:
         doubts.append(f"{counted(len(gone), 'installed file')} gone")
     if unread:
         doubts.append(f"types not compared in {first_few(unread, 3)}")
+    if unknown := sorted({each.file.rpartition("/")[2] for each in interfaces if each.error}):
+        doubts.append(f"interfaces not compared in {first_few(unknown, 3)}")
     return doubts
 
 
@@ -52,14 +72,18 @@ def abi_items(found: Comparison) -> list[str]:
     """Those that matter come first."""
     libraries, outputs = _once_each(found.abi), _once_each(found.outputs)
     checks = [(output, check) for output in outputs for check in output.types]
+    interfaces = [(output, each) for output in outputs for each in output.interfaces]
     return [
         *(_library(change) for change in libraries if change.regression),
         *(_broken_types(output, check) for output, check in checks if check.broken),
+        *(_interface(output, each) for output, each in interfaces if each.broken),
         *(_library(change) for change in libraries if change.concerns and not change.regression),
         *(_gone_files(output) for output in outputs if output.gone_files),
         *(_not_compared(output, check) for output, check in checks if check.is_missing),
         *(_partly_compared(output, check) for output, check in checks if check.unread_headers),
         *(_doubtful_types(output, check) for output, check in checks if check.doubtful),
+        *(_doubtful_interface(output, each) for output, each in interfaces if each.doubtful),
+        *(item for output in outputs for item in _unread_interfaces(output)),
         *(item for output in outputs for item in _kernels(output)),
         *(item for output in outputs for item in _scope(output)),
         *(_library(change) for change in libraries if not change.concerns),
@@ -125,6 +149,22 @@ def _doubtful_types(output: OutputChange, check: TypeCheck) -> str:
     return nested(f"{head}; `abi_ignore` excuses internal ones", [], [_quoted(check.doubtful)])
 
 
+def _interface(output: OutputChange, check: InterfaceCheck) -> str:
+    head = f"{_place(output, check.file)} lost what the installed headers or modules declare"
+    return nested(head, [], [_quoted(check.broken)])
+
+
+def _doubtful_interface(output: OutputChange, check: InterfaceCheck) -> str:
+    head = f"{_place(output, check.file)}: {_DOUBTS[check.kind]}"
+    return nested(head, [], [_quoted(check.doubtful)])
+
+
+def _unread_interfaces(output: OutputChange) -> Iterator[str]:
+    for error in sorted({each.error for each in output.interfaces if each.error}):
+        files = [each.file for each in output.interfaces if each.error == error]
+        yield f"{_place(output)}: did not compare {codes(files)}: {text(error)}"
+
+
 def _quoted(lines: Sequence[str]) -> str:
     return block("\n".join(lines), 1_500)
 
@@ -143,8 +183,18 @@ def _scope(output: OutputChange) -> Iterator[str]:
             "compared, as a report is from an earlier linkmatrix"
         )
     compared = [check for check in output.types if check.outcome == TypeOutcome.COMPARED]
-    if same := [check.file for check in compared if not check.broken and not check.doubtful]:
+    sound = [check for check in compared if not check.broken and not check.doubtful]
+    if same := [check.file for check in sound if not check.has_modules]:
         yield f"{place()}: libabigail found no break in the types of {codes(same)}"
+    if partly := [check.file for check in sound if check.has_modules]:
+        yield (
+            f"{place()}: libabigail cannot read the Fortran modules in {codes(partly)}, "
+            "and found no break outside them"
+        )
+    kept = [each for each in output.interfaces if not (each.broken or each.doubtful or each.error)]
+    for kind, words in _KEPT.items():
+        if files := [each.file for each in kept if each.kind == kind]:
+            yield f"{place()}: {words.format(codes(files))}"
     for check in output.types:
         if check.outcome == TypeOutcome.UNDESCRIBED:
             yield _not_compared(output, check, cells=1)
