@@ -10,6 +10,7 @@ from linkmatrix.compare.headers import Headers
 RECORDS = ("class-decl", "union-decl")
 ENUM = "enum-decl"
 _INDIRECT = ("pointer-type-def", "reference-type-def", "pointer-to-member-type")
+_ALIASES = ("typedef-decl", "qualified-type-def")
 
 
 class BadAbixml(Exception):
@@ -98,6 +99,22 @@ class Corpus:
                 holds = element.tag in RECORDS or (by_value and element.tag not in _INDIRECT)
                 todo += ((used, holds) for used in _uses(element))
         return found
+
+    def passed_by_value(self, roots: Iterable[Element]) -> set[str]:
+        """The records that the functions, methods and callbacks in the roots take or return."""
+        todo = [
+            each.get("type-id", "")
+            for root in roots
+            for each in root.iter()
+            if each.tag in ("parameter", "return")
+        ]
+        seen = set()
+        while todo:
+            if (key := todo.pop()) not in seen:
+                seen.add(key)
+                aliases = (each for each in self.types.get(key, ()) if each.tag in _ALIASES)
+                todo += (each.get("type-id", "") for each in aliases)
+        return seen & self.names.keys()
 
 
 def own_name(element: Element) -> str:

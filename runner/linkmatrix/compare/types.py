@@ -105,6 +105,21 @@ def compare_types(base: Side, head: Side, abidiff: Abidiff) -> TypeCheck:
     return TypeCheck(file, TypeOutcome.COMPARED, *lines, untyped, has_modules=has_modules)
 
 
+def promised_records(base: Side) -> tuple[set[str], set[str]]:
+    """The names of those that programs lay out, and of those among them that calls copy."""
+    promise, corpus = Promise(base), base.corpus
+    reached = base.reached(promise.declared, base.exposed)
+    named = (key for key, element in corpus.defined(*RECORDS) if own_name(element))
+    records = {key for key in named if promise.covers(key, corpus.names[key])}
+    functions = [corpus.declarations[it] for it in promise.declared if it in corpus.declarations]
+    for element in (element for key in reached | records for element in corpus.types.get(key, ())):
+        if element.tag == "function-type":
+            functions.append(element)
+        functions += element.iterfind("member-function[@vtable-offset]")
+    passed = corpus.passed_by_value(functions) & records
+    return {corpus.names[key] for key in records}, {corpus.names[key] for key in passed}
+
+
 def _comparable_exports(base: Side, head: Side, promise: Promise) -> dict[str, str]:
     """Those that both sides describe. One that is gone or resized is reported elsewhere."""
     resized = {change.name for change in changed_exports(base.library, head.library)}

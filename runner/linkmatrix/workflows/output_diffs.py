@@ -17,7 +17,8 @@ from linkmatrix.compare.kernels import kernel_changes
 from linkmatrix.compare.outputs import interface_files, libraries_with_types, not_compared
 from linkmatrix.compare.pairs import built_pairs, matched_cells, matched_jobs, recorded_diff
 from linkmatrix.compare.static_libraries import compare_archives
-from linkmatrix.compare.types import Side, compare_types
+from linkmatrix.compare.traits import changed_traits, read_traits, unknown_traits
+from linkmatrix.compare.types import Side, compare_types, promised_records
 from linkmatrix.compare.weak_exports import read_weak_exports
 from linkmatrix.engines.host.engine import HostEngine
 from linkmatrix.errors import InfrastructureError
@@ -185,16 +186,41 @@ def _compared(
     """On all the types of Open MPI's libmpi, abidw 2.2 takes many minutes, and 2.6 aborts."""
     ignore = AbiIgnore(head.result.abi_ignore)
 
-    def compare(*, all_types: bool) -> TypeCheck:
+    changed = sorted(name for name, _ in base.header_digests.items() - head.header_digests.items())
+
+    def compare(*, all_types: bool) -> tuple[Side, TypeCheck]:
         sides = base.side(old, tools, ignore, all_types), head.side(new, tools, ignore, all_types)
-        return compare_types(*sides, tools.differences)
+        return sides[0], compare_types(*sides, tools.differences)
 
     try:
-        return compare(all_types=True)
+        side, check = compare(all_types=True)
     except ToolFailed:
-        changed = base.header_digests.items() - head.header_digests.items()
-        names = tuple(sorted(name for name, _ in changed))
-        return replace(compare(all_types=False), unread_headers=names)
+        side, check = compare(all_types=False)
+        check = replace(check, unread_headers=tuple(changed))
+    if changed and check.outcome == TypeOutcome.COMPARED:
+        files = base.files[old.file][0], head.files[new.file][0]
+        return _with_traits(check, side, files, tools)
+    return check
+
+
+def _with_traits(
+    check: TypeCheck, base: Side, files: Iterable[Path], tools: Libabigail
+) -> TypeCheck:
+    """If readelf fails, the breaks that libabigail found still stand."""
+    records, passed = promised_records(base)
+    if not records:
+        return check
+    try:
+        old, new = (read_traits(tools.debug_entries(file), records) for file in files)
+    except (ToolFailed, RecursionError) as error:
+        return replace(check, outcome=TypeOutcome.FAILED, error=str(error))
+    if not old:
+        return replace(check, outcome=TypeOutcome.FAILED, error="readelf shows no public structure")
+    return replace(
+        check,
+        broken=(*changed_traits(old, new, passed), *check.broken),
+        doubtful=(*unknown_traits(old, new, passed), *check.doubtful),
+    )
 
 
 def _kernels(

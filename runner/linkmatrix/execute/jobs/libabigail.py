@@ -1,13 +1,16 @@
-"""Runs abidw and abidiff, on this machine or in a build's image. What they read is untrusted."""
+"""Runs abidw, abidiff and readelf, here or in a build's image. What they read is untrusted."""
 
+import gzip
 import re
 import shutil
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from threading import Event
 
+from linkmatrix.compression import FAULTS
 from linkmatrix.engines.base import Engine, Mount, Task
 from linkmatrix.engines.log import open_log
 from linkmatrix.images.model import Image
@@ -17,10 +20,17 @@ from linkmatrix.text import plain, shorten
 SECONDS = 600  # for each call
 # 8 GiB of memory, and files of 512 MiB. Where a lower limit is in force, that one stays.
 LIMITS = "ulimit -c 0; ulimit -v 8388608 2>/dev/null || :; ulimit -f 524288 2>/dev/null || :; "
+ENGLISH = "export LC_ALL=C; "  # readelf translates what it prints
 ABIDW = "abidw --no-corpus-path --no-comp-dir-path --out-file out/abi.xml library"
 # Also those that no export leads to: a header's constants are often a bare enum.
 ALL_TYPES = " --load-all-types"
 ABIDIFF = "abidiff --no-default-suppression --no-show-locs --no-linkage-name --show-bytes"
+# Its whole output for a library of 25 MB has 400 MB.
+READELF = (
+    "readelf --debug-dump=info library | "
+    "grep -avE 'DW_AT_(decl_|call_|sibling|linkage_name|location|data_member_location)' | "
+    "gzip -1 > dump.gz"
+)
 CHANGED = (4, 12)  # abidiff's exit statuses for a change; the two low bits are for errors
 NOT_FOUND = 127
 _COUNTS = re.compile(r"\w.* summary:|\d+ .*:$")
@@ -62,6 +72,20 @@ class Libabigail:
             self.store.put_record(key, {"tree": self.store.put_tree(folder / "out")})
         return xml
 
+    def debug_entries(self, library: Path) -> Iterator[str]:
+        """The lines in which readelf prints the library's DWARF."""
+        with self.store.scratch() as folder:
+            shutil.copyfile(library, folder / "library")
+            self._run(READELF, folder, (0,))
+            made = folder / "dump.gz"
+            if made.is_symlink() or not made.is_file():
+                raise ToolFailed("readelf wrote nothing")
+            try:
+                with gzip.open(made, "rt", encoding="utf-8", errors="replace") as lines:
+                    yield from lines
+            except FAULTS as error:
+                raise ToolFailed(f"readelf's output: {error}") from None
+
     def differences(self, base: bytes, head: bytes) -> list[str]:
         """What abidiff says of the harmful changes. Its exit status tells whether there are any."""
         with self.store.scratch() as folder:
@@ -80,7 +104,7 @@ class Libabigail:
         self, command: str, folder: Path, expected: tuple[int, ...], seconds: float | None = None
     ) -> tuple[int, str]:
         workdir = Mount(folder, "/abi", "write")
-        task = Task(LIMITS + command, self.image, workdir, timeout=seconds or SECONDS)
+        task = Task(LIMITS + ENGLISH + command, self.image, workdir, timeout=seconds or SECONDS)
         with self.store.scratch() as logs:
             with open_log(logs / "log") as log:
                 ended = self.engine.run(task, log, self.stop)
