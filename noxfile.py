@@ -21,7 +21,7 @@ def tests(session: nox.Session) -> None:
     session.run(*PYTHON, "ruff", "format", "--check")
     session.run(*PYTHON, "mypy")
     session.run("lint-imports", "--no-cache")
-    session.run(*PYTHON, "pytest", "-n", "2", "--dist", "loadfile", *session.posargs)
+    session.run(*PYTHON, "pytest", "-n", "3", "--dist", "loadfile", *session.posargs)
 
 
 @nox.session(venv_backend="none", default=False)
