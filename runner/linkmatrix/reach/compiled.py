@@ -1,6 +1,7 @@
 """Which lines of the files that a job read its compiler saw, after preprocessing."""
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
 
 from linkmatrix.dependencies import closure
@@ -32,13 +33,10 @@ class CompiledLines:
 
     def is_named_once(self, name: str, defined_in: int) -> bool:
         """In the code of the job's own files. Those of the system call nothing in them by name."""
-        word, needle, count = re.compile(rf"\b{name}\b"), name.encode(errors="surrogateescape"), 0
-        for number in self._compilation.beside(defined_in):
-            if self._compilation.files[number].path[0] == "$" and needle in self._contents[number]:
-                read = self._file(number)
-                lines = (read.code[line] for line in read.lines if name in read.code[line])
-                count += sum(len(word.findall(without_literals(line))) for line in lines)
-        return count == 1
+        beside = self._compilation.beside(defined_in)
+        own = [number for number in beside if self._compilation.files[number].path[0] == "$"]
+        word = re.compile(rf"\b{name}\b")
+        return sum(len(word.findall(code)) for code, _ in self._lines_with(name, own)) == 1
 
     def _file(self, number: int) -> "_File":
         if number not in self._files:
@@ -55,19 +53,22 @@ class CompiledLines:
 
     def _users(self, name: str, files: list[int]) -> set[str]:
         """The macros whose bodies hold the name, or else `_USED`."""
-        users: set[str] = set()
-        word, needle = re.compile(rf"\b{name}\b"), name.encode(errors="surrogateescape")
-        for number in files:
-            if name == _USED or needle not in self._contents[number]:
-                continue
-            read = self._file(number)
-            for line in (line for line in read.lines if name in read.code[line]):
-                if not word.search(_MENTION_ONLY.sub("", without_literals(read.code[line]))):
-                    continue
-                if line not in read.macros:
+        if name == _USED:
+            return set()
+        users, word = set(), re.compile(rf"\b{name}\b")
+        for code, macro in self._lines_with(name, files):
+            if word.search(_MENTION_ONLY.sub("", code)):
+                if not macro:
                     return {_USED}
-                users.add(read.macros[line].name)
+                users.add(macro.name)
         return users
+
+    def _lines_with(self, text: str, files: list[int]) -> Iterator[tuple[str, Macro | None]]:
+        """The compiled ones, less their literals, each with the macro that it helps to define."""
+        needle = text.encode(errors="surrogateescape")
+        for read in (self._file(number) for number in files if needle in self._contents[number]):
+            for line in (line for line in read.lines if text in read.code[line]):
+                yield without_literals(read.code[line]), read.macros.get(line)
 
 
 class _File:

@@ -1,7 +1,7 @@
 """The changed functions that no test entered."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from linkmatrix.reach.counterparts import Counterpart, SourceFile
 from linkmatrix.reach.coverage import Extent, FileCoverage
@@ -10,7 +10,7 @@ from linkmatrix.reach.functions import functions
 from linkmatrix.reach.languages import has_braces
 from linkmatrix.reach.model import Function
 from linkmatrix.reach.preprocessor import is_directive, statements
-from linkmatrix.reach.watched import Found, WatchedJob
+from linkmatrix.reach.watched import Found, WatchedJob, compiling
 
 _Entered = Iterator[tuple[int, str, bool]]  # a function's first changed line and its name
 
@@ -29,7 +29,7 @@ def _measured(file: SourceFile, edits: Edits, found: Found) -> _Entered:
     for job, counterpart in found:
         covered = job.coverage_of(counterpart) or FileCoverage()
         for extent, tests in covered.functions.items():
-            if line := _first_edit(extent, edits, counterpart):
+            if line := _first_edit(extent, edits, counterpart.lines_for):
                 yield line, extent.name, bool(tests)
         # Such as a grammar's actions, whose function begins in another file.
         loose = {line for line in covered.lines if not covered.in_a_function(line)}
@@ -44,19 +44,15 @@ def _without_code(file: SourceFile, edits: Edits, found: Found) -> _Entered:
     if not asked or not has_braces(file.path):
         return
     code = (each for each in statements(file.code) if not is_directive(each.text))
-    for extent in functions(each for each in code if _compiling(each.numbers.start, found)):
-        line = _first_edit(extent, edits, Counterpart(0))
+    for extent in functions(each for each in code if compiling(each.numbers.start, found)):
+        line = _first_edit(extent, edits, lambda number: [number])
         if not line or any(_has_code(extent, *each) for each in found):
             continue
-        compiling = _compiling(extent.first, found)
-        measured = [(job, part) for job, part in compiling if job.coverage_of(part)]
+        compilers = compiling(extent.first, found)
+        measured = [(job, part) for job, part in compilers if job.coverage_of(part)]
         is_unused = measured and all(_is_unused(extent.name, *each) for each in measured)
-        if is_unused or all(job.untested for job, _ in compiling):
+        if is_unused or all(job.untested for job, _ in compilers):
             yield line, extent.name, False
-
-
-def _compiling(number: int, found: Found) -> Found:
-    return [(job, counterpart) for job, counterpart in found if job.has(counterpart, number)]
 
 
 def _is_unused(name: str, job: WatchedJob, counterpart: Counterpart) -> bool:
@@ -70,9 +66,11 @@ def _has_code(extent: Extent, job: WatchedJob, counterpart: Counterpart) -> bool
     return any(line in covered.lines or covered.in_a_function(line) for line in lines)
 
 
-def _first_edit(function: Extent, edits: Edits, counterpart: Counterpart) -> int | None:
+def _first_edit(
+    function: Extent, edits: Edits, lines_for: Callable[[int], Sequence[int]]
+) -> int | None:
     def lies_in(number: int, first: int) -> bool:
-        return any(first <= line <= function.last for line in counterpart.lines_for(number))
+        return any(first <= line <= function.last for line in lines_for(number))
 
     added = [number for number in edits.added if lies_in(number, function.first)]
     seams = [number for number in edits.seams if lies_in(number, function.first + 1)]

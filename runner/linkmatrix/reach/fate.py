@@ -9,7 +9,7 @@ from linkmatrix.reach.edits import edits_of, kept_lines
 from linkmatrix.reach.entered import not_entered
 from linkmatrix.reach.model import FileDiff, Function, Lines, Reach, Unwatched
 from linkmatrix.reach.preprocessor import directive_lines, is_directive
-from linkmatrix.reach.watched import Found, WatchedJob
+from linkmatrix.reach.watched import Found, WatchedJob, compiling
 
 
 def fate(diff: Diff, base: Sequence[WatchedJob], head: Sequence[WatchedJob]) -> Reach:
@@ -69,7 +69,7 @@ def _runs(path: str, numbers: Iterable[int], found: Found, *, removed: bool) -> 
 
 
 def _compilers(number: int, found: Found) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(job.id for job, part in found if job.has(part, number)))
+    return tuple(dict.fromkeys(job.id for job, _ in compiling(number, found)))
 
 
 def _tests(number: int, found: Found) -> tuple[str, ...] | None:

@@ -35,3 +35,8 @@ class WatchedJob:
 
 
 Found = Sequence[tuple[WatchedJob, Counterpart]]  # one file of the source, in each job that read it
+
+
+def compiling(number: int, found: Found) -> Found:
+    """Those that compiled this line."""
+    return [(job, counterpart) for job, counterpart in found if job.has(counterpart, number)]

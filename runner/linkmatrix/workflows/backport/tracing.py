@@ -39,6 +39,7 @@ class Tracing:
             if isinstance(job.spec, Build) and job.spec.coverage
             if changes_code and job.id in watched
         )
+        self._tested = _with_needs(head, [job.id for job in head.jobs if job.kind == "test"])
         insists = changes_code or any(file.diff.is_renamed for file in self._sources)
         self.base = Watch(watched, insists=insists)
         self.head = Watch(watched, insists=insists)
@@ -93,8 +94,7 @@ class Tracing:
             if job.kind == "test" and not _measures(job)
             if head.outcomes[job.id].result.status != Status.SKIPPED
         ]
-        needs = {job.id: job.needs for job in self._plan.jobs}
-        jobs = _jobs(head.plan, after.intersection(closure([*chosen, *tests], needs.__getitem__)))
+        jobs = _jobs(head.plan, after & _with_needs(self._plan, [*chosen, *tests]))
         folder = head.folder() / "coverage"
         (folder / "logs").mkdir(parents=True)
         executor = replace(
@@ -133,13 +133,10 @@ class Tracing:
             compilation = watch.compilations[job.id]
             if compilation.unwatched and self._ignores_the_change(job, watch):
                 continue
-            measured, untested = coverage.get(job.id, {}), self._is_untested(job)
+            measured = coverage.get(job.id, {})
+            untested = bool(self._to_measure) and job.id not in self._tested
             found.append(WatchedJob(job.id, compilation, subdir, measured, untested))
         return found
-
-    def _is_untested(self, job: Job) -> bool:
-        users = _jobs(self._plan, with_dependents(self._plan, [job.id]))
-        return bool(self._to_measure) and all(user.kind != "test" for user in users)
 
     def _ignores_the_change(self, job: Job, watch: Watch) -> bool:
         """As a manual's build may. Then no changed source file can have reached its compiler."""
@@ -153,6 +150,11 @@ class Tracing:
 def _jobs(plan: Plan, ids: Iterable[str]) -> list[Job]:
     wanted = set(ids)
     return [job for job in plan.jobs if job.id in wanted]
+
+
+def _with_needs(plan: Plan, ids: Iterable[str]) -> set[str]:
+    needs = {job.id: job.needs for job in plan.jobs}
+    return set(closure(ids, needs.__getitem__))
 
 
 def _measures(job: Job) -> bool:
