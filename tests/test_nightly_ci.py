@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+import stat
 import subprocess
 
 import pytest
@@ -112,6 +113,23 @@ def github_night(forge):
 def gitlab_night(forge):
     forge.gitlab("shard", CI_NODE_INDEX="1", CI_NODE_TOTAL="1")
     return forge.gitlab("merge")
+
+
+def test_the_history_in_a_gitlab_checkout_is_no_part_of_a_source(forge):
+    builds = "builds: {all: {source: {dir: .}, run: 'ls -R >\"$OUT/list\"'}}\n"
+    forge.commit({"matrix.yaml": MEASURED.partition("builds:")[0] + builds})
+    for cached in False, True:
+        assert gitlab_night(forge)
+        assert [job["cached"] for job in forge.report()["jobs"]] == [cached]
+
+
+def test_a_gitlab_shard_leaves_no_folder_that_the_next_checkout_cannot_empty(forge):
+    run = 'mkdir "$CACHE_GO/module"; chmod a-w "$CACHE_GO/module"'
+    builds = f"builds: {{all: {{caches: [go], run: '{run}'}}}}\n"
+    forge.commit({"matrix.yaml": MEASURED.partition("builds:")[0] + builds})
+    assert forge.gitlab("shard", CI_NODE_INDEX="1", CI_NODE_TOTAL="1")
+    (module,) = forge.checkout.rglob("module")
+    assert module.stat().st_mode & stat.S_IWUSR
 
 
 @pytest.mark.long

@@ -35,8 +35,12 @@ shard:
   script:
     - >-
       ./bootstrap linkmatrix run --profile "$PROFILE" --shard "$CI_NODE_INDEX/$CI_NODE_TOTAL"
-      --keep-images --reports "shards/$CI_NODE_INDEX" --history reports/history.sqlite
+      --keep-images
   after_script:
+    - mkdir shards
+    - cp -rL reports/latest "shards/$CI_NODE_INDEX"
+    # A folder that a job left read-only would stop `git clean` at the next checkout.
+    - find "$LINKMATRIX_STORE" -type d ! -perm -u=rwx -exec chmod u+rwx {} ';'
     - ./bootstrap linkmatrix gc --max-size "$STORE_SIZE"
   artifacts:
     paths: [shards]

@@ -31,6 +31,8 @@ linkmatrix:
     - .venv/bin/linkmatrix run --keep-images
   after_script:
     - cp -rL reports/latest linkmatrix-report
+    # A folder that a job left read-only would stop `git clean` at the next checkout.
+    - find "$LINKMATRIX_STORE" -type d ! -perm -u=rwx -exec chmod u+rwx {} ';'
     - .venv/bin/linkmatrix gc --max-size 10g
   artifacts:
     paths: [linkmatrix-report, reports/history.sqlite]
