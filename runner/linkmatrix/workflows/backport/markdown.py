@@ -185,7 +185,7 @@ def _builds(found: Comparison) -> list[str]:
         heading: [b for b in found.builds if b.state == state]
         for state, heading in headings.items()
     }
-    groups["Of those, built incrementally from base's work tree"] = [
+    groups["Of all these, built incrementally"] = [
         build for build in found.builds if build.incremental
     ]
     lines = []
