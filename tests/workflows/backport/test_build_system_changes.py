@@ -203,6 +203,16 @@ def test_what_make_would_need_before_it_is_made_is_not_taken_over(traced, globs,
     assert traced.backport(traced.edit("Makefile", old, new)).names("regressions") == ["lib"]
 
 
+@pytest.mark.parametrize("globs", [["*"], ["*.c"]], ids=["whole tree", "objects"])
+def test_a_new_program_that_is_left_to_another_make_is_not_used_too_soon(traced, globs):
+    """So Automake makes its `check_PROGRAMS`."""
+    traced.build["incremental"] = globs
+    rules = f"all: tool\n\t$(MAKE) $(FLAGS) one\n{MAKEFILE}one two: tool.o lib.o value.o\n"
+    traced.start_from({"Makefile": f"{rules}\tcc $^ -o $@\n"})
+    head = traced.built(traced.backport(traced.edit("Makefile", ") one", ") one two")), "head")
+    assert (head.job.incremental, head.compiled) == (True, [])
+
+
 def test_source_that_begins_to_include_what_is_generated_later_fails(traced):
     traced.start_from({"Makefile": f"all: tool version.h\n{MADE}"})
     assert traced.backport(HEADER).names("regressions") == ["lib"]

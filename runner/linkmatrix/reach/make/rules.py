@@ -22,6 +22,7 @@ _REMARK = re.compile(r"g?make(\[\d+\])?: ")
 _AUTOMAKES_SUBSTITUTION = re.compile(
     r"`test -f '[^']*' \|\| echo '[^']*'`|`echo \S+ \| sed '[^']*'`"
 )
+_GOALS_OF_ANOTHER_MAKE = re.compile(r"^bash \S+/make(?: +\w[\w./+-]*)* *$", re.MULTILINE)
 _WORD = re.compile(r"[^\s'\"`=@,;:()<>|&]+")
 
 
@@ -33,8 +34,9 @@ class Rule:
 
     @cached_property
     def named_files(self) -> frozenset[str]:
-        """Where each word would lead, if it were a path."""
-        return frozenset(_resolved(self.folder, word) for word in set(_WORD.findall(self.recipe)))
+        """Where each word would lead, if it were a path. A goal is not read, but made."""
+        words = set(_WORD.findall(_GOALS_OF_ANOTHER_MAKE.sub("", self.recipe)))
+        return frozenset(_resolved(self.folder, word) for word in words)
 
     @property
     def libraries(self) -> list[str]:
