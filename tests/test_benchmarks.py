@@ -132,5 +132,5 @@ def test_the_manuals_row_is_measured_though_another_cannot_be_set_up(tmp_path):
 def test_every_row_does_its_work(tmp_path):
     nox = [sys.executable, "-m", *EVERYTHING[1:], "--"]
     done, rows = run_benchmarks(nox, tmp_path, "--rounds", "1")
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, done.stdout + done.stderr
     assert len(rows) == 8

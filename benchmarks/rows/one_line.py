@@ -41,7 +41,8 @@ def measure(bench: Bench) -> Iterator[Line]:
             heads.append(head)
 
         command = bench.linkmatrix(*words, store=bench.store, reports=folder / "reports")
-        return Trial([*command, "--skip-rule", "no-cherry-pick-line"], verify)
+        # With no test run, the best verdict is `review`.
+        return Trial([*command, "--skip-rule", "no-cherry-pick-line"], verify, statuses=(4,))
 
     def clean(folder: Path) -> Trial:
         require(heads, "there is no incremental build to compare it with")
