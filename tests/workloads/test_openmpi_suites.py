@@ -96,17 +96,27 @@ def test_only_one_sided_cases_run_without_fast_boxes(run_cases, tmp_path, lister
     assert (cases[one_sided], cases[other]) == ("", "exit status 1")
 
 
+def example_cases(folder, example, tool, says):
+    write(folder, {tool: f"#!/bin/sh\necho {says}\n", f"examples/{example}": ""})
+    (folder / tool).chmod(0o755)
+    env = {"PATH": f"{folder}:{os.environ['PATH']}", "OUT_OPENMPI": str(folder)}
+    return subprocess.check_output(WORKLOAD / "harness/example-cases", env=env, text=True)
+
+
 @pytest.mark.parametrize(
     ("default", "options"),
     [(2**64 - 1, " --mca sshmem_base_start_address 0"), (0, ""), (0xFF000000, "")],
 )
 def test_only_the_racy_start_address_of_openshmem_is_replaced(tmp_path, default, options):
-    info = f"#!/bin/sh\necho mca:sshmem:base:param:sshmem_base_start_address:value:{default}\n"
-    write(tmp_path, {"oshmem_info": info, "examples/ring_oshmem": ""})
-    (tmp_path / "oshmem_info").chmod(0o755)
-    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "OUT_OPENMPI": str(tmp_path)}
-    listed = subprocess.check_output(WORKLOAD / "harness/example-cases", env=env, text=True)
+    says = f"mca:sshmem:base:param:sshmem_base_start_address:value:{default}"
+    listed = example_cases(tmp_path, "ring_oshmem", "oshmem_info", says)
     assert listed == f"ring_oshmem: oshrun{options} -n 2 {tmp_path}/examples/ring_oshmem\n"
+
+
+@pytest.mark.parametrize(("option", "runs"), [("--enable-spc", True), ("--enable-debug", False)])
+def test_the_example_of_counters_runs_only_in_a_build_that_has_them(tmp_path, option, runs):
+    listed = example_cases(tmp_path, "spc_example", "ompi_info", f"config:cli: {option}")
+    assert listed.startswith("spc_example: mpirun") == runs
 
 
 def test_a_component_that_configure_left_out_stops_the_build(tmp_path):
