@@ -4,14 +4,15 @@ import os
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from linkmatrix import git
 from linkmatrix.errors import InputError
 from linkmatrix.reach.counterparts import SourceFile
+from linkmatrix.reach.inclusions import Inclusion, inclusions, names_for
 from linkmatrix.reach.languages import is_source, is_template
 from linkmatrix.reach.model import DiffLine, FileDiff
 from linkmatrix.sources.export import Repository, find_submodule
@@ -21,7 +22,6 @@ _PLAIN = ("--no-ext-diff", "--no-textconv", "--no-color", "--unified=3")
 _CHANGES = ("diff-tree", "-r", "--find-renames", "--ignore-submodules=none", "--submodule=short")
 _HUNK = re.compile(rb"@@ -(\d+)(?:,\d+)? \+(\d+)")
 _OBJECTS = re.compile(rb"^index (\w+)\.\.(\w+)", re.MULTILINE)
-_INCLUSION = r"""^[[:space:]]*#?[[:space:]]*include[[:space:]]*["'][^"']+"""
 
 Hunks = tuple[tuple[DiffLine, ...], ...]
 
@@ -33,11 +33,21 @@ class ChangedFile:
     new: SourceFile | None
 
 
+class Dangling(NamedTuple):
+    """A line of head that includes a name which only a file of base had."""
+
+    file: SourceFile
+    line: int
+    name: str
+
+
 @dataclass
 class Diff:
     files: list[ChangedFile] = field(default_factory=list)
     tracked: set[str] = field(default_factory=set)  # the paths of both sides
     unreadable: list[str] = field(default_factory=list)  # why a submodule's files are not listed
+    lost: set[str] = field(default_factory=set)  # the names that could be included only on base
+    dangling: list[Dangling] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -61,12 +71,20 @@ class _Side:
         return paths
 
     @cached_property
+    def _inclusions(self) -> list[Inclusion]:
+        return list(inclusions(self.repository.objects, self.commit))
+
+    @cached_property
     def _included(self) -> set[str]:
-        """The names, without folders, of the files that its source includes."""
-        search = ("grep", "-I", "-o", "-z", "-i", "-E", "--no-line-number", "--no-column")
-        found = git.attempt(self.repository.objects, *search, "--no-color", _INCLUSION, self.commit)
-        rows = (row.partition("\0") for row in os.fsdecode(found.stdout).split("\n"))
-        return {re.split("[\"'/]", line)[-1] for path, _, line in rows if is_source(path)}
+        """The names, without folders, of the files that its source includes in quotes."""
+        return {posixpath.basename(each.name) for each in self._inclusions if each.is_quoted}
+
+    def including(self, names: Set[str]) -> Iterator[Dangling]:
+        for path, line, name, _ in self._inclusions if names else ():
+            if name in names:
+                blob = git.output(self.repository.objects, "cat-file", "blob", self.objects[path])
+                if (file := self.source(path, blob)).code[line]:
+                    yield Dangling(file, line, name)
 
     def is_source(self, path: str) -> bool:
         return is_source(path) or posixpath.basename(path) in self._included
@@ -113,6 +131,11 @@ def _add(diff: Diff, base: _Side, head: _Side, store: Store) -> None:
         before = None if old is None else base.source(old_path, old)
         after = None if new is None else head.source(path, new)
         diff.files.append(ChangedFile(listed, before, after))
+    gone = (base.prefix + path for path in base.objects.keys() - head.objects.keys())
+    diff.lost |= names_for(gone)
+    if diff.lost:
+        diff.lost -= names_for(head.prefix + path for path in head.objects)
+    diff.dangling += head.including(diff.lost)
 
 
 def _add_submodule(

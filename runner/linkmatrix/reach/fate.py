@@ -28,6 +28,7 @@ def fate(diff: Diff, base: Sequence[WatchedJob], head: Sequence[WatchedJob]) -> 
         changed = sorted({*edits.added, *_changed_in_effect(file, on_base, on_head)})
         lines += _runs(file.diff.file, changed, on_head, removed=False)
         functions += not_entered(file.new, edits, on_head) if file.new else ()
+    lines += _dangling(diff, head, lines)
     reasons = {job.id: job.compilation.unwatched for job in (*base, *head)}
     unwatched = (Unwatched(job, reason) for job, reason in reasons.items() if reason)
     return Reach(tuple(listed), tuple(lines), tuple(unwatched), tuple(functions))
@@ -54,6 +55,18 @@ def _changed_in_effect(file: ChangedFile, on_base: Found, on_head: Found) -> Ite
         is_off = new not in directives and not _compilers(new, on_head)
         if is_off and readers.intersection(_compilers(old, on_base)):
             yield new
+
+
+def _dangling(diff: Diff, head: Sequence[WatchedJob], known: Sequence[Lines]) -> list[Lines]:
+    """Equal lines that include what the change takes away, unless a build found it elsewhere."""
+    dangling = diff.dangling
+    found = {name for file, line, name in dangling if compiling(line, _find(file, head, diff))}
+    counted = {(it.file, n) for it in known if not it.removed for n in range(it.first, it.last + 1)}
+    return [
+        Lines(file.path, line, line, ())
+        for file, line, name in dangling
+        if name not in found and (file.path, line) not in counted
+    ]
 
 
 def _runs(path: str, numbers: Iterable[int], found: Found, *, removed: bool) -> list[Lines]:

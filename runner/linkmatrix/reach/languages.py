@@ -46,6 +46,11 @@ def is_template(path: str) -> bool:
     return bool(_TEMPLATE.search(path)) and is_source(path)
 
 
+def product_of(path: str) -> str:
+    """What is made from a template. Any other file stands for itself."""
+    return _TEMPLATE.sub("", path) if is_source(path) else path
+
+
 def is_compiled_itself(path: str) -> bool:
     """Unlike a file that only a `#line` in what is made from it can name."""
     return is_source(path) and not is_template(path) and _suffix(path) not in _GRAMMARS

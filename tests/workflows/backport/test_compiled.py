@@ -274,6 +274,50 @@ def test_a_renamed_file_counts_whole_if_no_build_reads_it(traced):
     assert fates(traced.backport(moved)) == {f"fabric.c:{n}": False for n in (1, 2, 3)}
 
 
+def rename_a_header(traced, inclusion, change):
+    """`lib.c` follows the header to its new name, and `ofi.c`, which nothing compiles, does not."""
+    header = "int helper(void);\n"
+    uses = traced.edit("lib.c", "int unused", '#include "util/old.h"\nint unused')
+    traced.start_from(uses | {"util/old.h": header, "ofi.c": f"int a;\n{inclusion}\n"})
+    follows = {"lib.c": uses["lib.c"].replace("old.h", "new.h")}
+    return traced.backport({"util/old.h": None, "util/new.h": header, **follows, **change})
+
+
+@pytest.mark.parametrize("incremental", [{}, {"incremental": ["*"]}])
+@pytest.mark.parametrize("name", ['"util/old.h"', "<util/old.h>", '"../util/old.h"', '"old.h"'])
+def test_uncompiled_source_that_includes_a_lost_header_needs_a_review(traced, name, incremental):
+    traced.build |= incremental
+    answer = rename_a_header(traced, f"#include {name}", {})
+    assert answer["verdict"] == "review"
+    assert [line for line, compiled in fates(answer).items() if not compiled] == ["ofi.c:2"]
+
+
+@pytest.mark.parametrize(
+    ("inclusion", "change"),
+    [
+        ('#include "other/old.h"', {}),
+        ('#include "bold.h"', {}),
+        ('/*\n#include "util/old.h"\n*/', {}),
+        ('#include "util/old.h"', {"include/util/old.h": "/* moved */\n"}),
+        ('#include "util/old.h"', {"util/old.h.in": "/* generated */\n"}),
+    ],
+    ids=["another folder", "another name", "a comment", "still there", "from a template"],
+)
+def test_an_inclusion_that_has_lost_nothing_is_no_change(traced, inclusion, change):
+    assert rename_a_header(traced, inclusion, change)["verdict"] == "safe"
+
+
+def test_a_header_that_the_system_has_too_is_not_lost(traced):
+    uses = traced.edit("lib.c", "int unused", "#include <stdio.h>\nint unused")
+    traced.start_from(uses | {"compat/stdio.h": "/* unused */\n", "ofi.c": "#include <stdio.h>\n"})
+    assert traced.backport({"compat/stdio.h": None})["verdict"] == "safe"
+
+
+def test_an_added_line_that_includes_a_lost_header_counts_once(traced):
+    answer = rename_a_header(traced, "", {"ofi.c": 'int a;\n#include "util/old.h"\n'})
+    assert [row["first"] for row in answer["reach"] if row["file"] == "ofi.c"] == [2]
+
+
 def test_a_file_that_uncompiled_source_includes_is_source(traced):
     traced.start_from({"ofi.c": '#include "ofi/errors.def"\n', "ofi/errors.def": "X(a)\n"})
     answer = traced.backport({"ofi/errors.def": "X(b)\n", "image.def": "Bootstrap: docker\n"})
