@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from linkmatrix.dependencies import closure
 from linkmatrix.execute import gcov
 from linkmatrix.execute.executor import Executor
 from linkmatrix.execute.watch import Watch
-from linkmatrix.plan.model import Job, Plan, source_of
+from linkmatrix.plan.model import Job, Plan, source_of, with_prerequisites
 from linkmatrix.plan.select import with_dependents
 from linkmatrix.reach.coverage import Coverage
 from linkmatrix.reach.diff import Diff
@@ -39,7 +38,8 @@ class Tracing:
             if isinstance(job.spec, Build) and job.spec.coverage
             if changes_code and job.id in watched
         )
-        self._tested = _with_needs(head, [job.id for job in head.jobs if job.kind == "test"])
+        tests = [job.id for job in head.jobs if job.kind == "test"]
+        self._tested = set(with_prerequisites(tests, {job.id: job for job in head.jobs}))
         insists = changes_code or any(file.diff.is_renamed for file in self._sources)
         self.base = Watch(watched, insists=insists)
         self.head = Watch(watched, insists=insists)
@@ -94,7 +94,9 @@ class Tracing:
             if job.kind == "test" and not _measures(job)
             if head.outcomes[job.id].result.status != Status.SKIPPED
         ]
-        jobs = _jobs(head.plan, after & _with_needs(self._plan, [*chosen, *tests]))
+        jobs = _jobs(
+            head.plan, after.intersection(with_prerequisites([*chosen, *tests], head.jobs))
+        )
         folder = head.folder() / "coverage"
         (folder / "logs").mkdir(parents=True)
         executor = replace(
@@ -150,11 +152,6 @@ class Tracing:
 def _jobs(plan: Plan, ids: Iterable[str]) -> list[Job]:
     wanted = set(ids)
     return [job for job in plan.jobs if job.id in wanted]
-
-
-def _with_needs(plan: Plan, ids: Iterable[str]) -> set[str]:
-    needs = {job.id: job.needs for job in plan.jobs}
-    return set(closure(ids, needs.__getitem__))
 
 
 def _measures(job: Job) -> bool:
