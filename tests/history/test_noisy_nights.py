@@ -14,6 +14,7 @@ from linkmatrix.compare.in_turns import settle
 from linkmatrix.execute.interleave import MORE_REPEATS, ORDER
 from linkmatrix.history.baseline import Baseline, advanced
 from linkmatrix.history.judge import Judge, Turns
+from linkmatrix.results.metrics import Shifted, judged_points
 from linkmatrix.results.model import Metric, Point
 from linkmatrix.results.slowdowns import Ingredient
 
@@ -189,3 +190,19 @@ def test_a_suspect_whose_good_build_is_lost_stays_reported(quiet):
     assert quiet.verdicts(2) == ["confirmed"]
     quiet.lost = True
     assert quiet.verdicts(2, 1) == ["confirmed", ""]
+
+
+def test_a_build_is_never_confirmed_to_be_slower_than_itself(quiet):
+    def ingredients(recipe):
+        return Ingredient("b", output="same"), Ingredient("t", recipe)
+
+    before = replace(quiet.result([quiet.sample(0)]), ingredients=ingredients("old"))
+    quiet.machine = 2
+    today = replace(quiet.result([quiet.sample(0)]), ingredients=ingredients("new"))
+
+    def by_chance(_, places):
+        points = judged_points(today)
+        return Turns({it: Shifted(1, points[it][1].value, "worse") for it in places})
+
+    found = Judge(advanced(Baseline(), before, "n1"), today, "n2").slowdowns(by_chance)
+    assert {each.verdict for each in found} == {"unconfirmed"}

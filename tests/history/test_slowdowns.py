@@ -121,6 +121,45 @@ def test_a_slower_machine_is_a_note(nightly):
     assert "gives 160 and this one 160; the good build has slowed too" in ran.said
 
 
+@pytest.mark.parametrize(("slow_runs", "expected"), [(1, []), (1000, ["unconfirmed"])])
+def test_a_changed_test_of_an_unchanged_build_is_measured_again(nightly, slow_runs, expected):
+    nightly.commit(16000)
+    nightly.run()
+    count = nightly.project.write("count", "")
+    load = f"$(echo >>{count}; echo $(($(wc -l <{count}) <= {slow_runs} ? 100 : 1)))"
+    matrix = MATRIX % {**nightly.keys, "load": "load"}
+    nightly.project.matrix(
+        matrix.replace("run: echo", "run: |\n          echo").replace("$(<load)", load)
+    )
+    ran = nightly.run()
+    assert (verdicts(ran), nightly.good_logs()) == ((0, expected), ["test"])
+    assert ("the test's command, image or data is not" in ran.said) == bool(expected)
+
+
+def test_an_image_that_is_built_again_has_changed_only_if_its_files_have(in_docker):
+    in_docker.write("matrix.yaml", """
+        version: 1
+        axes: {only: [one]}
+        images: {base: {debian: trixie}, tools: {build: tools, from: base}}
+        tests:
+          stream:
+            image: tools
+            memory: 256m
+            run: cat /speed > $RESULTS/speed
+            metrics: {m: {file: speed, format: json, value: ., better: higher}}
+        """)  # fmt: skip
+
+    def recipe_with(line, *options):
+        steps = f"RUN date +%N >/var/log/dpkg.log; echo 100 >/speed; {line}"
+        in_docker.write("tools/Dockerfile", f"ARG BASE\nFROM $BASE\n{steps}\n")
+        ran = in_docker.run(*options)
+        return ran.job("tools")["output"], ran.job("stream")["ingredients"][-1]["recipe"]
+
+    (image, recipe), (rebuilt, its_recipe) = recipe_with("true"), recipe_with("true; true")
+    assert (image != rebuilt, recipe) == (True, its_recipe)
+    assert recipe_with("echo >/usr/lib/more")[1] != recipe
+
+
 @pytest.mark.parametrize("source", ["{git: repo, ref: HEAD}", "{dir: repo}"])
 def test_a_good_build_that_the_store_lost_is_made_again(nightly, source):
     nightly.matrix(source=source)

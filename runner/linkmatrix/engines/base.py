@@ -1,7 +1,7 @@
 """What the executor asks of an engine."""
 
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -137,6 +137,10 @@ class Engine(Protocol):
 
     def image(self, recipe: Recipe, log: Log, stop: Event, *, refresh: bool, keep: bool) -> Image:
         """Finds or makes the image. With `keep`, the store holds a copy too."""
+
+    def export(self, image: Image) -> Iterable[bytes]:
+        """The archive of an image that it made. An engine that makes none reads the store's."""
+        return ()
 
     def path(self, mount: Mount) -> str:
         """Where a task sees the mount."""

@@ -72,7 +72,7 @@ class Judge:
             build = self._baseline.builds[run]
             turns = next((each for other, each in taken if same_build(build, other)), None)
             if turns is None:
-                turns = self._without_measuring(build) or take_turns(build, places)
+                turns = self._held_against(build, places, take_turns)
                 taken.append((build, turns))
             for place in places:
                 self._weigh(place, run, turns)
@@ -120,15 +120,19 @@ class Judge:
             metric, point.value if value is None else value
         )
 
-    def _without_measuring(self, build: Sequence[Ingredient]) -> Turns | None:
+    def _held_against(
+        self, build: Sequence[Ingredient], places: Sequence[Place], take_turns: TakeTurns
+    ) -> Turns:
         today = self._job.ingredients
         if not today or not same_build(build, today):
-            return None
-        if build[-1].recipe not in ("", today[-1].recipe):
-            return Turns(
-                doubt="the build is unchanged, but the test's command, image or data is not"
-            )
-        return Turns()
+            return take_turns(build, places)
+        if build[-1].recipe in ("", today[-1].recipe):
+            return Turns()
+        # Both sides are today's, so the new samples can only show that a value was a stray one.
+        again = take_turns(build, places)
+        points = {place: each._replace(verdict="same") for place, each in again.points.items()}
+        doubt = "the build is unchanged, but the test's command, image or data is not"
+        return Turns(points, doubt, again.logs)
 
     def _weigh(self, place: Place, run: str, turns: Turns) -> None:
         shifted, is_own = turns.points.get(place), run in self._waiting[place]

@@ -9,7 +9,7 @@ import os
 import posixpath
 import shutil
 import tarfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -22,6 +22,9 @@ from linkmatrix.store.store import Store, key_of
 
 # A layer deletes a file with an entry of the first prefix, and empties a folder with the second.
 WHITEOUT, OPAQUE = ".wh.", ".wh..wh..opq"
+_RUNTIME_SETTINGS = ("Env", "Entrypoint", "Cmd", "WorkingDir", "User", "Volumes")
+
+Export = Callable[[], Iterable[bytes]]  # an engine's archive of one image
 
 
 class Layer:
@@ -80,6 +83,19 @@ class ImageArchive:
 
 
 @contextmanager
+def archive_file(image: Image, store: Store, export: Export | None) -> Iterator[Path]:
+    """The store's copy, or else one that is exported for the while."""
+    if image.archive:
+        yield image.archive
+        return
+    assert export
+    with store.scratch() as scratch:
+        with (scratch / "image.tar").open("wb") as file:
+            file.writelines(export())
+        yield scratch / "image.tar"
+
+
+@contextmanager
 def image_files(image: Image, store: Store) -> Iterator[FileReader]:
     kept = store.area("archive-files", image.digest)
     with _opened(image) as archive:
@@ -94,6 +110,10 @@ def image_environment(image: Image) -> dict[str, str]:
 def image_settings(image: Image) -> Mapping[str, Any]:
     with _opened(image) as archive:
         return archive.config().get("config") or {}
+
+
+def how_it_runs(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: settings.get(name) or None for name in _RUNTIME_SETTINGS}
 
 
 def entrypoint_in(settings: Mapping[str, Any]) -> tuple[str, ...]:

@@ -11,12 +11,12 @@ import posixpath
 import re
 import tarfile
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from linkmatrix.errors import InfrastructureError
-from linkmatrix.images.layers import WHITEOUT, ImageArchive, Layer
+from linkmatrix.images.layers import WHITEOUT, Export, ImageArchive, Layer, archive_file
 from linkmatrix.images.model import Image, Packages
 from linkmatrix.store.store import Store, key_of
 
@@ -46,19 +46,11 @@ class Steering:
     lines: tuple[str, ...]  # for the start of each stage
 
 
-def packages_of(
-    image: Image, store: Store, content: Callable[[], Iterable[bytes]] | None = None
-) -> Packages:
-    """`content` gives the archive of an image that has none in the store."""
+def packages_of(image: Image, store: Store, export: Export | None = None) -> Packages:
     key = key_of(["packages", 1, image.digest])
     if (known := store.get_record(key)) is not None:
         return known
-    with store.scratch() as scratch:
-        archive = image.archive or scratch / "image.tar"
-        if not image.archive:
-            assert content
-            with archive.open("wb") as file:
-                file.writelines(content())
+    with archive_file(image, store, export) as archive:
         try:
             listed = list_packages(archive)
         except (tarfile.TarError, LookupError, ValueError, TypeError, csv.Error) as error:

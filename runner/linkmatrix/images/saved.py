@@ -5,11 +5,12 @@ find what another one built.
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from linkmatrix.images.dockerfile import Dockerfile
+from linkmatrix.images.layers import Export
 from linkmatrix.images.model import DOCKERFILE, Image, Recipe
 from linkmatrix.site.credentials import PROXY_VARIABLES
 from linkmatrix.store import checksums
@@ -54,12 +55,10 @@ class KeptImages:
             return None
         return Image(record["id"], record["digest"], archive=archive, tags=(tag,))
 
-    def keep(self, tag: str, image: Image, content: Callable[[], Iterable[bytes]]) -> Image:
-        """`content` gives the image in the format of `docker save`."""
-
+    def keep(self, tag: str, image: Image, export: Export) -> Image:
         def save(draft: Path) -> None:
             with draft.open("wb") as file:
-                file.writelines(content())
+                file.writelines(export())
 
         archive = checksums.provide(
             self._store, self._archive(image.id), save, f"saving {image.id}"

@@ -89,6 +89,10 @@ class DockerEngine(Engine):
                 recipe = replace(recipe, base=self._remote_cache.image(recipe.base, stop))
             return self._images.provide(recipe, log, stop, refresh=refresh, keep=keep)
 
+    def export(self, image: Image) -> Iterator[bytes]:
+        with self._clients.faults():
+            yield from self._clients.api.get_image(image.id)
+
     def run(self, task: Task, log: Log, stop: Event) -> Exit:
         assert task.image
         with self._clients.faults(stop):

@@ -26,7 +26,7 @@ from linkmatrix.engines.docker.resources import Machine
 from linkmatrix.engines.log import Log
 from linkmatrix.engines.process import run_process
 from linkmatrix.errors import InfrastructureError
-from linkmatrix.images.layers import caching_reader, entrypoint_in, extract_member
+from linkmatrix.images.layers import caching_reader, entrypoint_in, extract_member, how_it_runs
 from linkmatrix.images.model import FileReader, Image, ImageFailed, Pins, Recipe
 from linkmatrix.images.packages import apt_preferences, packages_of
 from linkmatrix.images.saved import KeptImages
@@ -38,7 +38,6 @@ from linkmatrix.store.store import Store, key_of
 FOLDER = 1 << 31
 SPECIAL = 1 << 26 | 1 << 25 | 1 << 24 | 1 << 21  # device, pipe, socket, character device
 
-RUNTIME_CONFIGURATION = ("Env", "Entrypoint", "Cmd", "WorkingDir", "User", "Volumes")
 HOME_MADE = re.compile(r"([^/]+/)?linkmatrix/")
 OWN_TAG = re.compile(r"linkmatrix/[a-z0-9-]+:[0-9a-f]{24}")
 
@@ -75,11 +74,11 @@ class Images:
             image = _image(inspected, tag, cached)
             if recipe.ref and (not cached or self._shows_a_pull(inspected)):
                 self._kept.note_pull(tag, image)
-            content = partial(api.get_image, image.id)
+            export = partial(api.get_image, image.id)
             if keep:
-                image = self._kept.keep(tag, image, content)
+                image = self._kept.keep(tag, image, export)
             if recipe.list_packages:
-                image = replace(image, packages=packages_of(image, self._store, content))
+                image = replace(image, packages=packages_of(image, self._store, export))
             return image
 
     def _find(self, recipe: Recipe, tag: str) -> dict[str, Any] | None:
@@ -249,8 +248,7 @@ def _repository(ref: str) -> str:
 
 
 def _image(inspected: Mapping[str, Any], tag: str, cached: bool) -> Image:
-    configuration = {name: inspected["Config"].get(name) or None for name in RUNTIME_CONFIGURATION}
-    digest = key_of([inspected["RootFS"].get("Layers", []), configuration])
+    digest = key_of([inspected["RootFS"].get("Layers", []), how_it_runs(inspected["Config"])])
     # Some engines give even a home-made image such a name, and each registry may add its own.
     names = [n for n in inspected.get("RepoDigests") or () if not HOME_MADE.match(n)]
     names.sort(key=lambda name: _repository(name) != _repository(tag))

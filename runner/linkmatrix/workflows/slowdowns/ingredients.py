@@ -2,16 +2,21 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
+from linkmatrix.errors import LinkmatrixError, Stopped
 from linkmatrix.execute.context import Output
 from linkmatrix.execute.executor import Executor
 from linkmatrix.execute.jobs import host_prefix
 from linkmatrix.history.judge import is_judged
+from linkmatrix.images.contents import contents_of
 from linkmatrix.plan.model import Job, with_prerequisites
 from linkmatrix.results.slowdowns import Ingredient
 from linkmatrix.site.credentials import Mask
+from linkmatrix.spec.image import ImageSpec
 from linkmatrix.spec.model import Test
 from linkmatrix.store.layout import HASH
 from linkmatrix.store.store import Store, key_of
@@ -28,21 +33,22 @@ def leading_to(executor: Executor, test: Job) -> list[Job]:
 
 def note_ingredients(executor: Executor) -> None:
     """In the result of each test that a history will judge."""
+    image_of = cache(partial(_image, executor))
     for test in executor.plan.jobs:
         outcome = executor.outcomes.get(test.id)
         if outcome and is_judged(outcome.result):
             builds = [job for job in leading_to(executor, test) if job.kind == "build"]
-            parts = tuple(_ingredient(executor, job) for job in [*builds, test])
+            parts = tuple(_ingredient(executor, it, image_of(it.image)) for it in [*builds, test])
             result = replace(outcome.result, ingredients=parts)
             executor.outcomes[test.id] = replace(outcome, result=result)
 
 
-def _ingredient(executor: Executor, job: Job) -> Ingredient:
+def _ingredient(executor: Executor, job: Job, image: str | None) -> Ingredient:
     result, output = executor.outcomes[job.id].result, executor.outcomes[job.id].output
     is_in_place = output and output.folder != executor.store.tree(output.digest)
     return Ingredient(
         name=job.name,
-        recipe=_recipe(executor, job),
+        recipe=_recipe(executor, job, image),
         source=result.source,
         commit=result.commit,
         output=output.digest if output else None,
@@ -52,15 +58,27 @@ def _ingredient(executor: Executor, job: Job) -> Ingredient:
     )
 
 
-def _recipe(executor: Executor, job: Job) -> str:
-    image = executor.image(job)
-    facts = [job.spec.model_dump(include=_RECIPE), dict(job.variables), image and image.digest]
+def _recipe(executor: Executor, job: Job, image: str | None) -> str:
+    facts = [job.spec.model_dump(include=_RECIPE), dict(job.variables), image]
     facts.append({name: data.digest for name, data in executor.sources.data_of(job).items()})
     if isinstance(job.spec, Test):
         readers = (each.model_dump_json(include=_READING) for each in job.spec.metrics.values())
         facts.append(" ".join(sorted(readers)))
     # A credential stays out, since a guess at it could be tested against the digest.
     return key_of(_hidden(facts, Mask(executor.credentials)))[:16]
+
+
+def _image(executor: Executor, job_id: str | None) -> str | None:
+    """One that is built gets a new digest from `refresh` and on each new runner, so it is read."""
+    if not job_id or not (image := executor.outcomes[job_id].image):
+        return None
+    spec = executor.jobs[job_id].spec
+    is_built = isinstance(spec, ImageSpec) and (spec.build or spec.lists)
+    if is_built and not executor.hosts.stop.is_set():
+        (maker,) = executor.hosts.only(executor.outcomes[job_id].result.host).all
+        with suppress(LinkmatrixError, OSError, Stopped):  # then it counts as another image
+            return contents_of(image, executor.store, partial(maker.engine.export, image))
+    return image.digest
 
 
 def _hidden(value: object, mask: Mask) -> object:

@@ -1,0 +1,53 @@
+"""What an image holds, whenever it was built. A rebuild changes its digest, but often not this."""
+
+import hashlib
+import re
+import tarfile
+
+from linkmatrix.errors import InfrastructureError
+from linkmatrix.images.layers import Export, ImageArchive, Layer, archive_file, how_it_runs
+from linkmatrix.images.model import Image
+from linkmatrix.store.store import Store, key_of
+
+# What installers note of their own run. No program's speed depends on it.
+_DIARIES = re.compile(
+    r"^/var/log/|^/var/cache/ldconfig/aux-cache$|/conda-meta/history$"
+    r"|^/etc/shadow-?$"  # has the day on which a package added its user
+)
+_PYC_HEADER = 16  # bytes, which hold the time at which the source was installed
+
+
+def contents_of(image: Image, store: Store, export: Export) -> str:
+    """A digest of its settings and of each layer's files, without their times."""
+    key = key_of(["contents", 1, image.digest])
+    if known := store.get_record(key):
+        return str(known["digest"])
+    try:
+        with archive_file(image, store, export) as file, tarfile.open(file) as tar:
+            archive = ImageArchive(tar)
+            layers = [_files(Layer(archive.part(name))) for name in archive.manifest["Layers"]]
+            digest = key_of([layers, how_it_runs(archive.config().get("config") or {})])
+    except (tarfile.TarError, LookupError, ValueError) as error:
+        raise InfrastructureError(f"cannot read the image's files: {error!r}") from error
+    store.put_record(key, {"digest": digest})
+    return digest
+
+
+def _files(layer: Layer) -> str:
+    files = {
+        path: _entry(layer.tar, member)
+        for path, member in layer.members.items()
+        if not _DIARIES.search(path)
+    }
+    return key_of(files)
+
+
+def _entry(tar: tarfile.TarFile, member: tarfile.TarInfo) -> list[object]:
+    content = hashlib.sha256()
+    if member.isreg() and (file := tar.extractfile(member)):
+        file.seek(_PYC_HEADER if member.name.endswith(".pyc") else 0)
+        while chunk := file.read(1 << 20):
+            content.update(chunk)
+    attributes = {name: it for name, it in member.pax_headers.items() if ".xattr." in name}
+    rights = [member.mode, member.uid, member.gid, attributes]
+    return [member.type.decode(), member.linkname, rights, content.hexdigest()]
