@@ -68,6 +68,16 @@ def test_each_line_says_its_fate_in_words_even_with_no_scripts(show):
     expect(page.locator("#diff details").last).to_contain_text("other file")
 
 
+def test_an_uncompiled_line_that_the_diff_does_not_edit_is_shown(show):
+    lines = (Lines("new.c", 7, 8, ()), Lines("ofi.c", 2, 4, ()))
+    page = show(Reach(REACH.diff, lines))
+    expect(page.locator("tr.remark")).to_have_count(1)
+    expect(page.locator("tr:has-text('#endif') + tr")).to_contain_text(
+        "1 line that the change affects"
+    )
+    expect(page.locator("#elsewhere li")).to_contain_text(["ofi.c:2 3 lines that the change"])
+
+
 def test_the_diff_follows_the_colour_scheme_and_the_run_stays_usable(show):
     colours = set()
     for scheme in ("light", "dark"):

@@ -34,11 +34,10 @@ class ChangedFile:
 
 
 class Dangling(NamedTuple):
-    """A line of head that includes a name which only a file of base had."""
+    """The lines of one file of head that include a name which only a file of base had."""
 
     file: SourceFile
-    line: int
-    name: str
+    names: dict[int, str]  # by line
 
 
 @dataclass
@@ -80,11 +79,14 @@ class _Side:
         return {posixpath.basename(each.name) for each in self._inclusions if each.is_quoted}
 
     def including(self, names: Set[str]) -> Iterator[Dangling]:
+        by_file: dict[str, dict[int, str]] = defaultdict(dict)
         for path, line, name, _ in self._inclusions if names else ():
             if name in names:
-                blob = git.output(self.repository.objects, "cat-file", "blob", self.objects[path])
-                if (file := self.source(path, blob)).code[line]:
-                    yield Dangling(file, line, name)
+                by_file[path][line] = name
+        for path, lines in by_file.items():
+            blob = git.output(self.repository.objects, "cat-file", "blob", self.objects[path])
+            file = self.source(path, blob)
+            yield Dangling(file, {line: name for line, name in lines.items() if file.code[line]})
 
     def is_source(self, path: str) -> bool:
         return is_source(path) or posixpath.basename(path) in self._included

@@ -59,12 +59,16 @@ def _changed_in_effect(file: ChangedFile, on_base: Found, on_head: Found) -> Ite
 
 def _dangling(diff: Diff, head: Sequence[WatchedJob], known: Sequence[Lines]) -> list[Lines]:
     """Equal lines that include what the change takes away, unless a build found it elsewhere."""
-    dangling = diff.dangling
-    found = {name for file, line, name in dangling if compiling(line, _find(file, head, diff))}
-    counted = {(it.file, n) for it in known if not it.removed for n in range(it.first, it.last + 1)}
+    found, counted = set[str](), set[tuple[str, int]]()
+    for file, names in diff.dangling:
+        readers = _find(file, head, diff)
+        found.update(name for line, name in names.items() if compiling(line, readers))
+        runs = (run for run in known if run.file == file.path and not run.removed)
+        counted.update((file.path, n) for run in runs for n in range(run.first, run.last + 1))
     return [
         Lines(file.path, line, line, ())
-        for file, line, name in dangling
+        for file, names in diff.dangling
+        for line, name in names.items()
         if name not in found and (file.path, line) not in counted
     ]
 

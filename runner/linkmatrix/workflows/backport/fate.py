@@ -1,6 +1,8 @@
 """Sums up the fate of a diff, for the verdict and the pages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 from linkmatrix.reach.model import Lines, Reach
@@ -56,6 +58,20 @@ def not_run(reach: Reach) -> list[Lines]:
 
 def uncompiled(reach: Reach) -> list[Lines]:
     return [lines for lines in reach.lines if not lines.compiled]
+
+
+def uncompiled_in_effect(reach: Reach) -> Iterator[Lines]:
+    """Those that the diff does not add, such as an inclusion of a header that it removes."""
+    added = {
+        file.file: {line.new for hunk in file.hunks for line in hunk if not line.old}
+        for file in reach.diff
+    }
+    for lines in uncompiled(reach):
+        numbers = () if lines.removed else range(lines.first, lines.last + 1)
+        for is_added, group in groupby(numbers, added.get(lines.file, set()).__contains__):
+            if not is_added:
+                equal = list(group)
+                yield replace(lines, first=equal[0], last=equal[-1])
 
 
 def other_files(reach: Reach) -> list[str]:

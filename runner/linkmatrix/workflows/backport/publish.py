@@ -7,6 +7,7 @@ from linkmatrix.report.files import write_whole
 from linkmatrix.report.html.diff import Remark, marked_diff
 from linkmatrix.report.html.page import Backport, index_html
 from linkmatrix.results.model import Run
+from linkmatrix.text import counted
 from linkmatrix.workflows.backport import fate
 from linkmatrix.workflows.backport.markdown import page
 from linkmatrix.workflows.backport.verdict import Evidence, judge, title
@@ -31,6 +32,10 @@ def _backport(evidence: Evidence) -> Backport:
         Remark(each.file, each.line, "not entered", f"No test entered {each.name}")
         for each in reach.not_entered
     ]
+    remarks += [
+        Remark(each.file, each.first, "not compiled", _in_effect(each.count))
+        for each in fate.uncompiled_in_effect(reach)
+    ]
     return Backport(
         verdict=verdict,
         title=title(evidence),
@@ -38,3 +43,7 @@ def _backport(evidence: Evidence) -> Backport:
         fate=fate.headline(reach) if evidence.reach else "",
         diff=marked_diff(reach, remarks),
     )
+
+
+def _in_effect(count: int) -> str:
+    return f"{counted(count, 'line')} that the change affects but does not edit"
