@@ -60,11 +60,25 @@ def test_times_and_labels_do_not(contents):
 
 
 @pytest.mark.parametrize(
-    "name",
-    ["var/log/apt/term.log", "var/cache/ldconfig/aux-cache", "etc/shadow", "a/conda-meta/history"],
+    ("name", "counts"),
+    [
+        ("var/log/apt/term.log", False),
+        ("var/log/dpkg.log", False),
+        ("var/cache/ldconfig/aux-cache", False),
+        ("var/cache/apt/pkgcache.bin", False),
+        ("var/cache/fontconfig/1-le64.cache-9", False),
+        ("etc/shadow", False),
+        ("etc/machine-id", False),
+        ("etc/ssh/ssh_host_ed25519_key.pub", False),
+        ("opt/env/conda-meta/history", False),
+        ("var/log/app/sample.log", True),
+        ("var/cache/app/index", True),
+        ("data/var/log/dpkg.log", True),
+        ("etc/ssh/sshd_config", True),
+    ],
 )
-def test_what_installers_note_of_their_run_does_not(contents, name):
-    assert contents(name, b"monday") == contents(name, b"tuesday")
+def test_only_what_installers_leave_of_their_run_is_passed_over(contents, name, counts):
+    assert (contents(name, b"monday") != contents(name, b"tuesday")) == counts
 
 
 def test_of_compiled_python_only_the_code_counts(contents):

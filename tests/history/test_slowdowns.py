@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import time
 from xml.etree import ElementTree
@@ -14,6 +15,7 @@ from docs_examples import blocks
 from linkmatrix.cli import main
 from linkmatrix.execute import interleave
 from linkmatrix.store import tree
+from linkmatrix.workflows import run
 
 MATRIX = """
     builds: {lib: {source: %(source)s, run: '%(build)s'}}
@@ -23,6 +25,18 @@ MATRIX = """
         run: echo $(($(<$OUT_LIB/speed) / $(<%(load)s))) > $RESULTS/speed.json
         metrics:
           triad: {file: speed.json, format: json, value: ., unit: MB/s, better: higher%(more)s}
+    """
+IN_A_BUILT_IMAGE = """
+    version: 1
+    axes: {only: [one]}
+    images: {base: {debian: trixie}, tools: {build: tools, from: base, entrypoint: %s}}
+    tests:
+      stream:
+        image: tools
+        memory: 256m
+        secrets: [SPEED]
+        run: echo ${SPEED##*-} > $RESULTS/speed
+        metrics: {m: {file: speed, format: json, value: ., better: higher}}
     """
 
 
@@ -136,28 +150,41 @@ def test_a_changed_test_of_an_unchanged_build_is_measured_again(nightly, slow_ru
     assert ("the test's command, image or data is not" in ran.said) == bool(expected)
 
 
-def test_an_image_that_is_built_again_has_changed_only_if_its_files_have(in_docker):
-    in_docker.write("matrix.yaml", """
-        version: 1
-        axes: {only: [one]}
-        images: {base: {debian: trixie}, tools: {build: tools, from: base}}
-        tests:
-          stream:
-            image: tools
-            memory: 256m
-            run: cat /speed > $RESULTS/speed
-            metrics: {m: {file: speed, format: json, value: ., better: higher}}
-        """)  # fmt: skip
+def test_a_change_that_was_taken_back_is_not_blamed_for_a_slow_night(nightly):
+    nightly.commit(16000)
+    nightly.run()
+    nightly.commit(160)
+    assert verdicts(nightly.run()) == (1, ["confirmed"])
+    nightly.commit(16000)
+    nightly.load = nightly.project.write("other-load", "100")
+    nightly.matrix()
+    ran = nightly.run()
+    assert (verdicts(ran), "in turns, the build" in ran.said) == ((0, ["unconfirmed"]), False)
 
-    def recipe_with(line, *options):
-        steps = f"RUN date +%N >/var/log/dpkg.log; echo 100 >/speed; {line}"
-        in_docker.write("tools/Dockerfile", f"ARG BASE\nFROM $BASE\n{steps}\n")
-        ran = in_docker.run(*options)
-        return ran.job("tools")["output"], ran.job("stream")["ingredients"][-1]["recipe"]
 
-    (image, recipe), (rebuilt, its_recipe) = recipe_with("true"), recipe_with("true; true")
-    assert (image != rebuilt, recipe) == (True, its_recipe)
-    assert recipe_with("echo >/usr/lib/more")[1] != recipe
+def test_a_run_that_is_interrupted_while_it_reads_images_keeps_its_build(nightly, monkeypatch):
+    nightly.commit(16000)
+    with monkeypatch.context() as patch:
+        patch.setattr(run, "image_contents", lambda _: signal.raise_signal(signal.SIGTERM))
+        assert nightly.run().status == 130
+    nightly.commit(160)
+    assert verdicts(nightly.run()) == (1, ["confirmed"])
+
+
+def test_an_image_that_is_built_again_has_changed_only_if_its_files_have(in_docker, monkeypatch):
+    def night(speed, step, entrypoint="true"):
+        """The speed comes as a secret, which is no part of a recipe."""
+        monkeypatch.setenv("SPEED", f"made-up-speed-{speed}")
+        in_docker.write("matrix.yaml", IN_A_BUILT_IMAGE % entrypoint)
+        lines = ["ARG BASE", "FROM $BASE", 'ENTRYPOINT ["env"]', "RUN date +%N >/var/log/dpkg.log"]
+        in_docker.write("tools/Dockerfile", "\n".join(lines) + f"; {step}\n")
+        return verdicts(in_docker.run())[1]
+
+    monkeypatch.setattr(interleave, "MORE_REPEATS", (1,))
+    assert night(100, "true") == []
+    assert night(50, "true; true") == ["machine"]
+    assert night(10, "true; true", entrypoint="false") == ["unconfirmed"]
+    assert night(10, "echo >/usr/lib/more") == ["unconfirmed"]
 
 
 @pytest.mark.parametrize("source", ["{git: repo, ref: HEAD}", "{dir: repo}"])

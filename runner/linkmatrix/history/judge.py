@@ -126,7 +126,7 @@ class Judge:
         today = self._job.ingredients
         if not today or not same_build(build, today):
             return take_turns(build, places)
-        if build[-1].recipe in ("", today[-1].recipe):
+        if not build[-1].recipe or build[-1].has_recipe_of(today[-1]):
             return Turns()
         # Both sides are today's, so the new samples can only show that a value was a stray one.
         again = take_turns(build, places)
@@ -165,6 +165,8 @@ class Judge:
             return found
         if not self._is_suspect(place):
             return None
+        if self._is_todays(found.good_run):  # the change was taken back, so it is not to blame
+            return self._explained(place, found, doubt)
         # One that lies close to the threshold must not come and go with the noise.
         if doubt or (shifted and is_worse(metric, shifted.good, shifted.today, GOOD_SHARE)):
             return found._replace(reason=doubt)
@@ -226,7 +228,8 @@ class Judge:
 
     def _slow_point(self, place: Place, finding: _Finding) -> SlowPoint:
         (metric, point), shifted = self._points[place], finding.shifted
-        in_turns = (shifted.good, shifted.today) if shifted else None
+        has_two_sides = not self._is_todays(finding.good_run)
+        in_turns = (shifted.good, shifted.today) if shifted and has_two_sides else None
         usual = self._baseline.tracks[place].usual(metric)
         return SlowPoint(place.x, place.nth, usual, point.value, in_turns)
 

@@ -9,10 +9,16 @@ from linkmatrix.images.layers import Export, ImageArchive, Layer, archive_file, 
 from linkmatrix.images.model import Image
 from linkmatrix.store.store import Store, key_of
 
-# What installers note of their own run. No program's speed depends on it.
-_DIARIES = re.compile(
-    r"^/var/log/|^/var/cache/ldconfig/aux-cache$|/conda-meta/history$"
-    r"|^/etc/shadow-?$"  # has the day on which a package added its user
+# What installers leave of their own run. No program's speed depends on it.
+_LEFTOVERS = re.compile(
+    r"""
+    /var/log/(apt/.* | (alternatives|dpkg|fontconfig|hawkey|dnf(\.\w+)?)\.log | faillog | lastlog)
+    | /var/cache/(apt|dnf|fontconfig|ldconfig)/.* | /var/lib/apt/lists/.* | /root/\.cache/pip/.*
+    | .*/conda-meta/history
+    | /etc/shadow-?  # has the day on which a package added its user
+    | /etc/machine-id | /var/lib/dbus/machine-id | /etc/ssh/ssh_host_\w+_key(\.pub)?
+    """,
+    re.VERBOSE,
 )
 _PYC_HEADER = 16  # bytes, which hold the time at which the source was installed
 
@@ -37,7 +43,7 @@ def _files(layer: Layer) -> str:
     files = {
         path: _entry(layer.tar, member)
         for path, member in layer.members.items()
-        if not _DIARIES.search(path)
+        if not _LEFTOVERS.fullmatch(path)
     }
     return key_of(files)
 

@@ -18,6 +18,11 @@ class Ingredient:
     tree: str | None = None  # the work tree that it keeps
     prefix: str | None = None  # where the host engine keeps the output
     untrusted: bool = False
+    recipe_by_files: str | None = None  # as `recipe`, with what its image holds for the image
+
+    def has_recipe_of(self, other: "Ingredient") -> bool:
+        by_files = self.recipe_by_files
+        return self.recipe == other.recipe or (bool(by_files) and by_files == other.recipe_by_files)
 
 
 def same_build(one: Sequence[Ingredient], other: Sequence[Ingredient]) -> bool:

@@ -28,7 +28,7 @@ from linkmatrix.workflows.pair import Observer, Pair, Say, Undecided
 from linkmatrix.workflows.run_state import PostProcess, RunState
 from linkmatrix.workflows.signals import Interruption
 from linkmatrix.workflows.slowdowns.confirm import confirm_slowdowns
-from linkmatrix.workflows.slowdowns.ingredients import note_ingredients
+from linkmatrix.workflows.slowdowns.ingredients import image_contents, note_ingredients
 
 NO_CONTAINER = (
     "The host engine ran this with no container: images were ignored, and nothing was isolated."
@@ -65,10 +65,12 @@ class Runner:
         """Its metrics are held against the `history`, which it does not change."""
 
         def perform(executor: Executor) -> None:
+            contents: dict[str, str] = {}
             try:
                 self.perform(executor)
+                contents = image_contents(executor)
             finally:  # an interrupted run is recorded too
-                note_ingredients(executor)
+                note_ingredients(executor, contents)
             if history:
                 confirm_slowdowns(executor, history, self.perform)
 

@@ -84,7 +84,7 @@ class GoodBuild:
 
     def _is_as_it_was(self, job: Job) -> bool:
         part = self._good.get(job.name)
-        has_its_recipe = part is not None and part.recipe == self._today[job.name].recipe
+        has_its_recipe = part is not None and part.has_recipe_of(self._today[job.name])
         return has_its_recipe and self._exact_sources.get(job.id, False)
 
     def _require_source(self, job: Job) -> None:

@@ -1,10 +1,11 @@
 """Notes which build a test measured, and finds that build in the store again."""
 
 import re
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 from linkmatrix.errors import LinkmatrixError, Stopped
@@ -31,54 +32,64 @@ def leading_to(executor: Executor, test: Job) -> list[Job]:
     return [job for job in executor.plan.jobs if job.id in wanted]
 
 
-def note_ingredients(executor: Executor) -> None:
-    """In the result of each test that a history will judge."""
-    image_of = cache(partial(_image, executor))
+def note_ingredients(executor: Executor, contents: Mapping[str, str]) -> None:
+    """In the result of each test that a history will judge. `contents` are of images, by id."""
+    for test, parts in _judged(executor):
+        outcome = executor.outcomes[test.id]
+        noted = tuple(_ingredient(executor, job, contents.get(job.image or "")) for job in parts)
+        result = replace(outcome.result, ingredients=noted)
+        executor.outcomes[test.id] = replace(outcome, result=result)
+
+
+def image_contents(executor: Executor) -> dict[str, str]:
+    """Of the images that are built, as `refresh` or a new runner gives each a new digest."""
+    contents = {}
+    for job_id in {job.image for _, parts in _judged(executor) for job in parts if job.image}:
+        spec, outcome = executor.jobs[job_id].spec, executor.outcomes[job_id]
+        if outcome.image and isinstance(spec, ImageSpec) and (spec.build or spec.lists):
+            (maker,) = executor.hosts.only(outcome.result.host).all
+            export = partial(maker.engine.export, outcome.image)
+            with suppress(LinkmatrixError, OSError, Stopped):  # then its digest alone tells
+                contents[job_id] = contents_of(outcome.image, executor.store, export)
+    return contents
+
+
+def _judged(executor: Executor) -> Iterator[tuple[Job, list[Job]]]:
+    """Each such test, with the jobs that are its ingredients."""
     for test in executor.plan.jobs:
         outcome = executor.outcomes.get(test.id)
         if outcome and is_judged(outcome.result):
             builds = [job for job in leading_to(executor, test) if job.kind == "build"]
-            parts = tuple(_ingredient(executor, it, image_of(it.image)) for it in [*builds, test])
-            result = replace(outcome.result, ingredients=parts)
-            executor.outcomes[test.id] = replace(outcome, result=result)
+            yield test, [*builds, test]
 
 
-def _ingredient(executor: Executor, job: Job, image: str | None) -> Ingredient:
+def _ingredient(executor: Executor, job: Job, contents: str | None) -> Ingredient:
     result, output = executor.outcomes[job.id].result, executor.outcomes[job.id].output
     is_in_place = output and output.folder != executor.store.tree(output.digest)
+    image = executor.image(job)
     return Ingredient(
         name=job.name,
-        recipe=_recipe(executor, job, image),
+        recipe=_recipe(executor, job, image.digest if image else None),
         source=result.source,
         commit=result.commit,
         output=output.digest if output else None,
         tree=output.tree.name if output and output.tree else None,
         prefix=output.folder.parent.name if output and is_in_place else None,
         untrusted=executor.options.untrusted,
+        recipe_by_files=_recipe(executor, job, contents) if contents else None,
     )
 
 
-def _recipe(executor: Executor, job: Job, image: str | None) -> str:
-    facts = [job.spec.model_dump(include=_RECIPE), dict(job.variables), image]
+def _recipe(executor: Executor, job: Job, of_image: str | None) -> str:
+    facts = [job.spec.model_dump(include=_RECIPE), dict(job.variables), of_image]
     facts.append({name: data.digest for name, data in executor.sources.data_of(job).items()})
+    if (image := executor.image(job)) and image.entrypoint:  # a matrix may switch it off
+        facts.append(shlex.join(image.entrypoint))
     if isinstance(job.spec, Test):
         readers = (each.model_dump_json(include=_READING) for each in job.spec.metrics.values())
         facts.append(" ".join(sorted(readers)))
     # A credential stays out, since a guess at it could be tested against the digest.
     return key_of(_hidden(facts, Mask(executor.credentials)))[:16]
-
-
-def _image(executor: Executor, job_id: str | None) -> str | None:
-    """One that is built gets a new digest from `refresh` and on each new runner, so it is read."""
-    if not job_id or not (image := executor.outcomes[job_id].image):
-        return None
-    spec = executor.jobs[job_id].spec
-    is_built = isinstance(spec, ImageSpec) and (spec.build or spec.lists)
-    if is_built and not executor.hosts.stop.is_set():
-        (maker,) = executor.hosts.only(executor.outcomes[job_id].result.host).all
-        with suppress(LinkmatrixError, OSError, Stopped):  # then it counts as another image
-            return contents_of(image, executor.store, partial(maker.engine.export, image))
-    return image.digest
 
 
 def _hidden(value: object, mask: Mask) -> object:
