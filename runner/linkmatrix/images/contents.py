@@ -25,7 +25,7 @@ _PYC_HEADER = 16  # bytes, which hold the time at which the source was installed
 
 def contents_of(image: Image, store: Store, export: Export) -> str:
     """A digest of its settings and of each layer's files, without their times."""
-    key = key_of(["contents", 1, image.digest])
+    key = key_of(["contents", _LEFTOVERS.pattern, image.digest])
     if known := store.get_record(key):
         return str(known["digest"])
     try:
