@@ -18,7 +18,7 @@ class Ingredient:
     tree: str | None = None  # the work tree that it keeps
     prefix: str | None = None  # where the host engine keeps the output
     untrusted: bool = False
-    recipe_by_files: str | None = None  # as `recipe`, with what its image holds for the image
+    recipe_by_files: str | None = None  # `recipe`, with the image known by its files
 
     def has_recipe_of(self, other: "Ingredient") -> bool:
         by_files = self.recipe_by_files
