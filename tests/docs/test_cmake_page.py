@@ -26,6 +26,7 @@ def test_the_page_shows_the_matrix_that_init_writes(example):
     assert blocks("guides/cmake.md", "yaml") == [(example.folder / "matrix.yaml").read_text()]
 
 
+@pytest.mark.long
 def test_the_example_passes_with_its_gpu_test_skipped(example):
     ran = example.run(*RUN[1:])
     assert ran.status == 0, ran.said
@@ -41,6 +42,7 @@ def test_the_example_passes_with_its_gpu_test_skipped(example):
     assert example.run(*ONE_CELL, "--require", "gpu").status == 3
 
 
+@pytest.mark.long
 def test_each_fault_of_the_page_turns_a_project_in_the_top_folder_red(example):
     for file in (example.folder / "saxpy").iterdir():
         file.rename(example.folder / file.name)

@@ -26,7 +26,6 @@ def moments(steps, count, seed):
     ("engine", "count", "seed"),
     [
         ("docker", 8, 1),
-        ("host", 8, 2),
         pytest.param("host", 35, 2, marks=pytest.mark.long),
         pytest.param("docker", 50, 3, marks=pytest.mark.long),
     ],

@@ -147,6 +147,7 @@ def test_mmdebstrap_runs_with_no_subordinate_ids_unless_fakeroot_is_lacking(user
     assert user.run(lacking) == "False\n"
 
 
+@pytest.mark.long
 def test_an_install_from_a_git_url_runs(user):
     install = 'pip install --force-reinstall --no-deps "$from"'
     user.run(f"{install}; linkmatrix init --template cmake-cuda git", **{"from": user.git_url()})

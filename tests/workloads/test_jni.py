@@ -39,17 +39,23 @@ def test_a_jvm_with_no_cuda_loads_and_calls_the_healthy_jar(run, cuda):
             {"require-exports", "cudart", "cuarch", "runs-on"},
             "UnsatisfiedLinkError: 'java.lang.String workload.Vectors.gpuStatus()'",
         ),
-        (
+        pytest.param(
             "hidden-exports",
             {"require-exports"},
             "UnsatisfiedLinkError: 'java.lang.String workload.Vectors.gpuStatus()'",
+            marks=pytest.mark.long,
         ),
         (
             "shared-runtime",
             {"cudart", "forbid-needed", "unresolved-library"},
             "libcudart.so.12: cannot open shared object file",
         ),
-        ("underlinked", {"undefined-symbol"}, "undefined symbol: _Z11sum_on_hostPKxi"),
+        pytest.param(
+            "underlinked",
+            {"undefined-symbol"},
+            "undefined symbol: _Z11sum_on_hostPKxi",
+            marks=pytest.mark.long,
+        ),
     ],
     ids=["no-whole-archive", "hidden-exports", "shared-runtime", "underlinked"],
 )
