@@ -81,7 +81,8 @@ def backport(repository, store, tmp_path, capfd):
     def run(head, *options):
         """Base's build of Open MPI, and head's."""
         words = ["backport", "--repo", repository, "--base", "v5.0.x", "--head", head, *options]
-        words += ["-f", MATRIX, "--profile", "backport", "--where", ONE_CELL, "--only", "build"]
+        words += ["-f", MATRIX, "--profile", "backport", "--where", ONE_CELL]
+        words += ["--only", "build", "--allow-review"]  # with no test, no change is `safe`
         status = main(
             [*map(str, words), f"--store={store.root}", f"--reports={tmp_path}", "--json"]
         )
