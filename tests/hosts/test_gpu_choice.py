@@ -7,6 +7,7 @@ import pytest
 from docs_examples import DOCS
 from gpu_answers import gpus, nvidia_smi
 
+from linkmatrix.cli import main
 from linkmatrix.engines.host.engine import HostEngine
 from linkmatrix.errors import InfrastructureError, InputError
 from linkmatrix.hosts.pool import HostPool, NoSuitableHost
@@ -144,6 +145,38 @@ def test_no_script_on_the_host_engine_escapes_the_choice(machine, project, monke
         "3\n",
         "GPU-c1c13-00\n",
     ]
+
+
+def test_a_hosts_list_hides_every_gpu_from_a_script_that_requires_none(machine, project):
+    machine(entry="gpus: [3]")
+    project.matrix("""
+        tests:
+          unasked: {run: &say 'echo "${CUDA_VISIBLE_DEVICES-all}"'}
+          asked: {gpus: 1, run: *say}
+    """)
+    assert main(["run", "--hosts=hosts.yaml", f"--store={project.store}"]) == 0
+    jobs = json.loads((project.folder / "reports/latest/report.json").read_text())["jobs"]
+    said = {job["name"]: project.log(job) for job in jobs}
+    assert said == {"unasked": "\n", "asked": "GPU-c1c13-00\n"}
+
+
+@pytest.mark.parametrize(
+    ("keys", "status"),
+    [
+        ("run: 'echo no device; false'", 3),
+        (r"""tap: true, run: 'printf "1..2\nok 1 # SKIP\nnot ok 2 - no device\n"'""", 3),
+        (r"""tap: true, run: 'printf "1..2\nok 1\nnot ok 2 - no device\n"'""", 0),
+    ],
+)
+def test_a_known_failure_is_no_proof_of_a_gpu_unless_a_case_passed(machine, project, keys, status):
+    machine()
+    project.matrix(f"""
+        tests:
+          it: {{gpus: 1, {keys}}}
+        known_failures: [{{job: it, match: no device, reason: the driver is broken}}]
+    """)
+    ran = project.run("--require", "gpu")
+    assert (ran.job("it")["status"], ran.status) == ("known", status)
 
 
 def test_a_hosts_entry_lists_its_gpus(machine, monkeypatch):

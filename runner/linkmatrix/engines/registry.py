@@ -17,7 +17,7 @@ def _apptainer(host: HostEntry, store: Store) -> Engine:
 
 ENGINES: dict[str, Callable[[HostEntry, Store], Engine]] = {
     "docker": DockerEngine,
-    "host": lambda host, store: HostEngine(store),
+    "host": lambda host, store: HostEngine(store, lists_gpus=host.gpus is not None),
     "apptainer": _apptainer,
 }
 NAMES = tuple(ENGINES)

@@ -159,7 +159,17 @@ def unmet_requirements(required: Iterable[str], results: Iterable[JobResult]) ->
             for test in tests
             if any(wanted.covers(Capability.parse(name)) for name in test.requires)
         ]
-        if not any(test.status in _RAN and test.started for test in wanting):
+        ran = [test for test in wanting if test.status in _RAN and test.started]
+        if not ran:
             why = wanting[0].reason if wanting else "no selected test requires it"
             errors.append(f"{capability} is required, but no test that requires it ran: {why}")
+        elif all(map(_is_wholly_excused, ran)):
+            errors.append(
+                f"{capability} is required, but each test that ran with it is a known failure, "
+                f"with no case that passed: {ran[0].reason}"
+            )
     return errors
+
+
+def _is_wholly_excused(test: JobResult) -> bool:
+    return test.status == Status.KNOWN and all(case.outcome != "passed" for case in test.cases)

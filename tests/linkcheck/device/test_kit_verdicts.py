@@ -30,3 +30,10 @@ def test_a_disagreement_fails_in_either_direction(cuda, tmp_path, status, expect
     env = {**os.environ, "RESULTS": str(tmp_path)}
     said = subprocess.check_output(command, cwd=tmp_path, env=env, text=True)
     assert [line.partition(":")[0] for line in said.splitlines()] == ["1..2", *expected]
+
+
+def test_a_folder_with_no_program_fails(tmp_path):
+    command = [sys.executable, VERDICTS, tmp_path, "sm_90", "13.0"]
+    env = {**os.environ, "RESULTS": str(tmp_path)}
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert (done.returncode, "holds no program" in done.stderr) == (1, True)

@@ -45,6 +45,8 @@ def main(folder: str, gpu: str, driver_cuda: str) -> None:
     machine = {"gpu": gpu, "driver_cuda": driver_cuda}
     policy.write_text(json.dumps({"runs_on": [machine]}), encoding="utf-8")
     programs = sorted(path for path in Path(folder).iterdir() if path.is_file() and not path.suffix)
+    if not programs:
+        sys.exit(f"{folder} holds no program")
     print(f"1..{len(programs)}")
     for number, program in enumerate(programs, 1):
         if DRIVER_PATH and program.name == "finds-the-stub":

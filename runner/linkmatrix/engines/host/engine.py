@@ -39,8 +39,9 @@ class HostEngine(Engine):
         ),
     )
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, *, lists_gpus: bool = False) -> None:
         self._store = store
+        self._lists_gpus = lists_gpus
         self._path = os.environ.get("PATH", os.defpath)
         self._inputs = HostInputs(self._path, store)
 
@@ -83,6 +84,8 @@ class HostEngine(Engine):
             env = {"PATH": self._path, "HOME": str(home)}
             # With no container, even a job that requires no GPU could take someone else's.
             env |= {name: os.environ[name] for name in GPU_CHOICE if name in os.environ}
+            if self._lists_gpus and not task.gpus:
+                env["CUDA_VISIBLE_DEVICES"] = ""
             env |= {**task.env, **task.secrets}
             if task.gpus and task.gpus != ("all",):
                 env["CUDA_VISIBLE_DEVICES"] = ",".join(task.gpus)
